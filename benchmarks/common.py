@@ -1,0 +1,65 @@
+"""Paths, corpora and clocks that the benchmarks share."""
+
+import argparse
+import json
+import lzma
+import shutil
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+CORPORA = {"news": ["news"], "full": ["news", "wiki-1", "wiki-2"]}
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """The options of every benchmark."""
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("--data", type=Path, required=True, help="see benchmarks/README.md")
+    options.add_argument(
+        "--cache",
+        type=Path,
+        default=Path(__file__).parent / "cache",
+        help="where unpacked corpora, models and finished results are kept",
+    )
+    return options
+
+
+def corpus_path(data: Path, cache: Path, name: str) -> Path:
+    """The corpus as one plain file, which is the form that every peer reads fastest."""
+    path = cache / f"{name}.txt"
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(".part")
+        with partial.open("wb") as output:
+            for part in CORPORA[name]:
+                with lzma.open(data / "corpora" / f"{part}.txt.xz") as source:
+                    shutil.copyfileobj(source, output)
+        partial.rename(path)
+    return path
+
+
+def timed(work: Callable[[], T]) -> tuple[T, dict[str, float]]:
+    """The result of `work`, with its wall and processor seconds."""
+    wall, cpu = time.perf_counter(), time.process_time()
+    result = work()
+    return result, {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+
+
+def remembered(path: Path, work: Callable[[], Any]) -> Any:
+    """The result of `work`, kept as JSON so that a long benchmark can be resumed."""
+    if not path.exists():
+        result = json.dumps(work(), indent=1)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(result)
+    return json.loads(path.read_text())
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table."""
+    print("| " + " | ".join(header) + " |")
+    print("|" + "---|" * len(header))
+    for row in rows:
+        print("| " + " | ".join(str(cell) for cell in row) + " |", flush=True)
+    print()

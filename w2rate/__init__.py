@@ -1,0 +1,1 @@
+"""Word and sentence embeddings that know word order."""
