@@ -1,0 +1,534 @@
+"""Turn blocks of text into word ids, without the GIL.
+
+A block is UTF-8 that ends between two tokens, with two marks that UTF-8 never holds:
+0xFF ends a sentence, and a pair of 0xFE encloses a token that is to be taken as it is.
+"""
+
+import unicodedata
+
+import numpy as np
+
+cimport cython
+from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
+from cpython.unicode cimport PyUnicode_AsUTF8String, PyUnicode_DecodeUTF8
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memchr, memcmp, memcpy, memset
+
+
+cdef extern from *:
+    """
+    static inline uint64_t load_little_endian(const uint8_t *bytes) {
+        uint64_t value;
+        memcpy(&value, bytes, 8);
+    #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+        value = __builtin_bswap64(value);
+    #endif
+        return value;
+    }
+    """
+    uint64_t load_little_endian(const uint8_t* bytes) noexcept nogil
+    int trailing_zeros "__builtin_ctzll"(uint64_t value) noexcept nogil
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
+
+
+cdef enum:
+    END_MARK = 0xFF
+    TOKEN_MARK = 0xFE
+    END_ID = -1
+    UNKNOWN_ID = -2
+    PADDING = 16  # Text is read 8 bytes at a time, up to this far past its end.
+
+SENTENCE_END = bytes([END_MARK])
+END = END_ID
+UNKNOWN = UNKNOWN_ID
+
+
+@cython.final
+cdef class Buffer:
+    """Growing bytes, with readable padding after them."""
+
+    cdef uint8_t* data
+    cdef Py_ssize_t size, capacity
+
+    def __dealloc__(self):
+        free(self.data)
+
+    def __len__(self):
+        return self.size
+
+    cdef int reserve(self, Py_ssize_t extra) except -1 nogil:
+        cdef Py_ssize_t needed = self.size + extra + PADDING
+        cdef void* grown
+        if needed > self.capacity:
+            needed = max(needed, 2 * self.capacity)
+            grown = realloc(self.data, needed)
+            if grown == NULL:
+                with gil:
+                    raise MemoryError()
+            self.data = <uint8_t*>grown
+            self.capacity = needed
+        return 0
+
+    cdef int extend(self, const void* data, Py_ssize_t size) except -1 nogil:
+        self.reserve(size)
+        memcpy(self.data + self.size, data, size)
+        self.size += size
+        memset(self.data + self.size, 0, PADDING)
+        return 0
+
+    cdef int mark(self, uint8_t byte) except -1 nogil:
+        return self.extend(&byte, 1)
+
+    cdef int add_text(self, text) except -1:
+        # PyUnicode_AsUTF8AndSize would leave a second copy inside each of the caller's strings.
+        cdef bytes encoded = PyUnicode_AsUTF8String(text)
+        return self.extend(PyBytes_AsString(encoded), len(encoded))
+
+    def add_sentence(self, text):
+        """Add a string, and end the sentence."""
+        self.add_text(text)
+        self.mark(END_MARK)
+
+    def add_tokens(self, tokens, Py_ssize_t full_size, Py_ssize_t longest):
+        """Add tokens from an iterator until the buffer is full or the sentence ends.
+
+        Returns True if it ended, False if not, or a 1-tuple of a token that cannot be added.
+        """
+        for token in tokens:
+            if not isinstance(token, str) or len(token) > longest:
+                return (token,)
+            self.mark(TOKEN_MARK)
+            self.add_text(token)
+            self.mark(TOKEN_MARK)
+            if self.size >= full_size:
+                return False
+        self.mark(END_MARK)
+        return True
+
+    def take(self):
+        """Return the contents and start afresh."""
+        contents = PyBytes_FromStringAndSize(<char*>self.data, self.size)
+        self.size = 0
+        return contents
+
+
+# Characters
+
+cdef enum Kind:
+    SPACE = 1
+    LETTER
+    DIGIT
+    ATTACHED  # Belongs to the character before it, as a combining accent does.
+    SYMBOL
+    INSIDE_WORD  # Punctuation that stays between two letters.
+    INSIDE_NUMBER  # Punctuation that stays between two digits.
+    FLAG_HALF
+
+cdef enum:
+    KIND_SHIFT = 24
+    CODE_MASK = 0xFFFFFF
+    CAPITAL_SIGMA = 0x3A3
+    FINAL_SIGMA = 0x3C2
+    DOTTED_CAPITAL_I = 0x130
+    COMBINING_DOT = 0x307
+    ZERO_WIDTH_JOINER = 0x200D
+
+# The kind and lower case of each code point, filled in on first sight since filling it all
+# would take a second. Threads that race store the same word.
+cdef uint32_t characters[0x110000]
+
+
+cdef uint32_t describe(uint32_t code) except 0 with gil:
+    character = chr(code)
+    category = unicodedata.category(character)
+    cdef uint32_t kind = SYMBOL
+    if character.isspace() or character in "\u200b\ufeff":  # Zero-width spaces part words too.
+        kind = SPACE
+    elif category == "Nd":
+        kind = DIGIT
+    elif category[0] in "LN" or category == "Pc":
+        kind = LETTER
+    elif category[0] == "M" or category == "Cf" or 0x1F3FB <= code <= 0x1F3FF:  # Skin tones.
+        kind = ATTACHED
+    elif character in "'\u2019\u00b7\u05f3\u05f4":  # Apostrophes; Catalan and Hebrew marks.
+        kind = INSIDE_WORD
+    elif character in ".,:\u066b\u066c":  # The last two are Arabic.
+        kind = INSIDE_NUMBER
+    elif 0x1F1E6 <= code <= 0x1F1FF:
+        kind = FLAG_HALF
+    characters[code] = kind << KIND_SHIFT | <uint32_t>ord(character.lower()[0])
+    return characters[code]
+
+
+cdef inline uint32_t properties(uint32_t code) except 0 nogil:
+    return characters[code] if characters[code] else describe(code)
+
+
+cdef inline int decode(const uint8_t* at, uint32_t* code) noexcept nogil:
+    """Read one character and return its length. A block's marks read as a space."""
+    if at[0] < 0x80:
+        code[0] = at[0]
+        return 1
+    if at[0] < 0xE0:
+        code[0] = (at[0] & 0x1F) << 6 | at[1] & 0x3F
+        return 2
+    if at[0] < 0xF0:
+        code[0] = (at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | at[2] & 0x3F
+        return 3
+    if at[0] < TOKEN_MARK:
+        code[0] = (at[0] & 7) << 18 | (at[1] & 0x3F) << 12 | (at[2] & 0x3F) << 6 | at[3] & 0x3F
+        code[0] = min(code[0], 0x10FFFFU)
+        return 4
+    code[0] = 0x20
+    return 1
+
+
+cdef inline uint8_t* encode(uint32_t code, uint8_t* out) noexcept nogil:
+    """Write one character and return the place after it."""
+    if code < 0x80:
+        out[0] = code
+        return out + 1
+    cdef int i, length = 2 + (code >= 0x800) + (code >= 0x10000)
+    for i in range(length - 1, 0, -1):
+        out[i] = 0x80 | code & 0x3F
+        code >>= 6
+    out[0] = <uint8_t>(0xF00 >> length) | code
+    return out + length
+
+
+cdef inline int space_length(const uint8_t* at) noexcept nogil:
+    """The length of the character here if `str.split` splits at it, else 0."""
+    cdef uint32_t code
+    if at[0] <= 0x20:
+        return at[0] >= 0x1C or 0x09 <= at[0] <= 0x0D
+    if at[0] == 0xC2:
+        return 2 * (at[1] == 0x85 or at[1] == 0xA0)
+    if 0xE1 <= at[0] <= 0xE3:
+        decode(at, &code)
+        return 3 * (
+            0x2000 <= code <= 0x200A or code in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
+        )
+    return 0
+
+
+cdef inline const uint8_t* closing_mark(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    cdef const void* found = memchr(at + 1, TOKEN_MARK, end - at - 1)
+    return <const uint8_t*>found if found else end
+
+
+cdef inline const uint8_t* token_end(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    cdef uint64_t eight, unusual
+    while True:
+        # The lowest bit that this sets marks the first byte that is not printable ASCII.
+        eight = load_little_endian(at)
+        unusual = ((eight - 0x2121212121212121ULL) | eight) & 0x8080808080808080ULL
+        if unusual:
+            break
+        at += 8
+    at += trailing_zeros(unusual) >> 3
+    while at[0] != 0x20 and at < end and at[0] < TOKEN_MARK and not space_length(at):
+        at += 1
+    return at
+
+
+# The "text" tokenizer
+
+cdef inline int next_kind(const uint8_t* at, bint skip_attached) except 0 nogil:
+    cdef uint32_t code
+    cdef int kind
+    while True:  # The zero padding ends this at the latest.
+        at += decode(at, &code)
+        kind = properties(code) >> KIND_SHIFT
+        if not (skip_attached and kind == ATTACHED):
+            return kind
+
+
+cdef int separate(Buffer block, Buffer result) except -1 nogil:
+    """Copy a block in lower case, with a space between any two tokens."""
+    result.reserve(2 * block.size + 8)  # No character more than doubles.
+    cdef const uint8_t* at = block.data
+    cdef const uint8_t* end = at + block.size
+    cdef uint8_t* out = result.data
+    cdef Py_ssize_t length
+    cdef uint32_t code = 0, previous_code, lower
+    cdef int kind, previous = SPACE
+    cdef bint joined
+    while at < end:
+        if at[0] >= TOKEN_MARK:
+            length = 1 if at[0] == END_MARK else closing_mark(at, end) + 1 - at
+            memcpy(out, at, length)
+            at += length
+            out += length
+            previous = SPACE
+            continue
+        previous_code = code
+        at += decode(at, &code)
+        lower = properties(code)
+        kind = lower >> KIND_SHIFT
+        lower &= CODE_MASK
+        if kind in (LETTER, DIGIT):
+            joined = previous in (SPACE, LETTER, DIGIT)
+            if code == CAPITAL_SIGMA and previous == LETTER and next_kind(at, True) != LETTER:
+                lower = FINAL_SIGMA
+        elif kind == SPACE:
+            joined = True
+            lower = 0x20
+        elif kind == ATTACHED:
+            joined = True
+            kind = SYMBOL if previous == SPACE else previous
+        elif kind == INSIDE_WORD and previous == LETTER and next_kind(at, False) == LETTER:
+            joined = True
+            kind = LETTER
+        elif kind == INSIDE_NUMBER and previous == DIGIT and next_kind(at, False) == DIGIT:
+            joined = True
+            kind = DIGIT
+        elif kind == FLAG_HALF:
+            joined = previous == FLAG_HALF
+            kind = SYMBOL if joined else FLAG_HALF
+        else:
+            joined = kind == previous == SYMBOL and previous_code == ZERO_WIDTH_JOINER
+            kind = SYMBOL
+        if not joined:
+            out = encode(0x20, out)
+        out = encode(lower, out)
+        if code == DOTTED_CAPITAL_I:  # The one letter whose lower case is two characters.
+            out = encode(COMBINING_DOT, out)
+        previous = kind
+    result.size = out - result.data
+    memset(out, 0, PADDING)
+    return 0
+
+
+cdef Buffer prepare(bytes block, bint split_punctuation):
+    cdef Buffer padded = Buffer(), separated
+    padded.extend(PyBytes_AsString(block), len(block))
+    if not split_punctuation:
+        return padded
+    separated = Buffer()
+    with nogil:
+        separate(padded, separated)
+    return separated
+
+
+def separate_punctuation(bytes block):
+    """Return the block in lower case, with a space between any two tokens."""
+    return prepare(block, True).take()
+
+
+# Words to ids
+
+cdef enum:
+    INLINE_BYTES = 11  # Words up to this length lie whole in their slot: one cache miss.
+    LONG_WORD = INLINE_BYTES + 2
+    LOOKAHEAD = 64  # Tokens whose slots are fetched from memory together.
+
+cdef struct Slot:
+    uint64_t head  # Bytes 0 to 7, or a long word's hash.
+    uint32_t tail  # Bytes 8 to 10, then the length plus one or LONG_WORD. 0 in a free slot.
+    int32_t id
+
+cdef struct Token:
+    const uint8_t* text  # NULL for the end of a sentence.
+    Py_ssize_t length
+    uint64_t hash
+    Slot key
+
+
+cdef inline uint64_t mix(uint64_t value) noexcept nogil:
+    value = (value ^ value >> 32) * 0x9E3779B97F4A7C15ULL
+    value = (value ^ value >> 29) * 0xD6E8FEB86659FD93ULL
+    return value ^ value >> 32
+
+
+cdef inline uint64_t key_hash(const Slot* key) noexcept nogil:
+    return mix(key.head + key.tail * 0x9E3779B97F4A7C15ULL)
+
+
+cdef uint64_t first_bytes[INLINE_BYTES + 1]
+first_bytes[:] = [256 ** min(count, 8) - 1 for count in range(12)]
+
+
+cdef inline void set_token(Token* token, const uint8_t* text, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t i
+    token.text = text
+    token.length = length
+    if length <= INLINE_BYTES:
+        token.key.head = load_little_endian(text) & first_bytes[length]
+        token.key.tail = load_little_endian(text + 8) & first_bytes[max(length - 8, 0)]
+        token.key.tail |= (length + 1) << 24
+    else:
+        token.key.head = mix(length) ^ load_little_endian(text + length - 8)
+        for i in range(0, length - 8, 8):
+            token.key.head = mix(token.key.head) ^ load_little_endian(text + i)
+        token.key.tail = LONG_WORD << 24
+    token.hash = key_hash(&token.key)
+
+
+@cython.final
+cdef class WordTable:
+    """Numbers words in the order of their arrival. Threads may share it if none adds words."""
+
+    cdef Slot* slots
+    cdef uint64_t mask
+    cdef Py_ssize_t count
+    cdef Buffer spellings  # The words, end to end.
+    cdef Buffer starts  # Where each begins and the last ends, as Py_ssize_t.
+
+    def __cinit__(self, words=()):
+        cdef Buffer word = Buffer()
+        cdef Token token
+        self.spellings = Buffer()
+        self.starts = Buffer()
+        self.starts.extend(&self.spellings.size, sizeof(Py_ssize_t))
+        self.resize(256)
+        for text in words:
+            word.size = 0
+            word.add_text(text)
+            set_token(&token, word.data, word.size)
+            self.find(&token, True)
+
+    def __dealloc__(self):
+        free(self.slots)
+
+    def __len__(self):
+        return self.count
+
+    cdef inline const uint8_t* spelling(self, Py_ssize_t id, Py_ssize_t* length) noexcept nogil:
+        cdef Py_ssize_t* starts = <Py_ssize_t*>self.starts.data
+        length[0] = starts[id + 1] - starts[id]
+        return self.spellings.data + starts[id]
+
+    cdef int resize(self, uint64_t size) except -1 nogil:
+        cdef Slot* slots = <Slot*>calloc(size, sizeof(Slot))
+        cdef uint64_t old, new
+        if slots == NULL:
+            with gil:
+                raise MemoryError()
+        for old in range(self.mask + 1 if self.slots else 0):
+            if self.slots[old].tail:
+                new = key_hash(&self.slots[old]) & (size - 1)
+                while slots[new].tail:
+                    new = (new + 1) & (size - 1)
+                slots[new] = self.slots[old]
+        free(self.slots)
+        self.slots = slots
+        self.mask = size - 1
+        return 0
+
+    cdef int32_t add(self, const Token* token, Slot* slot) except -1 nogil:
+        if self.count == INT32_MAX:
+            with gil:
+                raise OverflowError("the corpus has more than 2**31 - 1 different words")
+        self.spellings.extend(token.text, token.length)
+        self.starts.extend(&self.spellings.size, sizeof(Py_ssize_t))
+        slot[0] = Slot(token.key.head, token.key.tail, self.count)
+        self.count += 1
+        if <uint64_t>self.count > self.mask // 2:
+            self.resize(2 * (self.mask + 1))
+        return self.count - 1
+
+    cdef inline int32_t find(self, const Token* token, bint add) except -1 nogil:
+        cdef uint64_t place = token.hash
+        cdef Slot* slot
+        cdef const uint8_t* text
+        cdef Py_ssize_t length
+        while True:
+            slot = &self.slots[place & self.mask]
+            if slot.head == token.key.head and slot.tail == token.key.tail:
+                if token.length <= INLINE_BYTES:
+                    return slot.id
+                text = self.spelling(slot.id, &length)
+                if length == token.length and memcmp(text, token.text, length) == 0:
+                    return slot.id
+            elif slot.tail == 0:
+                return self.add(token, slot) if add else UNKNOWN_ID
+            place += 1
+
+    cdef Py_ssize_t scan_into(self, Buffer block, bint add, int32_t* ids) except -1 nogil:
+        cdef const uint8_t* at = block.data
+        cdef const uint8_t* end = at + block.size
+        cdef const uint8_t* stop
+        cdef Token tokens[LOOKAHEAD]
+        cdef Py_ssize_t total = 0
+        cdef int i, waiting, space
+        while at < end:
+            waiting = 0
+            while at < end and waiting < LOOKAHEAD:
+                if at[0] == END_MARK:
+                    tokens[waiting].text = NULL
+                    waiting += 1
+                    at += 1
+                    continue
+                space = space_length(at)
+                if space:
+                    at += space
+                    continue
+                if at[0] == TOKEN_MARK:
+                    stop = closing_mark(at, end)
+                    set_token(&tokens[waiting], at + 1, stop - at - 1)
+                    at = stop + 1
+                else:
+                    stop = token_end(at, end)
+                    set_token(&tokens[waiting], at, stop - at)
+                    at = stop + (stop[0] == 0x20)
+                prefetch(&self.slots[tokens[waiting].hash & self.mask])
+                waiting += 1
+            for i in range(waiting):
+                ids[total + i] = self.find(&tokens[i], add) if tokens[i].text else END_ID
+            total += waiting
+        return total
+
+    def scan(self, bytes block, bint split_punctuation, bint add):
+        """Return a block's ids, with END for each end mark. New words are added, or UNKNOWN."""
+        cdef Buffer text = prepare(block, split_punctuation)
+        result = np.empty(text.size + 1, np.int32)
+        cdef int32_t[::1] ids = result
+        cdef Py_ssize_t total
+        with nogil:
+            total = self.scan_into(text, add, &ids[0])
+        return result[:total]
+
+    def absorb(self, WordTable other, Py_ssize_t first):
+        """Add the words of `other` from id `first` on, and return their ids in this table."""
+        if other is self or not 0 <= first <= other.count:
+            raise ValueError("need another table and one of its ids")
+        result = np.empty(other.count - first, np.int32)
+        cdef int32_t[::1] ids = result
+        cdef const uint8_t* text
+        cdef Py_ssize_t i, length
+        cdef Token token
+        with nogil:
+            for i in range(ids.shape[0]):
+                text = other.spelling(first + i, &length)
+                set_token(&token, text, length)
+                ids[i] = self.find(&token, True)
+        return result
+
+    def words(self):
+        """The words, by id."""
+        cdef const uint8_t* text
+        cdef Py_ssize_t id, length
+        words = []
+        for id in range(self.count):
+            text = self.spelling(id, &length)
+            words.append(PyUnicode_DecodeUTF8(<const char*>text, length, NULL))
+        return words
+
+
+def renumber(int32_t[::1] ids, const int32_t[::1] new_ids, int64_t[::1] counts, bint after_end):
+    """Replace ids by `new_ids[id]`, count them and drop empty sentences. Returns how many stay."""
+    cdef Py_ssize_t i, kept = 0
+    cdef int32_t id
+    with nogil:
+        for i in range(ids.shape[0]):
+            id = ids[i]
+            if id != END_ID:
+                id = new_ids[id]
+                counts[id] += 1
+            elif after_end:
+                continue
+            after_end = id == END_ID
+            ids[kept] = id
+            kept += 1
+    return kept

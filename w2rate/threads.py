@@ -1,0 +1,131 @@
+"""Run work on several threads, so that an error or Ctrl-C stops all of them."""
+
+import math
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+T = TypeVar("T")
+
+TICK_SECONDS = 0.1
+_CGROUP_ROOT = Path("/sys/fs/cgroup")
+_CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+
+
+def run_threads(
+    work: Callable[[int], None],
+    workers: int,
+    stop: Callable[[], None],
+    tick: Callable[[], None] | None = None,
+) -> None:
+    """Run `work(thread_index)` on `workers` threads, calling `tick` while waiting for them.
+
+    After an exception in `work` or `tick`, or Ctrl-C, this calls `stop`, which must make `work`
+    return soon. It then waits for every thread and raises the first error.
+    """
+    if workers < 1:
+        raise ValueError(f"workers must be at least 1, not {workers}")
+    errors: list[BaseException] = []
+    # An interrupted Thread.join can take a running thread for finished, so keep our own record.
+    entered: list[threading.Thread] = []
+    finished: list[int] = []
+    wake: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+    def run(index: int) -> None:
+        entered.append(threading.current_thread())
+        try:
+            if not errors:
+                work(index)
+        except BaseException as error:
+            errors.append(error)
+        finally:
+            finished.append(index)
+            wake.put(None)
+
+    def wait() -> None:
+        with suppress(queue.Empty):
+            wake.get(timeout=TICK_SECONDS)
+
+    try:
+        for index in range(workers):
+            threading.Thread(target=run, args=(index,), name=f"w2rate-{index}").start()
+        last_tick = time.monotonic()
+        while len(finished) < workers and not errors:
+            if tick is not None and time.monotonic() - last_tick >= TICK_SECONDS:
+                last_tick = time.monotonic()
+                tick()
+            wait()
+    except BaseException as error:
+        errors.append(error)
+
+    stopped = False
+    while True:
+        try:
+            if errors and not stopped:
+                with suppress(Exception):  # The first error is the one to report.
+                    stop()
+                stopped = True
+            while len(finished) < len(entered):
+                wait()
+            for thread in entered:
+                thread.join()
+            break
+        except KeyboardInterrupt as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
+
+
+def for_each(work: Callable[[T], None], items: Sequence[T], workers: int) -> None:
+    """Call `work` on every item, on up to `workers` threads."""
+    if workers == 1 or len(items) <= 1:
+        for item in items:
+            work(item)
+        return
+    positions = iter(range(len(items)))
+    stopping = threading.Event()
+
+    def take_items(_: int) -> None:
+        for position in positions:
+            if stopping.is_set():
+                return
+            work(items[position])
+
+    run_threads(take_items, min(workers, len(items)), stopping.set)
+
+
+def available_cpus() -> int:
+    """The number of CPUs that this process may use, given its affinity and container quota."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cpus or 1, *_cgroup_quotas()])
+
+
+def _cgroup_quotas() -> list[int]:
+    """The CPU quotas, rounded up, of this process's control group and of its ancestors."""
+    quotas = []
+    for line in _read_or_empty(_CGROUP_MEMBERSHIP).splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers:  # cgroup version 2
+            root, files = _CGROUP_ROOT, ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            root, files = _CGROUP_ROOT / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        group = PurePosixPath(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            fields = " ".join(_read_or_empty(root / folder / file) for file in files).split()
+            if len(fields) == 2 and fields[0].isdigit():  # No quota reads "max" or "-1".
+                quotas.append(math.ceil(int(fields[0]) / int(fields[1])))
+    return quotas
+
+
+def _read_or_empty(path: Path) -> str:
+    try:
+        return os.fsdecode(path.read_bytes())
+    except OSError:
+        return ""
