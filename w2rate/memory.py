@@ -1,0 +1,80 @@
+"""Aligned arrays, and how much memory is left for them."""
+
+import contextlib
+import math
+import mmap
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+CACHE_LINE = 64
+HUGE_PAGE = 2 * 1024**2
+
+# Per cgroup version: its folder, then its names for the limit, the usage and the page cache.
+_CGROUP_V1 = ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_{}active_file")
+_CGROUP_V2 = ("", "memory.max", "memory.current", "{}active_file")
+
+
+def aligned_zeros(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line or, if they are many, on a huge page."""
+    sides = [int(side) for side in np.atleast_1d(shape)]
+    if any(side < 0 for side in sides):
+        raise ValueError(f"an array cannot have the shape {shape}")
+    size = math.prod(sides) * np.dtype(dtype).itemsize
+    alignment = HUGE_PAGE if size >= HUGE_PAGE else CACHE_LINE
+    if alignment == HUGE_PAGE:
+        block = _huge_pages(size + alignment)
+    else:
+        block = np.zeros(size + alignment, np.uint8)
+    start = -block.ctypes.data % alignment
+    return block[start : start + size].view(dtype).reshape(sides)
+
+
+def _huge_pages(size: int) -> np.ndarray:
+    if sys.platform != "linux":
+        return np.zeros(size, np.uint8)
+    try:
+        pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    except (OSError, OverflowError) as error:
+        raise MemoryError(f"cannot allocate {size / 1e9:,.1f} GB") from error
+    with contextlib.suppress(OSError, AttributeError):  # a kernel without huge pages
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
+
+
+def available_memory(root: Path = Path("/")) -> int | None:
+    """The bytes that this process can still take, or None where the system does not say."""
+    figures = list(_cgroup_headroom(root))
+    with contextlib.suppress(OSError, KeyError, ValueError):
+        figures.append(_figures(root / "proc/meminfo")["MemAvailable:"] * 1024)
+    return min(figures, default=None)
+
+
+def _figures(path: Path) -> dict[str, int]:
+    return {name: int(value) for name, value, *_ in map(str.split, path.read_text().splitlines())}
+
+
+def _cgroup_headroom(root: Path) -> Iterator[int]:
+    """What is left under each limit, from this process's control group up to the top one."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, group = membership.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, limit, usage, cache = _CGROUP_V1 if controllers else _CGROUP_V2
+        own = Path(group.lstrip("/"))
+        for level in (own, *own.parents):
+            folder = root / "sys/fs/cgroup" / mount / level
+            try:
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stat = _figures(folder / "memory.stat")
+            except (OSError, ValueError):  # not mounted here, or the limit is "max"
+                continue
+            # Cached files count as used, but the kernel gives them up on demand.
+            yield max(0, left + stat.get(cache.format(""), 0) + stat.get(cache.format("in"), 0))

@@ -1,0 +1,259 @@
+"""KeyedVectors: queries on word vectors, with gensim's names and arguments."""
+
+import logging
+from collections.abc import Container, Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from w2rate import neighbours, storage
+from w2rate.neighbours import unit
+from w2rate.storage import FilePath
+from w2rate.word_table import TENSOR_NAMES, WordTable, whole_number
+
+logger = logging.getLogger(__name__)
+
+Term = str | np.ndarray
+Terms = Term | Iterable[Term | tuple[Term, float]] | None
+Neighbours = list[tuple[str, float]]
+
+
+def _word_list(name: str, words: Iterable[Any]) -> list[Any]:
+    if isinstance(words, str):
+        raise TypeError(f"{name} must be a list of words, not one string; split it first")
+    return list(words)
+
+
+def _weighted(terms: Any, sign: float) -> list[tuple[Any, float]]:
+    """Each term of a query with its weight."""
+    if terms is None:
+        return []
+    is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind in "fiu"
+    if is_vector or isinstance(terms, str | bytes) or not isinstance(terms, Iterable):
+        return [(terms, sign)]
+    weighted = []
+    for term in terms:
+        if not isinstance(term, tuple | list):
+            weighted.append((term, sign))
+        elif len(term) == 2 and isinstance(term[0], Term) and not isinstance(term[1], str):
+            weighted.append((term[0], float(term[1])))
+        else:
+            raise TypeError(
+                "a query holds words, NumPy vectors and (word, weight) pairs, "
+                f"not a {type(term).__name__} such as {term[:3]}"
+            )
+    return weighted
+
+
+class KeyedVectors(WordTable):
+    """Word vectors, usable without a model. Any number of threads may query them at once."""
+
+    def _vector(self, term: Term, norm: bool = False) -> np.ndarray:
+        """A word's vector, or a raw vector checked and otherwise left as it is."""
+        if isinstance(term, float | np.floating):
+            raise TypeError(f"{term} is not a word; pass a vector as a NumPy array")
+        if not isinstance(term, np.ndarray | list):
+            return self.get_vector(term, norm)
+        vector = np.asarray(term, np.result_type(self._rows.dtype, np.float32))
+        if vector.shape != (self.vector_size,):
+            raise ValueError(
+                f"expected a vector of shape ({self.vector_size},), not {vector.shape}"
+            )
+        if not np.isfinite(vector).all():
+            raise ValueError("the vector holds NaN or infinity")
+        return vector
+
+    def _cosines(self, query: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        return neighbours.cosines(self.vectors[rows], self._scales[rows], query)
+
+    def _rows_to_search(self, restrict_vocab: int | None) -> slice:
+        return slice(0, whole_number("restrict_vocab", restrict_vocab or 0) or None)
+
+    def _ranked(
+        self, scores: np.ndarray, topn: int | None, terms: list[tuple[Any, float]], first: int = 0
+    ) -> Any:
+        if topn is None:
+            return scores
+        asked = {term for term, _ in terms if isinstance(term, str)}
+        rows = neighbours.best(scores, whole_number("topn", topn) + len(asked))
+        return self._named((rows + first).tolist(), scores[rows].tolist(), asked)[:topn]
+
+    def _named(self, rows: list[int], scores: list[float], asked: Container[str]) -> Neighbours:
+        pairs = zip(map(self._words.__getitem__, rows), scores, strict=True)
+        return [pair for pair in pairs if pair[0] not in asked]
+
+    def get_mean_vector(
+        self,
+        keys: Iterable[Term],
+        weights: ArrayLike | None = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> np.ndarray:
+        """`sum(weight * vector) / sum(abs(weight))`, or zeros if no word is known.
+
+        `pre_normalize` scales words, but not raw vectors, to length 1 first.
+        """
+        terms = _word_list("keys", keys)
+        if not terms:
+            raise ValueError("cannot compute a mean with no input")
+        shares = np.ones(len(terms)) if weights is None else np.asarray(weights, np.float64)
+        if shares.shape != (len(terms),) or not np.isfinite(shares).all():
+            raise ValueError(f"weights must be {len(terms)} finite numbers, one for each key")
+        raw = np.array([isinstance(term, np.ndarray) for term in terms])
+        used = raw | [not ignore_missing or self._has_vector(term) for term in terms]
+        rows = np.zeros((len(terms), self.vector_size))
+        for position in np.flatnonzero(used).tolist():
+            rows[position] = self._vector(terms[position])
+        if pre_normalize:
+            rows = np.where(raw[:, None], rows, unit(rows))
+        mean = shares @ rows / (np.abs(shares[used]).sum() or 1)
+        mean = unit(mean) if post_normalize else mean
+        return mean.astype(np.result_type(self._rows.dtype, np.float32))
+
+    def most_similar(
+        self,
+        positive: Terms = None,
+        negative: Terms = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        indexer: Any = None,
+    ) -> Any:
+        """The `topn` (word, cosine) pairs nearest to the sum of `positive` minus `negative`.
+
+        Each is a word, a vector, or a list of words, vectors and (word, weight) pairs. The
+        query's own words are left out. `topn=None` gives an array of every word's cosine.
+        `restrict_vocab` searches only that many of the first words.
+        """
+        if topn is not None and topn < 1:
+            return []
+        terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
+        keys, weights = [term for term, _ in terms], [weight for _, weight in terms]
+        query = self.get_mean_vector(keys, weights, post_normalize=True, ignore_missing=False)
+        if indexer is not None and topn is not None:
+            return indexer.most_similar(query, topn)
+        if restrict_vocab:
+            rows = self._rows_to_search(restrict_vocab)
+        else:
+            rows = slice(whole_number("clip_start", clip_start), clip_end or None)
+        return self._ranked(self._cosines(query, rows), topn, terms, rows.start)
+
+    def most_similar_batch(
+        self, queries: Iterable[Term], topn: int = 10, restrict_vocab: int | None = None
+    ) -> list[Neighbours]:
+        """`most_similar` for each word or vector of `queries`: exact, and faster than a loop."""
+        terms = _word_list("queries", queries)
+        if whole_number("topn", topn) == 0 or not terms:
+            return [[] for _ in terms]
+        rows = self._rows_to_search(restrict_vocab)
+        units = unit(np.array([self._vector(term) for term in terms]))
+        found = neighbours.nearest(self.vectors[rows], self._scales[rows], units, topn + 1)
+        return [
+            self._named(*result, [term] if isinstance(term, str) else [])[:topn]
+            for term, result in zip(terms, found, strict=True)
+        ]
+
+    def most_similar_cosmul(
+        self,
+        positive: Terms = None,
+        negative: Terms = None,
+        topn: int | None = 10,
+        restrict_vocab: int | None = None,
+    ) -> Any:
+        """Like `most_similar`, but multiplying and dividing the cosines, shifted to 0..1."""
+        if topn is not None and topn < 1:
+            return []
+        above, below = _weighted(positive, 1.0), _weighted(negative, 1.0)
+        if not above:
+            raise ValueError("cannot compute a similarity with no positive word")
+        if any(weight != 1 for _, weight in above + below):
+            raise ValueError("most_similar_cosmul takes no weights; use most_similar")
+        rows = self._rows_to_search(restrict_vocab)
+        shifted = [
+            (1 + self._cosines(self._vector(term, norm=True), rows)) / 2
+            for term, _ in above + below
+        ]
+        scores = np.prod(shifted[: len(above)], axis=0)
+        scores /= np.prod(shifted[len(above) :], axis=0) + 1e-6
+        return self._ranked(scores, topn, above + below)
+
+    def similar_by_key(
+        self, key: str, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """`most_similar` for one word."""
+        return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_word(
+        self, word: str, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """`most_similar` for one word."""
+        return self.similar_by_key(word, topn, restrict_vocab)
+
+    def similar_by_vector(
+        self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
+        """`most_similar` for one vector."""
+        return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similarity(self, w1: str, w2: str) -> float:
+        """The cosine of two words."""
+        return float(self.get_vector(w1, norm=True) @ self.get_vector(w2, norm=True))
+
+    def n_similarity(self, ws1: Iterable[str], ws2: Iterable[str]) -> float:
+        """The cosine of the mean vectors of two lists of words, skipping unknown words."""
+        first, second = (
+            self.get_mean_vector(words, pre_normalize=False, post_normalize=True)
+            for words in (ws1, ws2)
+        )
+        return float(first @ second)
+
+    def distance(self, w1: str, w2: str) -> float:
+        """1 minus the cosine of two words."""
+        return 1 - self.similarity(w1, w2)
+
+    def distances(self, word_or_vector: Term, other_words: Iterable[str] = ()) -> np.ndarray:
+        """1 minus the cosine with each of `other_words`, or with every word if there are none."""
+        query = unit(self._vector(word_or_vector))
+        others = _word_list("other_words", other_words)
+        return 1 - (unit(self[others]) @ query if others else self._cosines(query))
+
+    def most_similar_to_given(self, key1: str, keys_list: Sequence[str]) -> str:
+        """The word of `keys_list` that is nearest to `key1`."""
+        words = _word_list("keys_list", keys_list)
+        if not words:
+            raise ValueError("cannot choose a word from an empty list")
+        return words[self.distances(key1, words).argmin()]
+
+    def closer_than(self, key1: str, key2: str) -> list[str]:
+        """The words that are nearer to `key1` than `key2` is, in the order of the rows."""
+        distances = self.distances(key1)
+        bar = distances[self.get_index(key2)] if key2 in self else self.distance(key1, key2)
+        closer = (self._words[row] for row in np.flatnonzero(distances < bar).tolist())
+        return [word for word in closer if word != key1]
+
+    def rank(self, key1: str, key2: str) -> int:
+        """The place of `key2` among the neighbours of `key1`, from 1."""
+        return len(self.closer_than(key1, key2)) + 1
+
+    def doesnt_match(self, words: Iterable[str]) -> str:
+        """The word furthest from the mean of them all. Unknown words are logged and skipped."""
+        words = _word_list("words", words)
+        known = [word for word in words if self._has_vector(word)]
+        if not known:
+            raise ValueError("cannot choose a word: none of them is in the vocabulary")
+        if len(known) < len(words):
+            logger.warning("skipping unknown words: %s", [w for w in words if w not in known])
+        units = unit(self[known])
+        return min(zip((units @ units.mean(axis=0)).tolist(), known, strict=True))[1]
+
+    def save(self, fname: FilePath) -> None:
+        """Write one w2rate file. If this fails, an earlier file stays whole."""
+        storage.write_file(fname, "vectors", {}, self._tensors())
+
+    @classmethod
+    def load(cls, fname: FilePath, mmap: str | None = None) -> Self:
+        """The word vectors of any w2rate file. `mmap="r"` shares them between processes."""
+        return cls._from_stored(storage.read_file(fname, mmap=mmap, only=TENSOR_NAMES))
