@@ -5,12 +5,13 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from w2rate import neighbours, storage
+from w2rate import neighbours, projector, storage, vector_files, word_tasks
 from w2rate.neighbours import unit
 from w2rate.storage import FilePath
-from w2rate.word_table import TENSOR_NAMES, WordTable, whole_number
+from w2rate.text_files import open_output
+from w2rate.word_table import TENSOR_NAMES, WordTable, float_type, whole_number
 
 logger = logging.getLogger(__name__)
 
@@ -249,6 +250,51 @@ class KeyedVectors(WordTable):
         units = unit(self[known])
         return min(zip((units @ units.mean(axis=0)).tolist(), known, strict=True))[1]
 
+    def evaluate_word_pairs(
+        self,
+        pairs: FilePath,
+        delimiter: str = "\t",
+        encoding: str = "utf8",
+        restrict_vocab: int | None = 300_000,
+        case_insensitive: bool = True,
+        dummy4unknown: bool = False,
+    ) -> tuple[Any, Any, float]:
+        """Correlate cosines with a file of word, word, score: (pearson, spearman, oov_percent).
+
+        Each correlation is SciPy's (statistic, pvalue). Pairs with a word outside the first
+        `restrict_vocab` are skipped, or with `dummy4unknown` given a cosine of 0.
+        """
+        rows = self._rows_to_search(restrict_vocab)
+        rated = word_tasks.read_pairs(pairs, delimiter, encoding)
+        fold = str.upper if case_insensitive else str
+        return word_tasks.score_pairs(
+            self._words[rows], self.vectors[rows], rated, fold, dummy4unknown
+        )
+
+    def evaluate_word_analogies(
+        self,
+        analogies: FilePath,
+        restrict_vocab: int | None = 300_000,
+        case_insensitive: bool = True,
+        dummy4unknown: bool = False,
+        similarity_function: str = "most_similar",
+        *,
+        encoding: str = "utf8",
+    ) -> tuple[float, list[dict[str, Any]]]:
+        """Answer a file in the form of word2vec's questions-words.txt: (accuracy, sections).
+
+        A section is a dict of "section", "correct" and "incorrect"; the last is the total.
+        Questions with an unknown word are skipped, or with `dummy4unknown` counted as wrong.
+        """
+        if similarity_function != "most_similar":
+            raise ValueError("similarity_function must be 'most_similar' (gensim ignores others)")
+        rows = self._rows_to_search(restrict_vocab)
+        sections = word_tasks.read_analogies(analogies, encoding)
+        fold = str.upper if case_insensitive else str
+        return word_tasks.score_analogies(
+            self._words[rows], self.vectors[rows], sections, fold, dummy4unknown
+        )
+
     def save(self, fname: FilePath) -> None:
         """Write one w2rate file. If this fails, an earlier file stays whole."""
         storage.write_file(fname, "vectors", {}, self._tensors())
@@ -257,3 +303,82 @@ class KeyedVectors(WordTable):
     def load(cls, fname: FilePath, mmap: str | None = None) -> Self:
         """The word vectors of any w2rate file. `mmap="r"` shares them between processes."""
         return cls._from_stored(storage.read_file(fname, mmap=mmap, only=TENSOR_NAMES))
+
+    def save_word2vec_format(
+        self,
+        fname: FilePath,
+        fvocab: FilePath | None = None,
+        binary: bool = False,
+        total_vec: int | None = None,
+        write_header: bool = True,
+        prefix: str = "",
+        append: bool = False,
+        sort_attr: str = "count",
+        *,
+        replace_spaces: str | None = None,
+    ) -> None:
+        """Write word2vec's text or binary format, or with `write_header=False` GloVe's.
+
+        Words go by falling `sort_attr` if they have it, and `fvocab` gets its values. A word with
+        a space is refused unless `replace_spaces` gives a stand-in, such as "_".
+        """
+        names = vector_files.writable_words([prefix + word for word in self], replace_spaces)
+        total = len(self) if total_vec is None else whole_number("total_vec", total_vec)
+        order = list(range(len(self)))
+        if sort_attr in self._attributes or (sort_attr == "count" and self._counts is not None):
+            values = [self.get_vecattr(word, sort_attr) for word in self]
+            order.sort(key=values.__getitem__, reverse=True)
+        elif fvocab is not None:
+            raise ValueError(f"cannot write fvocab: the words have no {sort_attr!r}")
+        with open_output(fname, append) as file:
+            if write_header:
+                file.write(b"%d %d\n" % (total, self.vector_size))
+            file.writelines(vector_files.encode_rows(names, self.vectors, order, binary))
+            if fvocab is not None:
+                with open_output(fvocab, append) as listing:
+                    listing.writelines(names[row] + f" {values[row]}\n".encode() for row in order)
+
+    @classmethod
+    def load_word2vec_format(
+        cls,
+        fname: FilePath,
+        fvocab: FilePath | None = None,
+        binary: bool = False,
+        encoding: str = "utf8",
+        unicode_errors: str = "strict",
+        limit: int | None = None,
+        datatype: DTypeLike = np.float32,
+        no_header: bool = False,
+    ) -> Self:
+        """Read word2vec's text or binary format, or with `no_header=True` GloVe's.
+
+        `limit` reads only the first words. Without `fvocab` the counts are, as in gensim,
+        stand-ins that fall from the number of words to 1.
+        """
+        if binary and no_header:
+            raise ValueError("a binary file cannot be read without its header; drop no_header=True")
+        limit = min(whole_number("limit", limit or 0), vector_files.MAX_WORDS) or None
+        reader = vector_files.Reader(fname, encoding, unicode_errors, limit, float_type(datatype))
+        words, vectors = reader.binary() if binary else reader.text(no_header)
+        counts = np.arange(len(words), 0, -1)
+        if fvocab is not None:
+            counts = vector_files.read_counts(fvocab, words, encoding, unicode_errors)
+        return cls._from_arrays(words, vectors, counts)
+
+    def save_projector(self, folder: FilePath, limit: int | None = None) -> None:
+        """Write all words, or the first `limit`, for `tensorboard --logdir folder`."""
+        rows = slice(None if limit is None else whole_number("limit", limit, 1))
+        counts = None if self._counts is None else self._counts[: len(self)][rows]
+        projector.write_projector(folder, self._words[rows], self.vectors[rows], counts)
+
+    def to_gensim(self) -> Any:
+        """A copy of the words, vectors and counts as gensim's own KeyedVectors."""
+        try:
+            from gensim.models import KeyedVectors as GensimVectors
+        except ImportError as error:
+            raise ImportError("to_gensim needs gensim: pip install gensim") from error
+        twin = GensimVectors(self.vector_size, dtype=self._rows.dtype)
+        twin.add_vectors(self._words, self.vectors)
+        if self._counts is not None:
+            twin.expandos["count"] = self._counts[: len(self)].copy()
+        return twin
