@@ -48,7 +48,7 @@ def near_spellings(word: str, known: Mapping[str, int], count: int = 3) -> list[
     alphabet.update(
         *(common[:_LONGEST_WORD] for common in itertools.islice(known, _ALPHABET_WORDS))
     )
-    edits = set()
+    edits: set[str] = set()
     for form in {word, lower}:
         for cut in range(len(form) + 1):
             head, tail = form[:cut], form[cut:]

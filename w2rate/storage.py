@@ -129,7 +129,7 @@ def _is_stream(path: FilePath) -> bool:
 def _local(path: FilePath) -> str:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"expected a file's path, not {type(path).__name__}")
-    name = os.fsdecode(path)
+    name = os.path.expanduser(os.fsdecode(path))
     if "://" in name:
         raise ValueError(f"{name} is not a local path; use a local file and copy it")
     return name

@@ -9,9 +9,6 @@ import zlib
 from collections.abc import Generator, Iterator
 from typing import Any, BinaryIO
 
-import smart_open
-from smart_open.compression import compression_wrapper
-
 from w2rate.storage import FilePath, atomic_output, identify
 
 MAX_LINE_LENGTH = 4_000_000
@@ -23,10 +20,20 @@ _ARCHIVES = {
 }
 
 
+def load_smart_open() -> Any:
+    """smart_open, imported late because it loads every cloud client that is installed."""
+    import smart_open
+
+    if ".xz" not in smart_open.compression.get_supported_extensions():  # older releases
+        smart_open.register_compressor(".xz", lzma.open)
+    return smart_open
+
+
 @contextlib.contextmanager
 def open_input(path: FilePath) -> Iterator[BinaryIO]:
     """The unpacked bytes of a file. Formats that people mistake for ours are named."""
-    with smart_open.open(path, "rb") as source:
+    source: Any = load_smart_open().open(path, "rb")
+    with source:
         try:
             file = io.BufferedReader(source)
             start = file.peek(16)
@@ -35,9 +42,9 @@ def open_input(path: FilePath) -> Iterator[BinaryIO]:
                 raise ValueError(f"cannot read {path} this way: {advice}")
             yield file
         except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-            if type(error) is not OSError or error.errno is None:  # bz2 raises a bare OSError
-                raise ValueError(f"{path} cannot be read to its end: {error}") from error
-            raise
+            if getattr(error, "errno", None):  # the system's fault, not the file's
+                raise
+            raise ValueError(f"{path} cannot be read to its end: {error}") from error
 
 
 def read_lines(
@@ -71,9 +78,9 @@ def read_lines(
 @contextlib.contextmanager
 def open_output(path: FilePath, append: bool = False) -> Iterator[Any]:
     """A binary file, compressed as its name says. A local one changes only if all goes well."""
-    name = os.fsdecode(path)
+    name = os.path.expanduser(os.fsdecode(path))
     if "://" in name:
-        with smart_open.open(name, "ab" if append else "wb") as remote:
+        with load_smart_open().open(name, "ab" if append else "wb") as remote:
             yield remote
         return
     with atomic_output(name) as file:
@@ -84,6 +91,8 @@ def open_output(path: FilePath, append: bool = False) -> Iterator[Any]:
         # A second handle, because a compressor closes the one that it is given.
         with (
             open(file.fileno(), "wb", closefd=False) as handle,
-            compression_wrapper(handle, "wb", filename=name) as output,
+            load_smart_open().compression.compression_wrapper(
+                handle, "wb", filename=name
+            ) as output,
         ):
             yield output

@@ -201,7 +201,7 @@ class WordTable:
     def __getitem__(self, key_or_keys: str | Iterable[str]) -> np.ndarray:
         """A word's vector, or a matrix for several words."""
         if isinstance(key_or_keys, str | bytes) or not isinstance(key_or_keys, Iterable):
-            return self.get_vector(key_or_keys)  # type: ignore[arg-type]
+            return self.get_vector(key_or_keys)
         rows = [self.get_vector(key) for key in key_or_keys]
         return np.array(rows, self._rows.dtype).reshape(len(rows), self.vector_size)
 
@@ -273,7 +273,7 @@ class WordTable:
         `extras` maps an attribute's name to a value for each key. Bad input changes nothing.
         """
         with np.errstate(over="ignore"):
-            vectors = np.array(weights, self._rows.dtype)
+            vectors = np.asarray(weights, self._rows.dtype)
         if isinstance(keys, str) or not isinstance(keys, Iterable):
             keys, vectors = [keys], vectors.reshape(1, -1)
         words = list(keys)
