@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 _LONGEST_WORD = 40
 _COMMON_WORDS = 20_000
+_CLOSE_LOOKS = 1500
 _ALPHABET_WORDS = 300
 
 
@@ -66,4 +67,4 @@ def near_spellings(word: str, known: Mapping[str, int], count: int = 3) -> list[
         for common in itertools.islice(known, _COMMON_WORDS)
         if common[:1].lower() == lower[:1] and abs(len(common) - len(lower)) <= 2
     ]
-    return difflib.get_close_matches(lower, similar, count, cutoff=0.75)
+    return difflib.get_close_matches(lower, similar[:_CLOSE_LOOKS], count, cutoff=0.75)

@@ -30,8 +30,9 @@ def _unquoted(field: str) -> str:
 
 
 def read_pairs(path: FilePath, delimiter: str, encoding: str) -> list[tuple[str, str, float]]:
-    """Rows of word, word, score. Comments and headings above the first pair are skipped."""
+    """Rows of word, word, score. Comments, titles and a row of column names are skipped."""
     pairs: list[tuple[str, str, float]] = []
+    past_heading = False
     expected = f"two words and a number such as 7.5, parted by delimiter={delimiter!r}"
     for number, line in read_lines(path, encoding):
         fields = [field.strip() for field in line.split(delimiter)]
@@ -42,7 +43,9 @@ def read_pairs(path: FilePath, delimiter: str, encoding: str) -> list[tuple[str,
             first, second, text = fields
             score = float(text)
         except ValueError:
-            if not pairs and not (len(fields) > 1 and _NUMBER_LIKE.match(fields[-1])):
+            names_columns = len(fields) == 3 and not _NUMBER_LIKE.match(fields[2])
+            if not (pairs or past_heading) and (names_columns or len(fields) == 1):
+                past_heading = names_columns
                 continue
             score = math.nan
         if not math.isfinite(score):
