@@ -12,7 +12,7 @@ cimport cython
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_AsUTF8String, PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free, realloc
+from libc.stdlib cimport free, realloc
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 
@@ -57,7 +57,7 @@ cdef class Buffer:
     def __len__(self):
         return self.size
 
-    cdef int reserve(self, Py_ssize_t extra) except -1 nogil:
+    cdef inline int reserve(self, Py_ssize_t extra) except -1 nogil:
         cdef Py_ssize_t needed = self.size + extra + PADDING
         cdef void* grown
         if needed > self.capacity:
@@ -70,20 +70,22 @@ cdef class Buffer:
             self.capacity = needed
         return 0
 
-    cdef int extend(self, const void* data, Py_ssize_t size) except -1 nogil:
+    cdef inline int extend(self, const void* data, Py_ssize_t size) except -1 nogil:
         self.reserve(size)
         memcpy(self.data + self.size, data, size)
         self.size += size
         memset(self.data + self.size, 0, PADDING)
         return 0
 
-    cdef int mark(self, uint8_t byte) except -1 nogil:
+    cdef inline int mark(self, uint8_t byte) except -1 nogil:
         return self.extend(&byte, 1)
 
-    cdef int add_text(self, text) except -1:
+    cdef Py_ssize_t add_text(self, text) except -1:
         # PyUnicode_AsUTF8AndSize would leave a second copy inside each of the caller's strings.
         cdef bytes encoded = PyUnicode_AsUTF8String(text)
-        return self.extend(PyBytes_AsString(encoded), len(encoded))
+        cdef Py_ssize_t size = len(encoded)
+        self.extend(PyBytes_AsString(encoded), size)
+        return size
 
     def add_sentence(self, text):
         """Add a string, and end the sentence."""
@@ -96,10 +98,11 @@ cdef class Buffer:
         Returns True if it ended, False if not, or a 1-tuple of a token that cannot be added.
         """
         for token in tokens:
-            if not isinstance(token, str) or len(token) > longest:
+            if not isinstance(token, str):
                 return (token,)
             self.mark(TOKEN_MARK)
-            self.add_text(token)
+            if self.add_text(token) > longest:
+                return (token,)
             self.mark(TOKEN_MARK)
             if self.size >= full_size:
                 return False
@@ -232,6 +235,35 @@ cdef inline const uint8_t* token_end(const uint8_t* at, const uint8_t* end) noex
     return at
 
 
+def token_edges(bytes text):
+    """Return where the first token ends and where the last begins: 0 and the end for spaces."""
+    cdef const uint8_t* start = <const uint8_t*>PyBytes_AsString(text)
+    cdef Py_ssize_t size = len(text), first = 0, last = size
+    while first < size and not space_length(start + first):
+        first += 1
+    while last > first and not space_length(start + last - 1):
+        last -= 1
+    return first, last - 1 + space_length(start + last - 1) if first < size else 0
+
+
+def mark_lines(bytes text):
+    """Return the text with an end mark for each LF, and their number."""
+    cdef Py_ssize_t size = len(text), lines = 0
+    block = PyBytes_FromStringAndSize(NULL, size)
+    cdef const uint8_t* source = <const uint8_t*>PyBytes_AsString(text)
+    cdef uint8_t* target = <uint8_t*>PyBytes_AsString(block)
+    cdef uint8_t* end = target + size
+    with nogil:
+        memcpy(target, source, size)
+        while True:
+            target = <uint8_t*>memchr(target, 0x0A, end - target)
+            if target == NULL:
+                break
+            target[0] = END_MARK
+            lines += 1
+    return block, lines
+
+
 # The "text" tokenizer
 
 cdef inline int next_kind(const uint8_t* at, bint skip_attached) except 0 nogil:
@@ -336,13 +368,12 @@ cdef struct Token:
 
 
 cdef inline uint64_t mix(uint64_t value) noexcept nogil:
-    value = (value ^ value >> 32) * 0x9E3779B97F4A7C15ULL
-    value = (value ^ value >> 29) * 0xD6E8FEB86659FD93ULL
+    value = (value ^ value >> 32) * 0xD6E8FEB86659FD93ULL
     return value ^ value >> 32
 
 
 cdef inline uint64_t key_hash(const Slot* key) noexcept nogil:
-    return mix(key.head + key.tail * 0x9E3779B97F4A7C15ULL)
+    return mix(key.head * 0x9E3779B97F4A7C15ULL + key.tail)
 
 
 cdef uint64_t first_bytes[INLINE_BYTES + 1]
@@ -369,6 +400,7 @@ cdef inline void set_token(Token* token, const uint8_t* text, Py_ssize_t length)
 cdef class WordTable:
     """Numbers words in the order of their arrival. Threads may share it if none adds words."""
 
+    cdef object memory
     cdef Slot* slots
     cdef uint64_t mask
     cdef Py_ssize_t count
@@ -388,9 +420,6 @@ cdef class WordTable:
             set_token(&token, word.data, word.size)
             self.find(&token, True)
 
-    def __dealloc__(self):
-        free(self.slots)
-
     def __len__(self):
         return self.count
 
@@ -399,21 +428,20 @@ cdef class WordTable:
         length[0] = starts[id + 1] - starts[id]
         return self.spellings.data + starts[id]
 
-    cdef int resize(self, uint64_t size) except -1 nogil:
-        cdef Slot* slots = <Slot*>calloc(size, sizeof(Slot))
+    cdef int resize(self, uint64_t size) except -1 with gil:
+        # NumPy asks for huge pages, which make random access to a large table much cheaper.
+        memory = np.zeros(size * sizeof(Slot), np.uint8)
+        cdef uint8_t[::1] view = memory
+        cdef Slot* slots = <Slot*>&view[0]
         cdef uint64_t old, new
-        if slots == NULL:
-            with gil:
-                raise MemoryError()
-        for old in range(self.mask + 1 if self.slots else 0):
-            if self.slots[old].tail:
-                new = key_hash(&self.slots[old]) & (size - 1)
-                while slots[new].tail:
-                    new = (new + 1) & (size - 1)
-                slots[new] = self.slots[old]
-        free(self.slots)
-        self.slots = slots
-        self.mask = size - 1
+        with nogil:
+            for old in range(self.mask + 1 if self.slots else 0):
+                if self.slots[old].tail:
+                    new = key_hash(&self.slots[old]) & (size - 1)
+                    while slots[new].tail:
+                        new = (new + 1) & (size - 1)
+                    slots[new] = self.slots[old]
+        self.memory, self.slots, self.mask = memory, slots, size - 1
         return 0
 
     cdef int32_t add(self, const Token* token, Slot* slot) except -1 nogil:
@@ -516,15 +544,25 @@ cdef class WordTable:
         return words
 
 
-def renumber(int32_t[::1] ids, const int32_t[::1] new_ids, int64_t[::1] counts, bint after_end):
-    """Replace ids by `new_ids[id]`, count them and drop empty sentences. Returns how many stay."""
+def renumber(int32_t[::1] ids, const int32_t[::1] new_ids):
+    """Replace each id but END by `new_ids[id]`."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(ids.shape[0]):
+            if ids[i] != END_ID:
+                ids[i] = new_ids[ids[i]]
+
+
+def tally(int32_t[::1] ids, int64_t[::1] counts, bint after_end):
+    """Count the ids and close up empty sentences. Returns how many entries stay."""
     cdef Py_ssize_t i, kept = 0
     cdef int32_t id
     with nogil:
         for i in range(ids.shape[0]):
             id = ids[i]
+            if i + LOOKAHEAD < ids.shape[0]:
+                prefetch(&counts[max(ids[i + LOOKAHEAD], 0)] if counts.shape[0] else NULL)
             if id != END_ID:
-                id = new_ids[id]
                 counts[id] += 1
             elif after_end:
                 continue

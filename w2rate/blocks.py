@@ -1,22 +1,19 @@
 """Pack rows and streams of text into the blocks that `_text` scans, refusing what is not text."""
 
 import codecs
-import io
 import lzma
 import os
-import re
 import reprlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import suppress
 from typing import Any
 
-from w2rate._text import SENTENCE_END, Buffer
+from w2rate._text import SENTENCE_END, Buffer, mark_lines, token_edges
 
-MAX_TOKEN_LENGTH = 1_000_000
-# Below MAX_TOKEN_LENGTH, so that a token that is too long always spans two pieces of text.
+MAX_TOKEN_BYTES = 1 << 20
+# This many characters fit in MAX_TOKEN_BYTES, so a token that is too long spans two pieces.
 BLOCK_SIZE = 1 << 18
-
-_FIRST_TOKEN = re.compile(r"\S*")
 
 
 def row_blocks(rows: Iterable[Any], first_row: int = 0) -> Iterator[bytes]:
@@ -26,7 +23,7 @@ def row_blocks(rows: Iterable[Any], first_row: int = 0) -> Iterator[bytes]:
         try:
             if not isinstance(row, str):
                 tokens = iter(row) if type(row) is list else _tokens_of(row, number)
-                while (ended := buffer.add_tokens(tokens, BLOCK_SIZE, MAX_TOKEN_LENGTH)) is False:
+                while (ended := buffer.add_tokens(tokens, BLOCK_SIZE, MAX_TOKEN_BYTES)) is False:
                     yield buffer.take()
                 if ended is not True:
                     raise _bad_token(ended[0], number)
@@ -34,14 +31,15 @@ def row_blocks(rows: Iterable[Any], first_row: int = 0) -> Iterator[bytes]:
                 buffer.add_sentence(row)
             else:
                 yield buffer.take()
-                rest = ""
+                rest = b""
                 for start in range(0, len(row), BLOCK_SIZE):
-                    text = rest + row[start : start + BLOCK_SIZE]
-                    if _starts_too_long(text):
+                    text = rest + row[start : start + BLOCK_SIZE].encode()
+                    first_end, last_start = token_edges(text)
+                    if first_end > MAX_TOKEN_BYTES:
                         raise _too_long(f"row {number}")
-                    text, rest = _hold_back_last_token(text)
-                    yield text.encode()
-                buffer.add_sentence(rest)
+                    yield text[:last_start]
+                    rest = text[last_start:]
+                buffer.add_sentence(rest.decode())
         except UnicodeEncodeError as error:
             if error.reason != "surrogates not allowed":  # It came from the row's own generator.
                 raise
@@ -62,52 +60,72 @@ def stream_blocks(
 
     A stream that starts inside its file gives `lines_skipped`, which is called only for errors.
     """
-    decoder = codecs.getincrementaldecoder(encoding)()
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    at_file_start = lines_skipped is None
     line = 1
-    rest = ""
+    rest = b""
+    after_return = False
 
-    def place(text_before: str = "") -> str:
+    def place(text_before: bytes = b"") -> str:
+        if after_return:
+            text_before = text_before.removeprefix(b"\n")
         skipped = lines_skipped() if lines_skipped else 0
-        return f"{name}, line {skipped + line + text_before.count(chr(10))}"
+        return f"{name}, line {skipped + line + _unix_lines(text_before).count(0x0A)}"
 
+    for number, piece in enumerate(filter(None, _utf8_pieces(read, name, encoding, place))):
+        if number == 0 and lines_skipped is None:
+            piece = piece.removeprefix(codecs.BOM_UTF8)
+        if (nul := piece.find(0)) >= 0:
+            raise ValueError(
+                f"{place(piece[:nul])} holds a NUL character, so this is not plain text. If it is "
+                "UTF-16, pass encoding='utf-16-le' or 'utf-16-be'. If it is an archive, unpack it."
+            )
+        text = rest + _unix_lines(piece.removeprefix(b"\n") if after_return else piece)
+        after_return = piece.endswith(b"\r")
+        first_end, last_start = token_edges(text)
+        if first_end > MAX_TOKEN_BYTES:
+            raise _too_long(place())
+        block, lines = mark_lines(text[:last_start])
+        rest = text[last_start:]
+        line += lines
+        yield block
+    yield rest + SENTENCE_END
+
+
+def _utf8_pieces(
+    read: Callable[[int], Any], name: str, encoding: str, place: Callable[[bytes], str]
+) -> Iterator[bytes]:
+    """The stream as valid UTF-8, cut between characters."""
+    decoder = codecs.getincrementaldecoder(encoding)()
     ended = False
     while not ended:
-        piece = _read_piece(read, name)
+        text = piece = _read_piece(read, name)
         ended = not piece
         if not isinstance(piece, str):
-            _, decoder_flags = decoder.getstate()
+            waiting, decoder_flags = decoder.getstate()
             try:
-                piece = decoder.decode(piece, ended)
+                text = decoder.decode(piece, ended)
             except UnicodeError as error:
                 good = ""
                 if isinstance(error, UnicodeDecodeError):
                     decoder.setstate((b"", decoder_flags))
-                    good = decoder.decode(error.object[: error.start])
+                    with suppress(UnicodeError):
+                        good = decoder.decode(error.object[: error.start])
                 raise ValueError(
-                    f"{place(newlines.decode(good, True))} is not {encoding} text "
+                    f"{place(good.encode(errors='replace'))} is not {encoding} text "
                     f"({_describe(error)}). Give the file's encoding with encoding=, "
-                    "such as 'cp1252' or 'utf-16-le'."
+                    "such as 'cp1252' or 'utf-16'."
                 ) from None
-        if at_file_start and piece:
-            piece = piece.removeprefix("\ufeff")
-            at_file_start = False
-        text = rest + newlines.decode(piece, ended)
-        if (nul := text.find("\0")) >= 0:
-            raise ValueError(
-                f"{place(text[:nul])} holds a NUL character, so this is not plain text. If it is "
-                "UTF-16, pass encoding='utf-16-le' or 'utf-16-be'. If it is an archive, unpack it."
-            )
-        if _starts_too_long(text):
-            raise _too_long(place())
-        text, rest = (text + "\n", "") if ended else _hold_back_last_token(text)
+            if encoding == "utf-8":  # Decoding was only a check.
+                piece = waiting + piece
+                yield piece[: len(piece) - len(decoder.getstate()[0])]
+                continue
         try:
-            block = text.encode().replace(b"\n", SENTENCE_END)
+            yield text.encode()
         except UnicodeEncodeError as error:
-            raise _surrogate(error, place(text[: error.start])) from None
-        line += block.count(SENTENCE_END)
-        yield block
+            raise _surrogate(error, place(text[: error.start].encode())) from None
+
+
+def _unix_lines(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _read_piece(read: Callable[[int], Any], name: str) -> Any:
@@ -125,19 +143,6 @@ def _read_piece(read: Callable[[int], Any], name: str) -> Any:
             f"cannot read {name}: {error}. It may be cut short, damaged, "
             "or not compressed as its name says."
         ) from error
-
-
-def _starts_too_long(text: str) -> bool:
-    first = _FIRST_TOKEN.match(text)
-    return first is not None and first.end() > MAX_TOKEN_LENGTH
-
-
-def _hold_back_last_token(text: str) -> tuple[str, str]:
-    """Split before the last token if more of it may follow."""
-    if not text or text[-1].isspace():
-        return text, ""
-    last = text.rsplit(maxsplit=1)[-1]
-    return text[: -len(last)], last
 
 
 def _tokens_of(row: Any, number: int) -> Iterator[Any]:
@@ -173,7 +178,7 @@ def _bad_token(token: object, number: int) -> Exception:
 
 def _too_long(place: str) -> ValueError:
     return ValueError(
-        f"{place} has a token of more than {MAX_TOKEN_LENGTH:,} characters. "
+        f"{place} has a token of more than {MAX_TOKEN_BYTES:,} bytes. "
         "Remove it, or put spaces between its words."
     )
 

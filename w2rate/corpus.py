@@ -3,8 +3,9 @@
 import mmap
 import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field
 from io import FileIO
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from w2rate._text import END, WordTable, renumber
+from w2rate._text import END, WordTable, renumber, tally
 from w2rate.sources import check_source, is_one_pass, source_blocks
 from w2rate.tokenizers import splits_punctuation
 
@@ -55,9 +56,11 @@ def read_corpus(
     blocks = source_blocks(source, encoding, share)
     scanners = [_Scanner(split_punctuation) for _ in range(min(workers, MAX_SCANNERS))]
     with tempfile.TemporaryFile(buffering=0) as file:
-        writer = _Writer(file)
-        for scanner, ids in _scan_in_order(blocks, scanners):
-            writer.add(scanner, ids)
+        # A lone scanner's numbering can serve as the corpus's.
+        writer = _Writer(file, scanners[0].table if workers == 1 else WordTable())
+        with closing(_scan_in_order(blocks, scanners)) as scanned:
+            for scanner, ids in scanned:
+                writer.add(scanner, ids)
         return writer.finish()
 
 
@@ -82,7 +85,7 @@ class _Scanner:
 
 def _scan_in_order(
     blocks: Iterator[bytes], scanners: list[_Scanner]
-) -> Iterator[tuple[_Scanner, NDArray[np.int32]]]:
+) -> Generator[tuple[_Scanner, NDArray[np.int32]], None, None]:
     """Scan blocks side by side. A scanner rests while the caller holds its result.
 
     The source is read on the calling thread: it may be tied to it, as a database cursor is,
@@ -104,17 +107,18 @@ def _scan_in_order(
 class _Writer:
     """Counts the scanners' ids under one numbering and appends them to a file."""
 
-    def __init__(self, file: FileIO) -> None:
+    def __init__(self, file: FileIO, table: WordTable) -> None:
         self.file = file
-        self.table = WordTable()
+        self.table = table
         self.counts = np.zeros(0, np.int64)
         self.length = 0
         self.after_end = True
 
     def add(self, scanner: _Scanner, ids: NDArray[np.int32]) -> None:
-        translation = scanner.translation(self.table)
+        if scanner.table is not self.table:
+            renumber(ids, scanner.translation(self.table))
         self.counts = _grown(self.counts, len(self.table))
-        ids = ids[: renumber(ids, translation, self.counts, self.after_end)]
+        ids = ids[: tally(ids, self.counts, self.after_end)]
         if len(ids):
             self.after_end = ids[-1] == END
             self.length += len(ids)

@@ -2,13 +2,14 @@
 
 import codecs
 import io
+import lzma
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 from w2rate._text import SENTENCE_END
-from w2rate.blocks import MAX_TOKEN_LENGTH, row_blocks, stream_blocks
+from w2rate.blocks import MAX_TOKEN_BYTES, row_blocks, stream_blocks
 
 # A line of more bytes than this may be divided between shares.
 LONG_LINE = 1 << 20
@@ -53,7 +54,7 @@ def is_one_pass(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         path = _path_of(source)
         return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
-    return isinstance(source, Iterator)
+    return isinstance(source, Iterator) or hasattr(source, "readline")
 
 
 def source_blocks(source: Any, encoding: str, share: tuple[int, int]) -> Iterator[bytes]:
@@ -101,6 +102,9 @@ def _files_under(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
 def _path_blocks(path: str, encoding: str, rank: int, size: int) -> Iterator[bytes]:
     # Imported late because it loads every cloud client that is installed.
     import smart_open
+
+    if ".xz" not in smart_open.compression.get_supported_extensions():  # As in version 7.1.
+        smart_open.register_compressor(".xz", lzma.open)
 
     def whole(file: str) -> Iterator[bytes]:
         with smart_open.open(file, "rb") as stream:
@@ -154,7 +158,7 @@ def _next_cut(stream: IO[bytes], position: int, length: int, encoding: str) -> i
     ahead = stream.read(LONG_LINE)
     found = _LINE_END.search(ahead)
     if not found and position + len(ahead) < length:
-        ahead += stream.read(4 * MAX_TOKEN_LENGTH + 4)
+        ahead += stream.read(MAX_TOKEN_BYTES + 8)
         spaces = (c.encode(encoding, "ignore") for c in map(chr, range(0x3001)) if c.isspace())
         found = re.search(b"|".join(re.escape(space) for space in spaces if space), ahead)
     # Without a space the file ends here, or has a token that its reader will refuse.
@@ -162,6 +166,7 @@ def _next_cut(stream: IO[bytes], position: int, length: int, encoding: str) -> i
 
 
 def _count_lines(path: str, stop: int) -> int:
+    """The number of lines that end before byte `stop`."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     with open(path, "rb") as stream:
         pieces = iter(lambda: stream.read(min(LONG_LINE, stop - stream.tell())), b"")
