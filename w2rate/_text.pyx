@@ -4,8 +4,6 @@ A block is UTF-8 that ends between two tokens, with two marks that UTF-8 never h
 0xFF ends a sentence, and a pair of 0xFE encloses a token that is to be taken as it is.
 """
 
-import unicodedata
-
 import numpy as np
 
 cimport cython
@@ -116,89 +114,7 @@ cdef class Buffer:
         return contents
 
 
-# Characters
-
-cdef enum Kind:
-    SPACE = 1
-    LETTER
-    DIGIT
-    ATTACHED  # Belongs to the character before it, as a combining accent does.
-    SYMBOL
-    INSIDE_WORD  # Punctuation that stays between two letters.
-    INSIDE_NUMBER  # Punctuation that stays between two digits.
-    FLAG_HALF
-
-cdef enum:
-    KIND_SHIFT = 24
-    CODE_MASK = 0xFFFFFF
-    CAPITAL_SIGMA = 0x3A3
-    FINAL_SIGMA = 0x3C2
-    DOTTED_CAPITAL_I = 0x130
-    COMBINING_DOT = 0x307
-    ZERO_WIDTH_JOINER = 0x200D
-
-# The kind and lower case of each code point, filled in on first sight since filling it all
-# would take a second. Threads that race store the same word.
-cdef uint32_t characters[0x110000]
-
-
-cdef uint32_t describe(uint32_t code) except 0 with gil:
-    character = chr(code)
-    category = unicodedata.category(character)
-    cdef uint32_t kind = SYMBOL
-    if character.isspace() or character in "\u200b\ufeff":  # Zero-width spaces part words too.
-        kind = SPACE
-    elif category == "Nd":
-        kind = DIGIT
-    elif category[0] in "LN" or category == "Pc":
-        kind = LETTER
-    elif category[0] == "M" or category == "Cf" or 0x1F3FB <= code <= 0x1F3FF:  # Skin tones.
-        kind = ATTACHED
-    elif character in "'\u2019\u00b7\u05f3\u05f4":  # Apostrophes; Catalan and Hebrew marks.
-        kind = INSIDE_WORD
-    elif character in ".,:\u066b\u066c":  # The last two are Arabic.
-        kind = INSIDE_NUMBER
-    elif 0x1F1E6 <= code <= 0x1F1FF:
-        kind = FLAG_HALF
-    characters[code] = kind << KIND_SHIFT | <uint32_t>ord(character.lower()[0])
-    return characters[code]
-
-
-cdef inline uint32_t properties(uint32_t code) except 0 nogil:
-    return characters[code] if characters[code] else describe(code)
-
-
-cdef inline int decode(const uint8_t* at, uint32_t* code) noexcept nogil:
-    """Read one character and return its length. A block's marks read as a space."""
-    if at[0] < 0x80:
-        code[0] = at[0]
-        return 1
-    if at[0] < 0xE0:
-        code[0] = (at[0] & 0x1F) << 6 | at[1] & 0x3F
-        return 2
-    if at[0] < 0xF0:
-        code[0] = (at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | at[2] & 0x3F
-        return 3
-    if at[0] < TOKEN_MARK:
-        code[0] = (at[0] & 7) << 18 | (at[1] & 0x3F) << 12 | (at[2] & 0x3F) << 6 | at[3] & 0x3F
-        code[0] = min(code[0], 0x10FFFFU)
-        return 4
-    code[0] = 0x20
-    return 1
-
-
-cdef inline uint8_t* encode(uint32_t code, uint8_t* out) noexcept nogil:
-    """Write one character and return the place after it."""
-    if code < 0x80:
-        out[0] = code
-        return out + 1
-    cdef int i, length = 2 + (code >= 0x800) + (code >= 0x10000)
-    for i in range(length - 1, 0, -1):
-        out[i] = 0x80 | code & 0x3F
-        code >>= 6
-    out[0] = <uint8_t>(0xF00 >> length) | code
-    return out + length
-
+# Whitespace
 
 cdef inline int space_length(const uint8_t* at) noexcept nogil:
     """The length of the character here if `str.split` splits at it, else 0."""
@@ -208,7 +124,7 @@ cdef inline int space_length(const uint8_t* at) noexcept nogil:
     if at[0] == 0xC2:
         return 2 * (at[1] == 0x85 or at[1] == 0xA0)
     if 0xE1 <= at[0] <= 0xE3:
-        decode(at, &code)
+        code = (at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | at[2] & 0x3F
         return 3 * (
             0x2000 <= code <= 0x200A or code in (0x1680, 0x2028, 0x2029, 0x202F, 0x205F, 0x3000)
         )
@@ -262,90 +178,6 @@ def mark_lines(bytes text):
             target[0] = END_MARK
             lines += 1
     return block, lines
-
-
-# The "text" tokenizer
-
-cdef inline int next_kind(const uint8_t* at, bint skip_attached) except 0 nogil:
-    cdef uint32_t code
-    cdef int kind
-    while True:  # The zero padding ends this at the latest.
-        at += decode(at, &code)
-        kind = properties(code) >> KIND_SHIFT
-        if not (skip_attached and kind == ATTACHED):
-            return kind
-
-
-cdef int separate(Buffer block, Buffer result) except -1 nogil:
-    """Copy a block in lower case, with a space between any two tokens."""
-    result.reserve(2 * block.size + 8)  # No character more than doubles.
-    cdef const uint8_t* at = block.data
-    cdef const uint8_t* end = at + block.size
-    cdef uint8_t* out = result.data
-    cdef Py_ssize_t length
-    cdef uint32_t code = 0, previous_code, lower
-    cdef int kind, previous = SPACE
-    cdef bint joined
-    while at < end:
-        if at[0] >= TOKEN_MARK:
-            length = 1 if at[0] == END_MARK else closing_mark(at, end) + 1 - at
-            memcpy(out, at, length)
-            at += length
-            out += length
-            previous = SPACE
-            continue
-        previous_code = code
-        at += decode(at, &code)
-        lower = properties(code)
-        kind = lower >> KIND_SHIFT
-        lower &= CODE_MASK
-        if kind in (LETTER, DIGIT):
-            joined = previous in (SPACE, LETTER, DIGIT)
-            if code == CAPITAL_SIGMA and previous == LETTER and next_kind(at, True) != LETTER:
-                lower = FINAL_SIGMA
-        elif kind == SPACE:
-            joined = True
-            lower = 0x20
-        elif kind == ATTACHED:
-            joined = True
-            kind = SYMBOL if previous == SPACE else previous
-        elif kind == INSIDE_WORD and previous == LETTER and next_kind(at, False) == LETTER:
-            joined = True
-            kind = LETTER
-        elif kind == INSIDE_NUMBER and previous == DIGIT and next_kind(at, False) == DIGIT:
-            joined = True
-            kind = DIGIT
-        elif kind == FLAG_HALF:
-            joined = previous == FLAG_HALF
-            kind = SYMBOL if joined else FLAG_HALF
-        else:
-            joined = kind == previous == SYMBOL and previous_code == ZERO_WIDTH_JOINER
-            kind = SYMBOL
-        if not joined:
-            out = encode(0x20, out)
-        out = encode(lower, out)
-        if code == DOTTED_CAPITAL_I:  # The one letter whose lower case is two characters.
-            out = encode(COMBINING_DOT, out)
-        previous = kind
-    result.size = out - result.data
-    memset(out, 0, PADDING)
-    return 0
-
-
-cdef Buffer prepare(bytes block, bint split_punctuation):
-    cdef Buffer padded = Buffer(), separated
-    padded.extend(PyBytes_AsString(block), len(block))
-    if not split_punctuation:
-        return padded
-    separated = Buffer()
-    with nogil:
-        separate(padded, separated)
-    return separated
-
-
-def separate_punctuation(bytes block):
-    """Return the block in lower case, with a space between any two tokens."""
-    return prepare(block, True).take()
 
 
 # Words to ids
@@ -507,9 +339,10 @@ cdef class WordTable:
             total += waiting
         return total
 
-    def scan(self, bytes block, bint split_punctuation, bint add):
+    def scan(self, bytes block, bint add):
         """Return a block's ids, with END for each end mark. New words are added, or UNKNOWN."""
-        cdef Buffer text = prepare(block, split_punctuation)
+        cdef Buffer text = Buffer()
+        text.extend(PyBytes_AsString(block), len(block))
         result = np.empty(text.size + 1, np.int32)
         cdef int32_t[::1] ids = result
         cdef Py_ssize_t total

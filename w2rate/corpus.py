@@ -3,7 +3,7 @@
 import mmap
 import tempfile
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from w2rate._text import END, WordTable, renumber, tally
 from w2rate.sources import check_source, is_one_pass, source_blocks
-from w2rate.tokenizers import splits_punctuation
+from w2rate.tokenizers import separator
 
 __all__ = ["END", "Corpus", "check_source", "is_one_pass", "read_corpus"]
 
@@ -50,11 +50,11 @@ def read_corpus(
     With `share=(rank, size)`, read one of `size` parts that together make up the source.
     The result does not depend on `workers`.
     """
-    split_punctuation = splits_punctuation(tokenizer)
+    separate = separator(tokenizer)
     if workers < 1:
         raise ValueError(f"workers must be at least 1, not {workers}")
     blocks = source_blocks(source, encoding, share)
-    scanners = [_Scanner(split_punctuation) for _ in range(min(workers, MAX_SCANNERS))]
+    scanners = [_Scanner(separate) for _ in range(min(workers, MAX_SCANNERS))]
     with tempfile.TemporaryFile(buffering=0) as file:
         # A lone scanner's numbering can serve as the corpus's.
         writer = _Writer(file, scanners[0].table if workers == 1 else WordTable())
@@ -67,14 +67,14 @@ def read_corpus(
 class _Scanner:
     """One thread's numbering of the words, and its translation to the corpus's."""
 
-    def __init__(self, split_punctuation: bool) -> None:
-        self.split_punctuation = split_punctuation
+    def __init__(self, separate: Callable[[bytes], bytes]) -> None:
+        self.separate = separate
         self.table = WordTable()
         self.corpus_ids = np.zeros(0, np.int32)
         self.translated = 0
 
     def scan(self, block: bytes) -> tuple["_Scanner", NDArray[np.int32]]:
-        return self, self.table.scan(block, self.split_punctuation, add=True)
+        return self, self.table.scan(self.separate(block), add=True)
 
     def translation(self, corpus_table: WordTable) -> NDArray[np.int32]:
         known, self.translated = self.translated, len(self.table)

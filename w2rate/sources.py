@@ -66,7 +66,7 @@ def source_blocks(source: Any, encoding: str, share: tuple[int, int]) -> Iterato
         raise ValueError(f"share must be (rank, size) with 0 <= rank < size, not {share}")
     if isinstance(source, str | os.PathLike):
         return _path_blocks(_path_of(source), encoding, rank, size)
-    if isinstance(source, io.IOBase):
+    if isinstance(source, io.TextIOBase | io.BufferedIOBase | io.RawIOBase):
         name = str(getattr(source, "name", "the open file"))
         return _deal_lines(stream_blocks(source.read, name, encoding), rank, size)
     return _deal_lines(row_blocks(source), rank, size)

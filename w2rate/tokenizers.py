@@ -1,6 +1,8 @@
 """The ways to split a string into tokens."""
 
-from w2rate._text import separate_punctuation
+from collections.abc import Callable
+
+from w2rate._punctuation import separate_punctuation
 
 TOKENIZERS = ("whitespace", "text")
 
@@ -15,11 +17,14 @@ def splits_punctuation(tokenizer: str) -> bool:
     return tokenizer == "text"
 
 
+def separator(tokenizer: str) -> Callable[[bytes], bytes]:
+    """The tokenizer's rewriting of UTF-8, after which only whitespace is left to split at."""
+    return separate_punctuation if splits_punctuation(tokenizer) else bytes
+
+
 def tokenize(text: str, tokenizer: str) -> list[str]:
     """Split `text` as training and embedding do."""
     if not isinstance(text, str):
         raise TypeError(f"tokenize needs a string, not {type(text).__name__}")
-    if splits_punctuation(tokenizer):
-        separated = separate_punctuation(text.encode(errors="surrogatepass"))
-        text = separated.decode(errors="surrogatepass")
-    return text.split()
+    separated = separator(tokenizer)(text.encode(errors="surrogatepass"))
+    return separated.decode(errors="surrogatepass").split()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from w2rate._text import END, UNKNOWN, WordTable
 from w2rate.blocks import row_blocks
-from w2rate.tokenizers import splits_punctuation
+from w2rate.tokenizers import separator
 
 __all__ = ["UNKNOWN", "Vocabulary"]
 
@@ -142,9 +142,9 @@ class Vocabulary:
         """
         if isinstance(sentences, str):
             raise TypeError("encode takes a sequence of sentences: put the string in a list")
-        split_punctuation = splits_punctuation(tokenizer)
+        separate = separator(tokenizer)
         scanned = [
-            self._table.scan(block, split_punctuation, add=False)
+            self._table.scan(separate(block), add=False)
             for block in row_blocks(sentences, first_row)
         ]
         marked = np.concatenate([np.array([END], np.int32), *scanned])
