@@ -1,0 +1,509 @@
+"""The hot loop of every mode: pick a window, compose, score, update."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from ._kernels cimport (
+    RECORD_ROWS,
+    ROW_FLOATS,
+    Arena,
+    Columns,
+    Compose,
+    Kernels,
+    Learn,
+    active,
+    below,
+    enter_fast_floats,
+    leave_fast_floats,
+    padded,
+    prefetch_row,
+    random_bits,
+)
+
+import numpy as np
+
+cdef enum:
+    END = -1  # corpus.END
+    # Outputs are drawn and prefetched this many samples early, to hide the trip to memory.
+    AHEAD = 2
+    QUEUE = 4
+    # A chunk also reads this many windows of text on each side, for its first and last contexts.
+    MARGIN = 16
+
+cdef struct Entry:  # what a corpus id means to this run
+    int32_t word  # negative if unknown
+    uint32_t keep  # subsampling keeps it if 31 random bits are below this
+
+cdef struct Alias:  # one slot of Walker's alias table
+    uint32_t threshold
+    int32_t other
+
+cdef struct Outputs:  # the target rows that one sample is scored against
+    int count
+    float** rows
+    float* signs
+    float* steps
+
+cdef struct Span:  # positions first..last-1, around a target that is left out
+    int first
+    int target
+    int last
+
+cdef struct Pace:  # see sampling.paces
+    const float* of
+    float floor
+
+
+cdef inline float step_of(Pace pace, int word, float luck, float rate) noexcept nogil:
+    # Under the floor, a word takes the floor's step with a matching chance. The expected update
+    # is the same, and the rows that all threads read are seldom written.
+    cdef float own = pace.of[word]
+    return (own > luck * pace.floor) * max(own, pace.floor) * rate
+
+
+cdef inline Span around(
+    int target, int first, int last, int window, bint shrink, bint asymmetric, uint64_t bits
+) noexcept nogil:
+    cdef int reach = 1 + below(<uint32_t>bits, window) if shrink else window
+    cdef int left = below(bits >> 32, 2 * reach + 1) if asymmetric else reach
+    return Span(max(first, target - left), target, min(last, target + 1 + 2 * reach - left))
+
+
+cdef inline Span left_of(Span span) noexcept nogil:
+    return Span(span.first, span.target, span.target)
+
+
+cdef inline Span right_of(Span span) noexcept nogil:
+    return Span(span.target + 1, span.target, span.last)
+
+
+@cython.final
+cdef class Worker:
+    """One thread's scratch and view of a plan.Plan, whose shapes and indices it trusts."""
+
+    cdef Arena arena
+    cdef const Kernels* kernels
+    cdef const volatile int* stopped
+    cdef const int32_t* ids
+    cdef int64_t id_count, chunk_size
+    cdef const Entry* entries
+    cdef int vocabulary_size, window, reach
+    cdef bint shrink, asymmetric, split, skip_gram
+    cdef float apart, chain_share
+
+    # The additive part, whose context is a bag of words.
+    cdef float* vectors
+    cdef int bag_size, bag_width
+    cdef const float* bag_mask
+    cdef const float* bag_scales
+    cdef float bag_share, bag_rate
+    cdef Pace bag_pace
+    cdef float* ngrams
+    cdef const int32_t* ngram_rows
+    cdef const int64_t* ngram_offsets
+    cdef float* slots
+    cdef int slot_count, entered, departed
+
+    # The matrix part: one chain over the window, or one from each side.
+    cdef float* matrices
+    cdef Compose compose
+    cdef Learn learn
+    cdef int chain_size, chain_width, chain_window, directions, marks
+    cdef int64_t matrix_floats
+    cdef bint chain_shrink
+    cdef float chain_rate
+    cdef Pace chain_pace
+    cdef float* walks[2]
+    cdef float** links[2]
+    cdef float* link_steps[2]
+
+    # Outputs: a target and its negatives, or the target's path in a Huffman tree.
+    cdef float* targets
+    cdef Columns columns
+    cdef Pace target_pace
+    cdef int negative
+    cdef const Alias* aliases
+    cdef const int32_t* path_nodes
+    cdef const float* path_signs
+    cdef const int64_t* path_offsets
+    cdef Outputs queue[QUEUE]
+
+    # The chunk: its known words, with a mark between sentences, and those that subsampling kept.
+    cdef int32_t* words
+    cdef int32_t* kept_positions
+    cdef int32_t* kept_words
+    cdef int32_t* sentence_ends
+    cdef int32_t* kept_ends
+    cdef int word_count, kept_count, sentence_count
+
+    cdef float* context
+    cdef float* gradient
+    cdef float** rows
+    cdef float* weights
+    cdef float* steps
+    cdef float rate
+    cdef uint64_t random
+    cdef double loss
+    cdef int64_t samples
+    cdef char gap[128]  # keeps the fields above off a cache line of the next Worker
+
+    def __init__(self, plan):
+        self.arena = Arena()
+        self.kernels = active()
+        self.stopped = <int*>self.arena.hold(plan.stopped, np.intc)
+        self.ids = <int32_t*>self.arena.hold(plan.ids, np.int32)
+        self.entries = <Entry*>self.arena.hold(plan.entries, np.int32)
+        self.id_count, self.chunk_size = len(plan.ids), plan.chunk_size
+        self.vocabulary_size = plan.weights.vocabulary_size
+        settings = plan.settings
+        self.window, self.shrink = settings.window, settings.shrink_windows
+        self.asymmetric, self.split = settings.asymmetric, settings.split
+        self.skip_gram = settings.sg
+        self.apart, self.chain_share = plan.recipe.apart, plan.recipe.chain_share
+        self.chain_window = settings.chain_window or settings.window
+        self.chain_shrink = self.shrink and settings.chain_window is None
+        self.reach = max(self.window, self.chain_window) * (2 if self.asymmetric else 1)
+
+        capacity = self.chunk_size + 2 * MARGIN * self.reach + 2
+        self.words = <int32_t*>self.arena.take(4 * capacity)
+        self.kept_positions = <int32_t*>self.arena.take(4 * capacity)
+        self.kept_words = <int32_t*>self.arena.take(4 * capacity)
+        self.sentence_ends = <int32_t*>self.arena.take(4 * capacity)
+        self.kept_ends = <int32_t*>self.arena.take(4 * capacity)
+        self.bind_outputs(plan)
+        self.bind_bag(plan)
+        self.bind_chain(plan)
+
+    cdef bind_outputs(self, plan):
+        cdef Arena arena = self.arena
+        cdef int width = plan.weights.layout.width
+        self.targets = <float*>arena.hold(plan.weights.targets, np.float32)
+        self.columns.width = width
+        self.columns.origin = <float*>arena.hold(plan.weights.layout.origin(), np.float32)
+        self.columns.rates = <float*>arena.hold(plan.column_rates, np.float32)
+        self.columns.sink = <float*>arena.take(4 * width)
+        self.context = <float*>arena.take(4 * width)
+        self.gradient = <float*>arena.take(4 * width)
+        self.target_pace = Pace(<float*>arena.hold(plan.target_paces, np.float32),
+                                plan.recipe.targets.floor)
+        self.negative = plan.settings.negative
+        self.aliases = <Alias*>arena.hold(plan.aliases, np.int32)
+        most = self.negative + 1
+        if plan.paths is not None:
+            self.path_nodes = <int32_t*>arena.hold(plan.paths.nodes, np.int32)
+            self.path_signs = <float*>arena.hold(plan.paths.signs, np.float32)
+            self.path_offsets = <int64_t*>arena.hold(plan.paths.offsets, np.int64)
+            most = int(np.diff(plan.paths.offsets).max())
+        for k in range(QUEUE):
+            self.queue[k].rows = <float**>arena.take(sizeof(float*) * most)
+            self.queue[k].signs = <float*>arena.take(4 * (most + ROW_FLOATS))
+            self.queue[k].steps = <float*>arena.take(4 * (most + ROW_FLOATS))
+            self.queue[k].count = most
+            for j in range(most):
+                self.queue[k].signs[j] = -1 if j else 1
+
+    cdef bind_bag(self, plan):
+        cdef Arena arena = self.arena
+        layout = plan.weights.layout
+        self.bag_size, self.bag_width = layout.bag_size, layout.bag_width
+        if not self.bag_size:
+            return
+        self.vectors = <float*>arena.hold(plan.weights.vectors, np.float32)
+        self.bag_mask = <float*>arena.hold(layout.bag_mask(), np.float32)
+        self.bag_scales = <float*>arena.hold(plan.bag_scales, np.float32)
+        # The tied gradient of fos is the plain one less its mean, which keeps A 1 zero-sum.
+        self.bag_share = 1.0 / self.bag_size if layout.bag == "fos" else 0
+        self.bag_rate = plan.bag_rate
+        self.bag_pace = Pace(<float*>arena.hold(plan.bag_paces, np.float32), plan.recipe.bag.floor)
+        most = 2 * self.window
+        if plan.weights.ngrams is not None:
+            self.ngrams = <float*>arena.hold(plan.weights.ngrams, np.float32)
+            self.ngram_rows = <int32_t*>arena.hold(plan.ngram_rows, np.int32)
+            self.ngram_offsets = <int64_t*>arena.hold(plan.ngram_offsets, np.int64)
+            self.slot_count = 1 << (2 * self.reach + 1).bit_length()
+            self.slots = <float*>arena.take(<size_t>8 * self.slot_count * self.bag_width)
+            most = max(most, 1 + int(np.diff(plan.ngram_offsets).max()))
+        self.rows = <float**>arena.take(sizeof(float*) * (most + 1))
+        self.weights = <float*>arena.take(4 * (most + 1))
+        self.steps = <float*>arena.take(4 * (most + 1))
+
+    cdef bind_chain(self, plan):
+        cdef Arena arena = self.arena
+        layout = plan.weights.layout
+        self.chain_size, self.directions = layout.chain_size, layout.directions
+        if not self.chain_size:
+            return
+        self.matrices = <float*>arena.hold(plan.weights.matrices, np.float32)
+        self.chain_width, self.matrix_floats = padded(self.chain_size), layout.matrix_floats
+        self.compose = self.kernels.compose[layout.composition]
+        self.learn = self.kernels.learn[layout.composition]
+        self.marks = layout.marks
+        self.chain_rate = plan.chain_rate
+        self.chain_pace = Pace(<float*>arena.hold(plan.chain_paces, np.float32),
+                               plan.recipe.chain.floor)
+        most = 2 * self.chain_window
+        for side in range(self.directions):
+            self.links[side] = <float**>arena.take(sizeof(float*) * most)
+            self.link_steps[side] = <float*>arena.take(4 * most)
+            self.walks[side] = <float*>arena.take(
+                <size_t>4 * (most + 3) * RECORD_ROWS * self.chain_width
+            )
+            memcpy(self.walks[side], arena.hold(layout.first_record(), np.float32),
+                   4 * RECORD_ROWS * self.chain_width)
+
+    def run(self, int64_t start, int64_t stop, float rate, uint64_t seed):
+        """Train on the targets in ids[start:stop], with all rates scaled by `rate`.
+
+        Returns the summed loss, the samples and the known words. At rate 0 nothing is written.
+        """
+        if not 0 <= start <= stop <= min(self.id_count, start + self.chunk_size):
+            raise IndexError(f"{start}:{stop} is not a chunk of {self.id_count} ids")
+        cdef unsigned float_mode
+        cdef int first, last, known
+        self.rate, self.random, self.loss, self.samples = rate, seed, 0, 0
+        with nogil:
+            float_mode = enter_fast_floats()
+            known = self.read_chunk(start, stop, &first, &last)
+            self.train_chunk(first, last)
+            leave_fast_floats(float_mode)
+        return self.loss, self.samples, known
+
+    def outputs_of_first_sample(self):
+        """The target rows that a one-target chunk was scored against, so tests can follow it."""
+        cdef Outputs* outputs = &self.queue[0]
+        return [
+            (outputs.rows[k] - self.targets) // self.columns.width for k in range(outputs.count)
+        ]
+
+    # Picking
+
+    cdef int read_chunk(self, int64_t start, int64_t stop, int* first, int* last) noexcept nogil:
+        cdef int64_t before = start, after = stop, margin = MARGIN * self.reach
+        while before > max(0, start - margin) and self.ids[before - 1] != END:
+            before -= 1
+        while after < min(self.id_count, stop + margin) and self.ids[after] != END:
+            after += 1
+        self.words[0] = self.vocabulary_size
+        self.word_count, self.kept_count, self.sentence_count = 1, 0, 0
+        self.read_ids(before, start)
+        first[0] = self.kept_count
+        cdef int known = self.sentence_count - self.word_count
+        self.read_ids(start, stop)
+        last[0] = self.kept_count
+        known += self.word_count - self.sentence_count
+        self.read_ids(stop, after)
+        self.end_sentence()
+        return known
+
+    cdef inline void read_ids(self, int64_t start, int64_t stop) noexcept nogil:
+        cdef Entry entry
+        cdef int64_t i
+        for i in range(start, stop):
+            if self.ids[i] == END:
+                self.end_sentence()
+                continue
+            # Always write, then advance by 0 or 1: a branch here would be a coin toss.
+            entry = self.entries[self.ids[i]]
+            self.words[self.word_count] = entry.word
+            self.kept_words[self.kept_count] = entry.word
+            self.kept_positions[self.kept_count] = self.word_count
+            self.kept_count += (random_bits(&self.random) >> 33) < entry.keep
+            self.word_count += entry.word >= 0
+
+    cdef inline void end_sentence(self) noexcept nogil:
+        self.sentence_ends[self.sentence_count] = self.word_count
+        self.kept_ends[self.sentence_count] = self.kept_count
+        self.words[self.word_count] = self.vocabulary_size
+        self.word_count += 1
+        self.sentence_count += 1
+
+    cdef void train_chunk(self, int first, int last) noexcept nogil:
+        cdef int target, sentence = 0, kept_start = 0, sentence_start = 1, fetched = 0
+        cdef uint64_t bits
+        cdef Span bag, chain
+        self.entered = self.departed = max(0, first - self.reach)
+        for target in range(first, min(first + AHEAD, last)):
+            self.pick_outputs(&self.queue[target - first], self.kept_words[target])
+        for target in range(first, last):
+            if self.stopped[0]:
+                break
+            while target >= self.kept_ends[sentence]:
+                kept_start = self.kept_ends[sentence]
+                sentence_start = self.sentence_ends[sentence] + 1
+                sentence += 1
+            if target + AHEAD < last:
+                self.pick_outputs(&self.queue[(target + AHEAD - first) & (QUEUE - 1)],
+                                  self.kept_words[target + AHEAD])
+                fetched = self.prefetch_inputs(target + AHEAD, fetched)
+            if self.ngrams:
+                self.slide_slots(target - self.reach, min(target + self.reach + 1, self.kept_count))
+            bits = random_bits(&self.random)
+            bag = around(target, kept_start, self.kept_ends[sentence],
+                         self.window, self.shrink, self.asymmetric, bits)
+            chain = around(self.kept_positions[target], sentence_start - self.marks,
+                           self.sentence_ends[sentence] + self.marks,
+                           self.chain_window, self.chain_shrink, self.asymmetric, bits)
+            self.train_target(bag, chain, &self.queue[(target - first) & (QUEUE - 1)])
+        if self.ngrams:
+            self.slide_slots(self.entered, self.entered)
+
+    cdef inline float luck(self) noexcept nogil:
+        return <int32_t>(random_bits(&self.random) >> 40) * <float>(1.0 / (1 << 24))
+
+    cdef inline void pick_outputs(self, Outputs* outputs, int word) noexcept nogil:
+        cdef int k, row = word
+        cdef int64_t path = 0
+        cdef uint64_t bits
+        cdef float luck = self.luck()
+        cdef Alias alias
+        if self.path_offsets:
+            path = self.path_offsets[word]
+            outputs.count = self.path_offsets[word + 1] - path
+        for k in range(outputs.count):
+            if self.path_offsets:
+                row, outputs.signs[k] = self.path_nodes[path + k], self.path_signs[path + k]
+            elif k:
+                bits = random_bits(&self.random)
+                row = below(<uint32_t>bits, self.vocabulary_size)
+                alias = self.aliases[row]
+                row += (alias.other - row) & -<int>((bits >> 33) >= alias.threshold)
+            outputs.rows[k] = self.targets + <int64_t>row * self.columns.width
+            outputs.steps[k] = step_of(self.target_pace, row, luck, self.rate)
+            prefetch_row(outputs.rows[k], self.columns.width)
+
+    cdef inline int prefetch_inputs(self, int target, int fetched) noexcept nogil:
+        cdef int position = self.kept_positions[target]
+        cdef int stop = min(position + self.chain_window + 1, self.word_count)
+        cdef int64_t floats = self.directions * self.matrix_floats
+        if self.bag_size and target + self.window < self.kept_count:
+            prefetch_row(self.vector(self.kept_words[target + self.window]), self.bag_size)
+        if self.chain_size:
+            for position in range(max(fetched, position - self.chain_window), stop):
+                prefetch_row(self.matrices + self.words[position] * floats, floats)
+        return stop
+
+    cdef inline float* vector(self, int word) noexcept nogil:
+        return self.vectors + <int64_t>word * self.bag_width
+
+    # Subwords. A word's mean of rows is formed once, in a slot, as it enters the window; the slot
+    # is trained like any vector, and its change goes back to the rows as the word leaves.
+
+    cdef inline float* slot(self, int position) noexcept nogil:
+        return self.slots + <int64_t>2 * (position & (self.slot_count - 1)) * self.bag_width
+
+    cdef int list_subwords(self, int word) noexcept nogil:
+        cdef int64_t start = self.ngram_offsets[word]
+        cdef int k, count = self.ngram_offsets[word + 1] - start + 1
+        for k in range(count):
+            self.rows[k] = (self.ngrams + <int64_t>self.ngram_rows[start + k - 1] * self.bag_width
+                            if k else self.vector(word))
+            self.weights[k], self.steps[k] = 1.0 / count, 1
+        return count
+
+    cdef void slide_slots(self, int first, int last) noexcept nogil:
+        cdef float* slot
+        cdef int j, count
+        while self.departed < first:
+            slot = self.slot(self.departed)
+            for j in range(self.bag_size):
+                slot[j] -= slot[self.bag_width + j]
+            count = self.list_subwords(self.kept_words[self.departed])
+            self.kernels.scatter(self.rows, self.steps, count * (self.rate > 0), slot,
+                                 self.bag_size)
+            self.departed += 1
+        while self.entered < last:
+            slot = self.slot(self.entered)
+            count = self.list_subwords(self.kept_words[self.entered])
+            self.kernels.gather(slot, self.rows, self.weights, count, self.bag_size)
+            memcpy(slot + self.bag_width, slot, 4 * self.bag_width)
+            self.entered += 1
+            if self.entered < self.kept_count:
+                for j in range(self.list_subwords(self.kept_words[self.entered])):
+                    prefetch_row(self.rows[j], self.bag_size)
+
+    # Composing, scoring and updating
+
+    cdef inline void train_target(self, Span bag, Span chain, Outputs* outputs) noexcept nogil:
+        cdef Span nothing = Span(0, 0, 0)
+        cdef int position
+        cdef float luck
+        if self.skip_gram:
+            # All the pairs of a window share its negatives, which are then already in cache.
+            for position in range(bag.first, bag.last):
+                if position != bag.target:
+                    self.update(Span(position, -1, position + 1), nothing, outputs)
+                    self.samples += 1
+            return
+        if self.split:
+            self.update(left_of(bag), left_of(chain), outputs)
+            self.update(right_of(bag), right_of(chain), outputs)
+        else:
+            luck = self.luck()
+            if luck >= self.chain_share:
+                self.update(bag, nothing, outputs)
+            elif luck < self.apart * self.chain_share:
+                self.update(bag, nothing, outputs)
+                self.update(nothing, chain, outputs)
+            else:
+                self.update(bag, chain, outputs)
+        self.samples += 1
+
+    cdef void update(self, Span bag, Span chain, Outputs* outputs) noexcept nogil:
+        cdef int side, offset, learners = 0
+        cdef int lengths[2]
+        cdef float luck = self.luck()
+        if self.bag_size:
+            learners = self.compose_bag(bag, luck)
+        for side in range(self.directions):
+            lengths[side] = self.list_links(side, chain, luck)
+            self.compose(self.context + self.bag_width + side * self.chain_width,
+                         self.walks[side], self.links[side], lengths[side], self.chain_size)
+        self.loss += self.kernels.score(self.gradient, self.context, outputs.rows, outputs.signs,
+                                        outputs.steps, outputs.count, &self.columns)
+        if learners:
+            self.kernels.centre(self.gradient, self.bag_mask, self.bag_share, self.bag_size)
+            self.kernels.scatter(self.rows, self.steps, learners, self.gradient, self.bag_size)
+        for side in range(self.directions):
+            offset = self.bag_width + side * self.chain_width
+            self.learn(self.gradient + offset, self.walks[side], self.links[side],
+                       self.link_steps[side], lengths[side], self.chain_size)
+
+    cdef inline int compose_bag(self, Span bag, float luck) noexcept nogil:
+        """Sum the bag into the context, and leave the rows that will learn first in `rows`."""
+        cdef int k, position, learners = 0
+        cdef int count = bag.last - bag.first - (bag.first <= bag.target < bag.last)
+        cdef int gap = bag.target if bag.first <= bag.target else bag.last
+        cdef float step, rate = self.rate * self.bag_rate
+        cdef float* row
+        for k in range(count):
+            position = bag.first + k + (bag.first + k >= gap)
+            self.rows[k] = (self.slot(position) if self.ngrams
+                            else self.vector(self.kept_words[position]))
+            self.weights[k] = self.bag_scales[count]
+        self.kernels.gather(self.context, self.rows, self.weights, count, self.bag_size)
+        for k in range(count):
+            position = bag.first + k + (bag.first + k >= gap)
+            row, step = self.rows[k], step_of(self.bag_pace, self.kept_words[position], luck, rate)
+            self.rows[learners], self.steps[learners] = row, step
+            learners += step > 0
+        return learners
+
+    cdef inline int list_links(self, int side, Span chain, float luck) noexcept nogil:
+        """List a chain's matrices in reading order: side 1 reads backwards to the target."""
+        cdef int k, word, position, count
+        cdef float rate = self.rate * self.chain_rate
+        if self.directions == 1:
+            count = chain.last - chain.first - (chain.first <= chain.target < chain.last)
+        else:
+            count = max(0, chain.last - chain.target - 1 if side else chain.target - chain.first)
+        for k in range(count):
+            position = chain.last - 1 - k if side else chain.first + k
+            if self.directions == 1:
+                position += chain.first <= chain.target <= position
+            word = self.words[position]
+            self.links[side][k] = (
+                self.matrices + (<int64_t>word * self.directions + side) * self.matrix_floats
+            )
+            self.link_steps[side][k] = step_of(self.chain_pace, word, luck, rate)
+        return count

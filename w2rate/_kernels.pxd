@@ -1,0 +1,57 @@
+# The C kernels, as the extensions see them. kernels/kernels.h describes each.
+from libc.stdint cimport uint32_t, uint64_t
+
+
+cdef extern from "kernels/kernels.h" nogil:
+    enum:
+        ROW_FLOATS
+        RECORD_ROWS
+        COMPOSITIONS
+
+    ctypedef struct Columns:
+        int width
+        const float* origin
+        const float* rates
+        float* sink
+
+    ctypedef void (*Compose)(float*, float*, float**, int, int) noexcept nogil
+    ctypedef void (*Learn)(const float*, float*, float**, const float*, int, int) noexcept nogil
+
+    ctypedef struct Kernels:
+        const char* name
+        void (*gather)(float*, float**, const float*, int, int) noexcept nogil
+        void (*scatter)(float**, const float*, int, const float*, int) noexcept nogil
+        void (*centre)(float*, const float*, float, int) noexcept nogil
+        float (*score)(
+            float*, const float*, float**, const float*, const float*, int, const Columns*
+        ) noexcept nogil
+        Compose compose[COMPOSITIONS]
+        Learn learn[COMPOSITIONS]
+
+    int padded(int size)
+    void prefetch_row(const float* row, Py_ssize_t size)
+
+
+cdef const Kernels* active() noexcept nogil
+cdef unsigned enter_fast_floats() noexcept nogil
+cdef void leave_fast_floats(unsigned saved) noexcept nogil
+
+
+# Zeroed, aligned memory that lives as long as its owner and shares no cache line with another's.
+cdef class Arena:
+    cdef list blocks
+    cdef void* take(self, size_t size) except NULL
+    cdef void* hold(self, array, dtype) except? NULL
+
+
+cdef inline uint64_t random_bits(uint64_t* state) noexcept nogil:
+    # SplitMix64: any seed is a good one, so each chunk can start its own stream.
+    state[0] += 0x9E3779B97F4A7C15ULL
+    cdef uint64_t bits = state[0]
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+cdef inline uint32_t below(uint32_t bits, uint32_t limit) noexcept nogil:
+    return (<uint64_t>bits * limit) >> 32

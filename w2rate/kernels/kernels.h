@@ -1,0 +1,67 @@
+/* The arithmetic of training, as a table of functions with one copy per instruction set.
+ *
+ * Every row is padded with zeros to a multiple of ROW_FLOATS, so no kernel has a scalar tail.
+ * Threads update shared rows without locks (Hogwild). That race is deliberate: a lost update is
+ * a little more gradient noise, and no index or pointer is ever read from a shared row.
+ */
+#ifndef W2RATE_KERNELS_H
+#define W2RATE_KERNELS_H
+
+#include <stddef.h>
+
+enum { ROW_FLOATS = 16 };
+
+/* How a sequence of matrices becomes a vector. */
+enum { FOP, SOS, FOP_MINUS, CMOW, COMPOSITIONS };
+
+/* A walk is an array of records, each of RECORD_ROWS padded rows. Record k describes the first k
+ * words and begins with their composition. The first two rows of record 0 hold the start state.
+ * Learning uses the two records after the last as scratch. */
+enum { RECORD_ROWS = 3 };
+
+/* What scoring needs to know about the columns of a target row. */
+typedef struct {
+    int width;
+    const float *origin; /* added to the context: centres the states, and holds the bias's 1 */
+    const float *rates;  /* each column's learning rate */
+    float *sink;         /* takes the writes of rows whose step is 0 */
+} Columns;
+
+typedef void (*Compose)(float *out, float *walk, float *const *matrices, int count, int size);
+typedef void (*Learn)(const float *gradient, float *walk, float *const *matrices,
+                      const float *steps, int count, int size);
+
+typedef struct {
+    const char *name;
+    /* out = the sum of weights[k] * rows[k] */
+    void (*gather)(float *out, float *const *rows, const float *weights, int count, int size);
+    /* rows[k] += steps[k] * change */
+    void (*scatter)(float *const *rows, const float *steps, int count, const float *change,
+                    int size);
+    /* Zero `row` where `mask` is 0, after taking `share` times its sum from each entry. */
+    void (*centre)(float *row, const float *mask, float share, int size);
+    /* One logistic regression step of each row on the context, with labels `signs` (+1 or -1).
+     * Writes the ascent gradient of the context and returns the loss. `signs` and `steps` must
+     * be readable for ROW_FLOATS entries past `count`. */
+    float (*score)(float *gradient, const float *context, float *const *rows, const float *signs,
+                   const float *steps, int count, const Columns *columns);
+    Compose compose[COMPOSITIONS];
+    /* Step each matrix along the gradient of the walk's result; a step of 0 writes nothing. */
+    Learn learn[COMPOSITIONS];
+} Kernels;
+
+/* The kernels that this CPU can run, slowest first; NULL past the last. */
+const Kernels *supported_kernels(int index);
+
+/* Subnormals are very slow on x86, and decaying states produce them. Both calls affect only the
+ * calling thread. */
+unsigned flush_subnormals(void);
+void restore_subnormals(unsigned saved);
+
+static inline int padded(int size) { return (size + ROW_FLOATS - 1) / ROW_FLOATS * ROW_FLOATS; }
+
+static inline void prefetch_row(const float *row, ptrdiff_t size) {
+    for (ptrdiff_t i = 0; i < size; i += ROW_FLOATS) __builtin_prefetch(row + i, 0, 2);
+}
+
+#endif

@@ -1,0 +1,85 @@
+/* Logistic regression of target rows on a context: negative sampling and hierarchical softmax. */
+
+/* A target and the usual five negatives share one pass over the context and one sigmoid. */
+enum { GROUP = 6, GROUP_LANES = (GROUP + LANES - 1) / LANES * LANES };
+
+/* exp(x) for x <= 0, to a relative 4e-6, as 2^n times a Taylor series for the fraction. */
+INLINE vec exp_negative(vec x) {
+    const float rounder = 12582912.0f; /* 1.5 * 2^23: adding it leaves round(t) in the low bits */
+    vec t = larger(x * 1.44269504f, splat(-100));
+    vec shifted = t + rounder;
+    vec f = t - (shifted - rounder), f2 = f * f;
+    vec series = (1 + f * 0.69314718f) + f2 * ((0.24022651f + f * 0.05550411f) +
+                                               f2 * (0.00961813f + f * 0.00133336f));
+    return series * (vec)((((ivec)shifted & 0x1FF) - (((ivec)shifted & 0x100) << 1) + 127) << 23);
+}
+
+/* log(1 + x) for x in [0, 1], to 2e-6, as 2 artanh(x / (2 + x)). */
+INLINE vec log_one_plus(vec x) {
+    vec s = x / (2 + x), s2 = s * s;
+    return s * (2 + s2 * (2.f / 3 + s2 * (2.f / 5 + s2 * (2.f / 7 + s2 * (2.f / 9)))));
+}
+
+/* For margins m = sign * z: returns the loss -log sigmoid(m) and sets miss = sigmoid(-m).
+ * No score is cut off, and a NaN reaches the loss, which is how divergence is seen. */
+INLINE vec logistic(vec margin, vec *miss) {
+    vec magnitude = (vec)((ivec)margin & 0x7FFFFFFF);
+    vec odds = exp_negative(-magnitude);
+    ivec right = margin > splat(0);
+    *miss = (vec)((right & (ivec)odds) | (~right & (ivec)splat(1))) / (1 + odds);
+    return log_one_plus(odds) + 0.5f * (magnitude - margin);
+}
+
+INLINE vec score_group(float *gradient, int first, const float *context, float *const *rows,
+                       const float *signs, const float *steps, const Columns *columns, int count) {
+    static const float ones_then_zeros[GROUP + 2 * ROW_FLOATS] = {1, 1, 1, 1, 1, 1};
+    const float *origin = columns->origin, *rates = columns->rates, *from[GROUP];
+    int width = columns->width;
+    float *to[GROUP], errors[GROUP_LANES], moves[GROUP_LANES];
+    vec dots[GROUP_LANES] = {0}, loss = {0};
+
+    UNROLL for (int k = 0; k < count; k++) {
+        from[k] = rows[k];
+        to[k] = steps[k] > 0 ? rows[k] : columns->sink;
+    }
+    for (int j = 0; j < width; j += LANES) {
+        vec centred = load(context + j) + load(origin + j);
+        UNROLL for (int k = 0; k < count; k++) dots[k] += centred * load(from[k] + j);
+    }
+    UNROLL for (int k = 0; k < count; k += LANES) {
+        vec miss, sign = load(signs + k);
+        loss += logistic(sign * totals(dots + k), &miss) *
+                load(ones_then_zeros + GROUP - count + k);
+        store(errors + k, sign * miss);
+        store(moves + k, sign * miss * load(steps + k));
+    }
+    for (int j = 0; j < width; j += LANES) {
+        vec change = (load(context + j) + load(origin + j)) * load(rates + j);
+        vec sum = first ? splat(0) : load(gradient + j);
+        UNROLL for (int k = 0; k < count; k++) {
+            vec row = load(from[k] + j);
+            sum += errors[k] * row;
+            store(to[k] + j, row + moves[k] * change);
+        }
+        store(gradient + j, sum);
+    }
+    return loss;
+}
+
+static float score(float *gradient, const float *context, float *const *rows, const float *signs,
+                   const float *steps, int count, const Columns *columns) {
+    vec loss = {0};
+#define SCORE(n) score_group(gradient, k == 0, context, rows + k, signs + k, steps + k, columns, n)
+    for (int k = 0; k < count; k += GROUP) {
+        switch (count - k) {
+        case 1: loss += SCORE(1); break;
+        case 2: loss += SCORE(2); break;
+        case 3: loss += SCORE(3); break;
+        case 4: loss += SCORE(4); break;
+        case 5: loss += SCORE(5); break;
+        default: loss += SCORE(GROUP);
+        }
+    }
+#undef SCORE
+    return total(loss);
+}

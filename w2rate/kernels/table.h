@@ -1,0 +1,44 @@
+/* Compile all the arithmetic for the including file's instruction set. */
+#include "cmow.h"
+#include "rates.h"
+#include "rows.h"
+#include "score.h"
+
+/* With a constant size the loops unroll, so the common sizes get their own copies. */
+#define SPECIALISE(name, common, other)                                                          \
+    static void compose_##name(float *out, float *walk, float *const *matrices, int count,       \
+                               int size) {                                                       \
+        if (size == common) walk_forward(name##_step, out, walk, matrices, count, common);       \
+        else if (size == other) walk_forward(name##_step, out, walk, matrices, count, other);    \
+        else walk_forward(name##_step, out, walk, matrices, count, size);                        \
+    }                                                                                            \
+    static void learn_##name(const float *gradient, float *walk, float *const *matrices,         \
+                             const float *steps, int count, int size) {                          \
+        if (size == common) name##_learn(gradient, walk, matrices, steps, count, common);        \
+        else if (size == other) name##_learn(gradient, walk, matrices, steps, count, other);     \
+        else name##_learn(gradient, walk, matrices, steps, count, size);                         \
+    }
+
+typedef void (*Step)(float *next, const float *record, const float *matrix, int size);
+
+INLINE void walk_forward(Step step, float *out, float *walk, float *const *matrices, int count,
+                         int size) {
+    int stride = RECORD_ROWS * padded(size);
+    for (int k = 0; k < count; k++, walk += stride) step(walk + stride, walk, matrices[k], size);
+    for (int j = 0; j < size; j += LANES) store(out + j, load(walk + j));
+}
+
+SPECIALISE(fop, 16, 25)
+SPECIALISE(sos, 25, 25)
+SPECIALISE(fop_minus, 25, 25)
+SPECIALISE(cmow, 25, 25)
+
+const Kernels TABLE = {
+    .name = NAME,
+    .gather = gather,
+    .scatter = scatter,
+    .centre = centre,
+    .score = score,
+    .compose = {compose_fop, compose_sos, compose_fop_minus, compose_cmow},
+    .learn = {learn_fop, learn_sos, learn_fop_minus, learn_cmow},
+};

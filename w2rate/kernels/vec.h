@@ -1,0 +1,21 @@
+/* A vector of LANES floats, in the vector extension that GCC and Clang share. */
+#include "kernels.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+typedef int ivec __attribute__((vector_size(4 * LANES)));
+/* Rows of a mapped file need not be aligned, and aligned ones load no slower this way. */
+typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
+
+INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
+INLINE void store(float *to, vec value) { *(unaligned_vec *)to = value; }
+INLINE vec splat(float value) { return value - (vec){0}; }
+
+/* Each instruction set supplies these. */
+INLINE vec larger(vec a, vec b);
+INLINE int any_above(vec a, vec b);
+INLINE float total(vec a);
+/* Lane k of the result is the total of parts[k]. */
+INLINE vec totals(const vec parts[LANES]);

@@ -1,0 +1,91 @@
+"""Everything that the hot loop reads, built and checked once per run."""
+
+import math
+
+import numpy as np
+
+from . import huffman, sampling
+from .corpus import Corpus
+from .settings import Settings
+from .subwords import ngram_rows
+from .vocabulary import Vocabulary
+from .weights import Weights
+
+# A chunk is the unit of work and of the schedule. It is long enough that threads seldom meet at
+# the GIL, and short enough that a small corpus still has many.
+MIN_CHUNK, MAX_CHUNK, CHUNKS_WANTED = 256, 65_536, 256
+
+
+class Plan:
+    """A corpus, a model's weights and the tables that join them. Threads share it, read-only."""
+
+    def __init__(
+        self, settings: Settings, vocabulary: Vocabulary, weights: Weights, corpus: Corpus
+    ) -> None:
+        if weights.vocabulary_size != len(vocabulary):
+            raise ValueError("the weights do not fit the vocabulary")
+        self.settings, self.recipe, self.weights = settings, settings.recipe, weights
+        self.stopped = np.zeros(1, np.intc)
+        self.ids = corpus.ids
+        self.chunk_size = min(max(len(self.ids) // CHUNKS_WANTED, MIN_CHUNK), MAX_CHUNK)
+        self.chunk_count = -(-len(self.ids) // self.chunk_size)
+
+        keep = sampling.keep_chances(vocabulary.counts, settings.sample)
+        words = vocabulary.translation(corpus.words)
+        known = words >= 0
+        self.known_tokens = int(corpus.counts[known].sum())
+        self.entries = np.zeros((len(words), 2), np.int32)
+        self.entries[:, 0] = words
+        self.entries[known, 1] = sampling.thresholds(keep)[words[known]]
+
+        self.ngram_rows = self.ngram_offsets = None
+        if settings.min_n and settings.max_n and settings.bucket:
+            self.ngram_rows, self.ngram_offsets = ngram_rows(
+                vocabulary.words, settings.min_n, settings.max_n, settings.bucket
+            )
+        self._set_outputs_and_paces(vocabulary.counts, keep)
+        self._set_rates()
+
+    def _set_outputs_and_paces(self, counts: np.ndarray, keep: np.ndarray) -> None:
+        settings, recipe = self.settings, self.recipe
+        seen = counts * float(settings.epochs)
+        kept = seen * keep
+        self.aliases = self.paths = None
+        if self.weights.tree is None:
+            chances = sampling.negative_chances(counts, settings.ns_exponent)
+            self.aliases = sampling.alias_table(chances)
+            scored = kept + kept.sum() * chances
+        else:
+            self.paths = huffman.paths(self.weights.tree)
+            scored = huffman.node_totals(self.paths, kept)
+        self.target_paces = sampling.paces(scored, recipe.targets)
+        self.bag_paces = sampling.paces(kept, recipe.bag)
+        # The mark is about as frequent as the commonest word.
+        self.chain_paces = sampling.paces(np.append(seen, seen.max()), recipe.chain)
+
+    def _set_rates(self) -> None:
+        settings, recipe, layout = self.settings, self.recipe, self.weights.layout
+        self.bag_rate = settings.alpha
+        chain_alpha = settings.chain_alpha or settings.alpha
+        self.chain_rate = chain_alpha / (1 if layout.chain == "cmow" else layout.chain_size or 1)
+        bag_scale, chain_scale = settings.alpha / recipe.bag_alpha, chain_alpha / recipe.chain_alpha
+        rates = np.zeros(layout.width, np.float32)
+        rates[: layout.bag_size] = recipe.bag_target_alpha * bag_scale
+        rates[layout.chain_columns()] = recipe.chain_target_alpha * chain_scale
+        rates[layout.bias] = recipe.bias_alpha * (bag_scale if layout.bag else chain_scale)
+        self.column_rates = rates
+        sizes = np.maximum(np.arange(2 * settings.window + 1), 1)
+        self.bag_scales = (sizes**-recipe.bag_power).astype(np.float32)
+
+    def chunk(self, number: int) -> tuple[int, int]:
+        start = number * self.chunk_size
+        return start, min(start + self.chunk_size, len(self.ids))
+
+    def untrained_loss(self) -> float:
+        """The loss per sample of a model that knows nothing (with hs, on the rarest word)."""
+        if self.paths is None:
+            negative = self.settings.negative
+            loss = math.log1p(negative) + negative * math.log1p(1 / negative)
+        else:
+            loss = math.log(2) * int(np.diff(self.paths.offsets).max())
+        return loss * (2 if self.settings.split else 1)
