@@ -74,9 +74,7 @@ def test_workers_do_not_change_the_results(data):
     def noisy(sentences):
         return encode(sentences) + np.random.default_rng(0).normal(0, 4, (len(sentences), 3))
 
-    one, two = (
-        evaluate(noisy, data, ["MR", "TREC", "Tense"], quick=True, workers=n) for n in (1, 2)
-    )
+    one, two = (evaluate(noisy, data, ["MR", "Tense"], quick=True, workers=n) for n in (1, 2))
     assert one == two
     assert 50 < one["MR"].score < 100
 

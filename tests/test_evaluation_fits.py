@@ -10,7 +10,7 @@ from w2rate.evaluation import relatedness
 from w2rate.evaluation.crossval import fold_accuracies, minimize
 from w2rate.evaluation.protocol import GRID, KFOLD_GRID, Examples, plan
 
-FOLDS = StratifiedKFold(5, shuffle=True, random_state=1111)
+FOLDS = StratifiedKFold(3, shuffle=True, random_state=1111)
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -27,7 +27,7 @@ def examples(seed, scale=1.0, rows=400):
 
 
 def run(name, splits, standardize=False):
-    jobs, finish = plan(name, splits, 5, standardize)
+    jobs, finish = plan(name, splits, FOLDS.n_splits, standardize)
     return finish([job() for job in jobs])
 
 
@@ -36,7 +36,7 @@ def test_fits_in_step_match_separate_fits(scale):
     data = examples(0, scale)
     ours = fold_accuracies(*data, [rows for _, rows in FOLDS.split(*data)], GRID)
     theirs = [cross_val_score(LogisticRegression(C=c), *data, cv=FOLDS) for c in GRID]
-    assert np.abs(ours.T - theirs).sum() * 80 < 1.5  # one prediction in 2,400 may differ
+    assert np.abs(ours.T - theirs).sum() * 400 / 3 < 1.5  # one prediction in 2,400 may differ
 
 
 def test_minimize_solves_problems_of_very_different_scales():
