@@ -27,6 +27,7 @@ cdef extern from "kernels/kernels.h" nogil:
         ) noexcept nogil
         Compose compose[COMPOSITIONS]
         Learn learn[COMPOSITIONS]
+        float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil
 
     int padded(int size)
     void prefetch_row(const float* row, Py_ssize_t size)

@@ -48,6 +48,10 @@ typedef struct {
     Compose compose[COMPOSITIONS];
     /* Step each matrix along the gradient of the walk's result; a step of 0 writes nothing. */
     Learn learn[COMPOSITIONS];
+    /* One AdaGrad step on weight / 2 * (word . context - goal)^2, which it returns. Each row is
+     * followed by its sums of squares. `rates` is a row for the word, then one for the context. */
+    float (*fit_pair)(float *word, float *context, const float *rates, float goal, float weight,
+                      int width);
 } Kernels;
 
 /* The kernels that this CPU can run, slowest first; NULL past the last. */

@@ -1,5 +1,6 @@
 /* Compile all the arithmetic for the including file's instruction set. */
 #include "cmow.h"
+#include "glove.h"
 #include "rates.h"
 #include "rows.h"
 #include "score.h"
@@ -41,4 +42,5 @@ const Kernels TABLE = {
     .score = score,
     .compose = {compose_fop, compose_sos, compose_fop_minus, compose_cmow},
     .learn = {learn_fop, learn_sos, learn_fop_minus, learn_cmow},
+    .fit_pair = fit_pair,
 };
