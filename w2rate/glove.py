@@ -1,0 +1,400 @@
+"""GloVe: word vectors whose dot products fit the logarithms of co-occurrence counts."""
+
+import codecs
+import copy
+import math
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ._glove import fit_pairs
+from .base import CorpusModel, NotTrainedError, checked_callbacks, notify, one_source
+from .cooccurrence import Budget, PairFile, count_pairs
+from .corpus import Corpus
+from .layout import padded
+from .memory import aligned_zeros
+from .progress import Progress, logger
+from .settings import MAX_SIZE, MAX_WINDOW, flag, real, thread_count, whole
+from .storage import FilePath, read_file, write_file
+from .threads import run_threads
+from .tokenizers import splits_punctuation
+from .training import CHUNK_LOSS_LIMIT, FEWEST_SAMPLES_TO_JUDGE, DivergenceError, Epoch
+from .vectors import KeyedVectors
+from .vocabulary import UNKNOWN, Vocabulary
+from .weights import _require_memory
+
+KIND = "glove"
+# A word's four rows. The word row is (vector, bias, 1) and the context row (vector, 1, bias),
+# so that one dot product holds both biases. Zeros pad them.
+WORD, WORD_SQUARES, CONTEXT, CONTEXT_SQUARES = range(4)
+_CHUNK_FLOATS = 1 << 20  # pairs times row width
+_BLOCK_FLOATS = 1 << 20
+
+
+@dataclass(frozen=True)
+class GloVeSettings:
+    """Checked once, and then frozen. `workers=None` is every CPU."""
+
+    vector_size: int
+    window: int
+    min_count: int
+    max_final_vocab: int | None
+    epochs: int
+    alpha: float
+    x_max: float
+    power: float
+    memory_gb: float
+    workers: int | None
+    seed: int
+    tokenizer: str
+    encoding: str
+
+    def __post_init__(self) -> None:
+        cap = self.max_final_vocab
+        checked = {
+            "vector_size": whole("vector_size", self.vector_size, 1, MAX_SIZE),
+            "window": whole("window", self.window, 1, MAX_WINDOW),
+            "min_count": whole("min_count", self.min_count, 0),
+            "max_final_vocab": None if cap is None else whole("max_final_vocab", cap, 1),
+            "epochs": whole("epochs", self.epochs, 1),
+            "alpha": real("alpha", self.alpha, 0, above=True),
+            "x_max": real("x_max", self.x_max, 1e-6, 1e12),
+            "power": real("power", self.power, 0, 10),
+            "memory_gb": real("memory_gb", self.memory_gb, 0.01),
+            "workers": None if self.workers in (None, -1) else thread_count(self.workers),
+            "seed": whole("seed", self.seed, 0),
+        }
+        self.__dict__.update(checked)
+        splits_punctuation(self.tokenizer)
+        try:
+            codecs.lookup(self.encoding)
+        except (LookupError, TypeError):
+            raise ValueError(f"encoding={self.encoding!r} is not one that Python knows") from None
+
+    @property
+    def threads(self) -> int:
+        return thread_count(self.workers)
+
+    @property
+    def width(self) -> int:
+        return padded(self.vector_size + 2)
+
+
+_SETTINGS = frozenset(field.name for field in fields(GloVeSettings))
+_ADJUSTABLE = ("alpha", "epochs", "workers", "memory_gb", "min_count", "encoding")
+
+
+class GloVe(CorpusModel):
+    """Word vectors by the method of Pennington, Socher and Manning (2014).
+
+    `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
+    sentence a line. The constructor never trains: call `train()`. See docs/glove.md.
+    """
+
+    settings: GloVeSettings
+    _vocabulary: Vocabulary
+    _weights: np.ndarray | None = None
+    _history: tuple[Epoch, ...] = ()
+    _wv: KeyedVectors | None = None  # dropped whenever the weights change
+    _running = False
+    _divergence: str | None = None
+
+    def __init__(
+        self,
+        sentences: Any = None,
+        *,
+        corpus_file: FilePath | None = None,
+        vector_size: int = 100,
+        window: int = 10,
+        min_count: int = 5,
+        max_final_vocab: int | None = None,
+        epochs: int = 15,
+        alpha: float = 0.05,
+        x_max: float = 10,
+        power: float = 0.75,
+        memory_gb: float = 1,
+        workers: int | None = None,
+        seed: int = 1,
+        tokenizer: str = "whitespace",
+        encoding: str = "utf-8",
+        callbacks: Iterable[Any] = (),
+        progress: bool | None = None,
+    ) -> None:
+        given = locals()
+        self.settings = GloVeSettings(**{name: given[name] for name in _SETTINGS})
+        self._callbacks = checked_callbacks(callbacks)
+        self._progress = None if progress is None else flag("progress", progress)
+        self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
+
+    def train(
+        self,
+        sentences: Any = None,
+        *,
+        corpus_file: FilePath | None = None,
+        epochs: int | None = None,
+        callbacks: Iterable[Any] | None = None,
+    ) -> Self:
+        """Train from the present weights, on `sentences` or else on the last corpus given.
+
+        `epochs` and `callbacks` hold for this call only.
+        """
+        self._require_sound()
+        return self._train(
+            one_source(sentences=sentences, corpus_file=corpus_file),
+            whole("epochs", self.settings.epochs if epochs is None else epochs, 1),
+            self._callbacks if callbacks is None else checked_callbacks(callbacks),
+            afresh=False,
+        )
+
+    def fit(self, sentences: Any = None, y: None = None) -> Self:
+        """Start afresh, with a new vocabulary and new weights. `y` is ignored."""
+        return self._train(sentences, self.settings.epochs, self._callbacks, afresh=True)
+
+    @property
+    def history(self) -> list[Epoch]:
+        """A record per finished epoch. Its `samples` are the ordered pairs that co-occur."""
+        return list(self._history)
+
+    @property
+    def wv(self) -> KeyedVectors:
+        """Each word's vector plus its context vector."""
+        weights, wv = self._trained_weights(), self._wv
+        if wv is None:
+            size, vocabulary = self.settings.vector_size, self._vocabulary
+            vectors = weights[:, WORD, :size] + weights[:, CONTEXT, :size]
+            wv = self._wv = KeyedVectors._from_arrays(vocabulary.words, vectors, vocabulary.counts)
+        return wv
+
+    def save(self, fname: FilePath) -> None:
+        """Write one file. If this fails, an earlier file stays whole."""
+        tensors = {"weights": self._trained_weights(), "vocabulary_counts": self._vocabulary.counts}
+        history = [asdict(epoch) for epoch in self._history]
+        metadata = {"settings": asdict(self.settings), "history": history}
+        write_file(fname, KIND, metadata, tensors | self.wv._tensors())
+
+    @classmethod
+    def load(cls, fname: FilePath, mmap: str | None = None) -> Self:
+        """Open a saved model. With `mmap="r"`, processes share one copy of the weights."""
+        stored = read_file(fname, KIND, mmap)
+        counts = stored.tensor("vocabulary_counts", np.int64, (None,))
+        model = cls.__new__(cls)
+        model._wv = KeyedVectors._from_stored(stored)
+        try:
+            model.settings = GloVeSettings(**stored.metadata["settings"])
+            model._history = tuple(Epoch(**epoch) for epoch in stored.metadata["history"])
+            # Words that a user added to `wv` follow those of the vocabulary.
+            model._vocabulary = Vocabulary(model._wv.index_to_key[: len(counts)], counts)
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise stored.damaged(f"its description makes no sense ({error})") from None
+        if not len(counts) or model._wv.vector_size != model.settings.vector_size:
+            raise stored.damaged("its vectors do not fit its settings")
+        shape = (len(counts), 4, model.settings.width)
+        model._weights = stored.tensor("weights", np.float32, shape)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_running": False}
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # training writes in place, so copies cannot share weights
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(self.__dict__ | copy.deepcopy(self.__getstate__(), memo))
+        return twin
+
+    def __repr__(self) -> str:
+        status = "not trained"
+        if self._weights is not None:
+            status = f"{len(self._vocabulary):,} words, trained"
+        return f"GloVe<vector_size={self.settings.vector_size}, {status}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _SETTINGS:
+            return self.settings.threads if name == "workers" else getattr(self.settings, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _SETTINGS:
+            return super().__setattr__(name, value)
+        if name not in _ADJUSTABLE:
+            raise AttributeError(f"{name} is fixed; only {', '.join(_ADJUSTABLE)} can change")
+        self.settings = replace(self.settings, **{name: value})
+
+    def _require_sound(self) -> None:
+        if self._divergence:
+            raise DivergenceError(f"this model is unusable, as {self._divergence}")
+
+    def _trained_weights(self) -> np.ndarray:
+        self._require_sound()
+        if self._weights is None:
+            raise NotTrainedError
+        return self._weights
+
+    def _train(self, source: Any, epochs: int, callbacks: tuple[Any, ...], afresh: bool) -> Self:
+        if self._running:
+            raise RuntimeError("the model is training: wait for train() to return")
+        self._running = True
+        try:
+            self._run(*self._prepare(self._take_corpus(source), afresh), epochs, callbacks)
+        finally:
+            self._running = False
+            if not self._history and not _has_learned(self._weights):
+                self._weights = self._wv = None
+        return self
+
+    def _prepare(self, corpus: Corpus, afresh: bool) -> tuple[PairFile, int]:
+        """Make writable weights, and return the pairs and the number of known tokens.
+        The model does not change unless all of this succeeds."""
+        settings, weights = self.settings, None if afresh else self._weights
+        if weights is None:
+            vocabulary = Vocabulary.build(
+                corpus.words,
+                corpus.counts,
+                min_count=settings.min_count,
+                max_final_vocab=settings.max_final_vocab,
+            )
+        else:
+            vocabulary = self._vocabulary
+        tokens = _known_tokens(corpus, vocabulary)
+        words, memory = len(vocabulary), int(settings.memory_gb * 1e9)
+        budget = Budget.of(memory, settings.threads, len(corpus.ids), settings.window)
+        rows = 0 if weights is not None and weights.flags.writeable else 4
+        # The counts are on disk before the weights are made, so the two needs do not add up.
+        _require_memory(
+            4 * words * (rows * settings.width + settings.vector_size),
+            f"lower vector_size, or keep fewer than {words:,} words with min_count or "
+            "max_final_vocab",
+        )
+        _require_memory(budget.bytes_needed(words), "lower memory_gb or workers")
+        logger.info(f"counting the pairs of {words:,} words in {tokens:,} tokens")
+        pairs = count_pairs(corpus, vocabulary, settings.window, budget, settings.seed)
+        if not len(pairs):
+            raise ValueError(
+                f"nothing to train on: no sentence has two of the {words:,} words in the "
+                "vocabulary. Check that each sentence is split into words, or lower min_count."
+            )
+        if weights is None:
+            self._weights = initial_weights(words, settings)
+            self._vocabulary, self._history = vocabulary, ()
+            self._wv = self._divergence = None
+        elif not weights.flags.writeable:  # the mapped file stays as it is
+            writable = aligned_zeros(weights.shape)
+            writable[...] = weights
+            self._weights = writable
+        return pairs, tokens
+
+    def _run(self, pairs: PairFile, tokens: int, epochs: int, callbacks: tuple[Any, ...]) -> None:
+        progress = Progress(epochs * len(pairs), 0, self._progress, "pairs")
+
+        def report(done: int, loss: float) -> None:
+            progress.update(epoch * len(pairs) + done, f"epoch {epoch + 1}/{epochs}", loss)
+
+        try:
+            notify(callbacks, "on_train_begin", self)
+            for epoch in range(epochs):
+                notify(callbacks, "on_epoch_begin", self)
+                started, weights = time.monotonic(), self._trained_weights()
+                try:
+                    loss, steps = _epoch(pairs, weights, self.settings, len(self._history), report)
+                except DivergenceError as error:
+                    self._divergence = str(error)
+                    raise
+                finally:
+                    self._wv = None
+                self._history += (Epoch(loss, tokens, steps, time.monotonic() - started),)
+                report(len(pairs), loss)
+                logger.info(f"epoch {epoch + 1}/{epochs}: {self._history[-1]}")
+                notify(callbacks, "on_epoch_end", self)
+        finally:
+            progress.close()
+        notify(callbacks, "on_train_end", self)
+
+
+def initial_weights(words: int, settings: GloVeSettings) -> np.ndarray:
+    """Vectors and biases uniform within 0.5 / vector_size of 0, and sums of squares at 1."""
+    size, random = settings.vector_size, np.random.default_rng([settings.seed, 0, 1])
+    weights = aligned_zeros((words, 4, settings.width))
+    for block in np.array_split(weights, 1 + weights.size // _BLOCK_FLOATS):
+        draws = random.random((len(block), 2, size + 2), np.float32)
+        block[:, WORD::2, : size + 2] = (draws - 0.5) / size
+        block[:, WORD, size + 1] = block[:, CONTEXT, size] = block[:, WORD_SQUARES::2] = 1
+    return weights
+
+
+def column_rates(settings: GloVeSettings) -> np.ndarray:
+    """The rates of the word row and of the context row. As in Stanford's program, a bias's is 1."""
+    size, rates = settings.vector_size, aligned_zeros((2, settings.width))
+    rates[:, :size] = settings.alpha
+    rates[0, size] = rates[1, size + 1] = 1
+    return rates
+
+
+def _has_learned(weights: np.ndarray | None) -> bool:
+    return weights is not None and bool(weights[:, WORD_SQUARES].max() > 1)
+
+
+def _known_tokens(corpus: Corpus, vocabulary: Vocabulary) -> int:
+    unknown = corpus.counts[vocabulary.translation(corpus.words) == UNKNOWN]
+    known = corpus.token_count - int(unknown.sum())
+    if not known:
+        raise ValueError(
+            f"none of the {corpus.token_count:,} tokens of the corpus is in the vocabulary. "
+            "Is it empty, or a used-up iterator? To learn new words, start afresh with fit()."
+        )
+    # Rarer words than the vocabulary's rarest were, or would have been, left out on purpose.
+    if missed := int(unknown[unknown >= vocabulary.counts.min()].sum()):
+        warnings.warn(
+            f"{missed:,} tokens ({missed / corpus.token_count:.1%}) are new words, which are "
+            "skipped. To learn them, start afresh with fit().",
+            stacklevel=5,
+        )
+    return known
+
+
+def _epoch(
+    pairs: PairFile,
+    weights: np.ndarray,
+    settings: GloVeSettings,
+    number: int,
+    report: Callable[[int, float], None],
+) -> tuple[float, int]:
+    """Threads take chunks of pairs, in a shuffled order. Returns the mean loss and the steps."""
+    size, rates = _CHUNK_FLOATS // settings.width, column_rates(settings)
+    starts = np.arange(0, len(pairs), size)
+    turns = iter(np.random.default_rng([settings.seed, number, 2]).permutation(starts).tolist())
+    stopping, lock = threading.Event(), threading.Lock()
+    done, total_loss, total_steps = 0, 0.0, 0
+
+    def work(_: int) -> None:
+        nonlocal done, total_loss, total_steps
+        for start in turns:
+            if stopping.is_set():
+                return
+            chunk = pairs.read(start, size)
+            loss, scale, steps = fit_pairs(chunk, weights, rates, settings.x_max, settings.power)
+            # The last chunk may be too short to judge alone.
+            limit = CHUNK_LOSS_LIMIT * scale * max(1, FEWEST_SAMPLES_TO_JUDGE / steps)
+            if not math.isfinite(loss) or loss > limit:
+                raise DivergenceError(
+                    f"training diverged: the loss reached {loss / steps:.3g}, and an untrained "
+                    f"model's is about {scale / steps:.3g}. Lower alpha, which was "
+                    f"{settings.alpha:g} (its default is 0.05), and start again with fit() or "
+                    "from a saved model."
+                )
+            with lock:
+                done += len(chunk)
+                total_loss += loss
+                total_steps += steps
+
+    def tick() -> None:
+        if total_steps:
+            report(done, total_loss / total_steps)
+
+    run_threads(work, min(settings.threads, len(starts)), stopping.set, tick)
+    return total_loss / total_steps, total_steps
