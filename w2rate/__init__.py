@@ -1,1 +1,19 @@
-"""Word and sentence embeddings that know word order."""
+"""Word and sentence embeddings that know word order, trained on CPUs."""
+
+from importlib.util import find_spec
+
+if find_spec("w2rate._kernels") is None:
+    raise ImportError(
+        f"the w2rate in {__path__[0]} is source that has not been compiled. Run `pip install -e .` "
+        "in its checkout. If you have already run `pip install .`, leave the checkout's folder."
+    )
+
+from ._kernels import kernel
+from .base import NotTrainedError
+from .glove import GloVe
+from .model import Word2Rate
+from .training import DivergenceError
+from .vectors import KeyedVectors
+
+__version__ = "0.1.0"
+__all__ = ["DivergenceError", "GloVe", "KeyedVectors", "NotTrainedError", "Word2Rate", "kernel"]

@@ -16,6 +16,7 @@ from ._kernels cimport (
     below,
     enter_fast_floats,
     leave_fast_floats,
+    paced,
     padded,
     prefetch_row,
     random_bits,
@@ -30,6 +31,9 @@ cdef enum:
     QUEUE = 4
     # A chunk also reads this many windows of text on each side, for its first and last contexts.
     MARGIN = 16
+    # Fetching a random row costs more than all the arithmetic on it. So negatives wait in a small
+    # pool, and each serves about this many samples while it is in cache.
+    POOL_USES = 5
 
 cdef struct Entry:  # what a corpus id means to this run
     int32_t word  # negative if unknown
@@ -58,8 +62,7 @@ cdef struct Pace:  # see sampling.paces
 cdef inline float step_of(Pace pace, int word, float luck, float rate) noexcept nogil:
     # Under the floor, a word takes the floor's step with a matching chance. The expected update
     # is the same, and the rows that all threads read are seldom written.
-    cdef float own = pace.of[word]
-    return (own > luck * pace.floor) * max(own, pace.floor) * rate
+    return paced(pace.of[word], pace.floor, luck) * rate
 
 
 cdef inline Span around(
@@ -90,13 +93,11 @@ cdef class Worker:
     cdef const Entry* entries
     cdef int vocabulary_size, window, reach
     cdef bint shrink, asymmetric, split, skip_gram
-    cdef float apart, chain_share
 
     # The additive part, whose context is a bag of words.
     cdef float* vectors
     cdef int bag_size, bag_width
     cdef const float* bag_mask
-    cdef const float* bag_scales
     cdef float bag_share, bag_rate
     cdef Pace bag_pace
     cdef float* ngrams
@@ -109,7 +110,7 @@ cdef class Worker:
     cdef float* matrices
     cdef Compose compose
     cdef Learn learn
-    cdef int chain_size, chain_width, chain_window, directions, marks
+    cdef int chain_size, chain_start, chain_width, chain_window, directions, marks
     cdef int64_t matrix_floats
     cdef bint chain_shrink
     cdef float chain_rate
@@ -120,10 +121,13 @@ cdef class Worker:
 
     # Outputs: a target and its negatives, or the target's path in a Huffman tree.
     cdef float* targets
-    cdef Columns columns
+    cdef Columns stages[2]
+    cdef int stage_count, width
     cdef Pace target_pace
     cdef int negative
     cdef const Alias* aliases
+    cdef int32_t* pool
+    cdef int pool_size, pool_place, next_alias
     cdef const int32_t* path_nodes
     cdef const float* path_signs
     cdef const int64_t* path_offsets
@@ -160,7 +164,6 @@ cdef class Worker:
         self.window, self.shrink = settings.window, settings.shrink_windows
         self.asymmetric, self.split = settings.asymmetric, settings.split
         self.skip_gram = settings.sg
-        self.apart, self.chain_share = plan.recipe.apart, plan.recipe.chain_share
         self.chain_window = settings.chain_window or settings.window
         self.chain_shrink = self.shrink and settings.chain_window is None
         self.reach = max(self.window, self.chain_window) * (2 if self.asymmetric else 1)
@@ -177,24 +180,34 @@ cdef class Worker:
 
     cdef bind_outputs(self, plan):
         cdef Arena arena = self.arena
-        cdef int width = plan.weights.layout.width
+        layout = plan.weights.layout
+        self.width = layout.width
         self.targets = <float*>arena.hold(plan.weights.targets, np.float32)
-        self.columns.width = width
-        self.columns.origin = <float*>arena.hold(plan.weights.layout.origin(), np.float32)
-        self.columns.rates = <float*>arena.hold(plan.column_rates, np.float32)
-        self.columns.sink = <float*>arena.take(4 * width)
-        self.context = <float*>arena.take(4 * width)
-        self.gradient = <float*>arena.take(4 * width)
+        self.context = <float*>arena.take(4 * self.width)
+        self.gradient = <float*>arena.take(4 * self.width)
         self.target_pace = Pace(<float*>arena.hold(plan.target_paces, np.float32),
                                 plan.recipe.targets.floor)
         self.negative = plan.settings.negative
         self.aliases = <Alias*>arena.hold(plan.aliases, np.int32)
+        self.pool_size = 16 << plan.settings.negative.bit_length()
+        self.pool = <int32_t*>arena.take(4 * self.pool_size)
         most = self.negative + 1
         if plan.paths is not None:
             self.path_nodes = <int32_t*>arena.hold(plan.paths.nodes, np.int32)
             self.path_signs = <float*>arena.hold(plan.paths.signs, np.float32)
             self.path_offsets = <int64_t*>arena.hold(plan.paths.offsets, np.int64)
             most = int(np.diff(plan.paths.offsets).max())
+        self.stages[0] = self.stages[1] = Columns(
+            first=0,
+            last=self.width,
+            logits=<float*>arena.take(4 * (3 * most + ROW_FLOATS)),
+            origin=<float*>arena.hold(layout.origin(), np.float32),
+            rates=<float*>arena.hold(plan.column_rates, np.float32),
+            sink=<float*>arena.take(4 * self.width),
+        )
+        self.stage_count = 1 + layout.staged
+        if layout.staged:
+            self.stages[0].last = self.stages[1].first = layout.chain_start
         for k in range(QUEUE):
             self.queue[k].rows = <float**>arena.take(sizeof(float*) * most)
             self.queue[k].signs = <float*>arena.take(4 * (most + ROW_FLOATS))
@@ -211,7 +224,6 @@ cdef class Worker:
             return
         self.vectors = <float*>arena.hold(plan.weights.vectors, np.float32)
         self.bag_mask = <float*>arena.hold(layout.bag_mask(), np.float32)
-        self.bag_scales = <float*>arena.hold(plan.bag_scales, np.float32)
         # The tied gradient of fos is the plain one less its mean, which keeps A 1 zero-sum.
         self.bag_share = 1.0 / self.bag_size if layout.bag == "fos" else 0
         self.bag_rate = plan.bag_rate
@@ -238,7 +250,7 @@ cdef class Worker:
         self.chain_width, self.matrix_floats = padded(self.chain_size), layout.matrix_floats
         self.compose = self.kernels.compose[layout.composition]
         self.learn = self.kernels.learn[layout.composition]
-        self.marks = layout.marks
+        self.marks, self.chain_start = layout.marks, layout.chain_start
         self.chain_rate = plan.chain_rate
         self.chain_pace = Pace(<float*>arena.hold(plan.chain_paces, np.float32),
                                plan.recipe.chain.floor)
@@ -273,7 +285,7 @@ cdef class Worker:
         """The target rows that a one-target chunk was scored against, so tests can follow it."""
         cdef Outputs* outputs = &self.queue[0]
         return [
-            (outputs.rows[k] - self.targets) // self.columns.width for k in range(outputs.count)
+            (outputs.rows[k] - self.targets) // self.width for k in range(outputs.count)
         ]
 
     # Picking
@@ -323,6 +335,10 @@ cdef class Worker:
         cdef uint64_t bits
         cdef Span bag, chain
         self.entered = self.departed = max(0, first - self.reach)
+        if self.negative:
+            self.pool_place = 0
+            self.next_alias = below(<uint32_t>random_bits(&self.random), self.vocabulary_size)
+            self.refill_pool(self.pool_size)
         for target in range(first, min(first + AHEAD, last)):
             self.pick_outputs(&self.queue[target - first], self.kept_words[target])
         for target in range(first, last):
@@ -352,25 +368,47 @@ cdef class Worker:
         return <int32_t>(random_bits(&self.random) >> 40) * <float>(1.0 / (1 << 24))
 
     cdef inline void pick_outputs(self, Outputs* outputs, int word) noexcept nogil:
-        cdef int k, row = word
-        cdef int64_t path = 0
-        cdef uint64_t bits
+        cdef int k
+        cdef int64_t path
         cdef float luck = self.luck()
-        cdef Alias alias
+        cdef uint64_t bits
+        cdef uint32_t place, stride
         if self.path_offsets:
             path = self.path_offsets[word]
             outputs.count = self.path_offsets[word + 1] - path
-        for k in range(outputs.count):
-            if self.path_offsets:
-                row, outputs.signs[k] = self.path_nodes[path + k], self.path_signs[path + k]
-            elif k:
-                bits = random_bits(&self.random)
-                row = below(<uint32_t>bits, self.vocabulary_size)
-                alias = self.aliases[row]
-                row += (alias.other - row) & -<int>((bits >> 33) >= alias.threshold)
-            outputs.rows[k] = self.targets + <int64_t>row * self.columns.width
-            outputs.steps[k] = step_of(self.target_pace, row, luck, self.rate)
-            prefetch_row(outputs.rows[k], self.columns.width)
+            for k in range(outputs.count):
+                self.set_output(outputs, k, self.fetch_target(self.path_nodes[path + k]), luck)
+                outputs.signs[k] = self.path_signs[path + k]
+            return
+        self.set_output(outputs, 0, self.fetch_target(word), luck)
+        self.refill_pool((self.negative + POOL_USES - 1) // POOL_USES)
+        bits = random_bits(&self.random)
+        place, stride = <uint32_t>bits, (bits >> 32) | 1  # an odd stride repeats no slot
+        for k in range(1, outputs.count):
+            place += stride
+            self.set_output(outputs, k, self.pool[place & (self.pool_size - 1)], luck)
+
+    cdef inline void set_output(self, Outputs* outputs, int k, int row, float luck) noexcept nogil:
+        outputs.rows[k] = self.targets + <int64_t>row * self.width
+        outputs.steps[k] = step_of(self.target_pace, row, luck, self.rate)
+
+    cdef inline int fetch_target(self, int row) noexcept nogil:
+        prefetch_row(self.targets + <int64_t>row * self.width, self.width)
+        return row
+
+    cdef inline void refill_pool(self, int count) noexcept nogil:
+        cdef uint64_t bits
+        cdef Alias alias
+        cdef int word
+        for _ in range(count):
+            # The alias slot was chosen a draw ago, so that it too is in cache by now.
+            word, alias = self.next_alias, self.aliases[self.next_alias]
+            bits = random_bits(&self.random)
+            word += (alias.other - word) & -<int>((bits >> 33) >= alias.threshold)
+            self.next_alias = below(<uint32_t>bits, self.vocabulary_size)
+            prefetch_row(<const float*>(self.aliases + self.next_alias), 1)
+            self.pool[self.pool_place] = self.fetch_target(word)
+            self.pool_place = (self.pool_place + 1) & (self.pool_size - 1)
 
     cdef inline int prefetch_inputs(self, int target, int fetched) noexcept nogil:
         cdef int position = self.kept_positions[target]
@@ -425,47 +463,40 @@ cdef class Worker:
     # Composing, scoring and updating
 
     cdef inline void train_target(self, Span bag, Span chain, Outputs* outputs) noexcept nogil:
-        cdef Span nothing = Span(0, 0, 0)
         cdef int position
-        cdef float luck
         if self.skip_gram:
             # All the pairs of a window share its negatives, which are then already in cache.
             for position in range(bag.first, bag.last):
                 if position != bag.target:
-                    self.update(Span(position, -1, position + 1), nothing, outputs)
+                    self.update(Span(position, -1, position + 1), chain, outputs)
                     self.samples += 1
             return
         if self.split:
             self.update(left_of(bag), left_of(chain), outputs)
             self.update(right_of(bag), right_of(chain), outputs)
         else:
-            luck = self.luck()
-            if luck >= self.chain_share:
-                self.update(bag, nothing, outputs)
-            elif luck < self.apart * self.chain_share:
-                self.update(bag, nothing, outputs)
-                self.update(nothing, chain, outputs)
-            else:
-                self.update(bag, chain, outputs)
+            self.update(bag, chain, outputs)
         self.samples += 1
 
     cdef void update(self, Span bag, Span chain, Outputs* outputs) noexcept nogil:
-        cdef int side, offset, learners = 0
+        cdef int side, stage, offset, learners = 0
         cdef int lengths[2]
-        cdef float luck = self.luck()
+        cdef float loss = 0, luck = self.luck()
         if self.bag_size:
             learners = self.compose_bag(bag, luck)
         for side in range(self.directions):
             lengths[side] = self.list_links(side, chain, luck)
-            self.compose(self.context + self.bag_width + side * self.chain_width,
+            self.compose(self.context + self.chain_start + side * self.chain_width,
                          self.walks[side], self.links[side], lengths[side], self.chain_size)
-        self.loss += self.kernels.score(self.gradient, self.context, outputs.rows, outputs.signs,
-                                        outputs.steps, outputs.count, &self.columns)
+        for stage in range(self.stage_count):
+            loss = self.kernels.score(self.gradient, self.context, outputs.rows, outputs.signs,
+                                      outputs.steps, outputs.count, &self.stages[stage])
+        self.loss += loss
         if learners:
             self.kernels.centre(self.gradient, self.bag_mask, self.bag_share, self.bag_size)
             self.kernels.scatter(self.rows, self.steps, learners, self.gradient, self.bag_size)
         for side in range(self.directions):
-            offset = self.bag_width + side * self.chain_width
+            offset = self.chain_start + side * self.chain_width
             self.learn(self.gradient + offset, self.walks[side], self.links[side],
                        self.link_steps[side], lengths[side], self.chain_size)
 
@@ -480,7 +511,7 @@ cdef class Worker:
             position = bag.first + k + (bag.first + k >= gap)
             self.rows[k] = (self.slot(position) if self.ngrams
                             else self.vector(self.kept_words[position]))
-            self.weights[k] = self.bag_scales[count]
+            self.weights[k] = 1
         self.kernels.gather(self.context, self.rows, self.weights, count, self.bag_size)
         for k in range(count):
             position = bag.first + k + (bag.first + k >= gap)

@@ -9,7 +9,9 @@ cdef extern from "kernels/kernels.h" nogil:
         COMPOSITIONS
 
     ctypedef struct Columns:
-        int width
+        int first
+        int last
+        float* logits
         const float* origin
         const float* rates
         float* sink
@@ -25,11 +27,13 @@ cdef extern from "kernels/kernels.h" nogil:
         float (*score)(
             float*, const float*, float**, const float*, const float*, int, const Columns*
         ) noexcept nogil
+        void (*tally)(float*, float*, const float*, const float*, float**, int, int) noexcept nogil
         Compose compose[COMPOSITIONS]
         Learn learn[COMPOSITIONS]
         float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil
 
     int padded(int size)
+    float paced(float own, float floor, float luck)
     void prefetch_row(const float* row, Py_ssize_t size)
 
 

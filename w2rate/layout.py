@@ -21,8 +21,8 @@ def padded(size: int) -> int:
 class Layout:
     """A context or target row is [bag | chain | backward chain], each part padded.
 
-    The bias is the first padding column, facing a constant 1 in the context. It so costs no
-    extra cache line, and the biases of frequent words do not share one.
+    The bias is a padding column of the first part, facing a constant 1 in the context. It seldom
+    costs a cache line, and the biases of frequent words do not share one.
     """
 
     bag: str | None
@@ -45,6 +45,15 @@ class Layout:
         return padded(self.chain_size)
 
     @property
+    def chain_start(self) -> int:
+        return padded(self.bag_size + 1) if self.bag else 0
+
+    @property
+    def staged(self) -> bool:
+        """Whether the bag is scored alone, and the chains then correct its score."""
+        return bool(self.bag) and self.chain == "bifop"
+
+    @property
     def directions(self) -> int:
         return {None: 0, "bifop": 2}.get(self.chain, 1)
 
@@ -63,19 +72,19 @@ class Layout:
 
     @property
     def bias(self) -> int:
-        if self.bag_size < self.bag_width:
+        if self.bag:
             return self.bag_size
         if self.chain_size < self.chain_width:
-            return self.bag_width + self.chain_size
-        return self.bag_width + self.directions * self.chain_width
+            return self.chain_size
+        return self.directions * self.chain_width
 
     @property
     def width(self) -> int:
-        return max(self.bag_width + self.directions * self.chain_width, padded(self.bias + 1))
+        return max(self.chain_start + self.directions * self.chain_width, padded(self.bias + 1))
 
     def chain_columns(self) -> np.ndarray:
         """The columns of the chains' states, forward chain first."""
-        starts = self.bag_width + self.chain_width * np.arange(self.directions)
+        starts = self.chain_start + self.chain_width * np.arange(self.directions)
         return (starts[:, None] + np.arange(self.chain_size)).ravel()
 
     def start(self) -> np.ndarray:

@@ -74,8 +74,6 @@ class Plan:
         rates[layout.chain_columns()] = recipe.chain_target_alpha * chain_scale
         rates[layout.bias] = recipe.bias_alpha * (bag_scale if layout.bag else chain_scale)
         self.column_rates = rates
-        sizes = np.maximum(np.arange(2 * settings.window + 1), 1)
-        self.bag_scales = (sizes**-recipe.bag_power).astype(np.float32)
 
     def chunk(self, number: int) -> tuple[int, int]:
         start = number * self.chunk_size

@@ -29,10 +29,6 @@ class Recipe:
     bag: Pace = Pace()
     chain: Pace = Pace()
     targets: Pace = Pace()
-    # A bag of n words is scaled by n ** -bag_power.
-    bag_power: float = 0.0
-    apart: float = 0.0
-    chain_share: float = 1.0
     # A word vector is the word's context vector plus this much of its target vector.
     target_mix: float = 1.0
 
@@ -41,7 +37,17 @@ _BASE = Recipe()
 _RECIPES = {
     "fop": _BASE,
     "sos": replace(_BASE, chain_alpha=0.001),
-    "bifop": replace(_BASE, window=8, chain_window=3, chain_alpha=0.05, chain_target_alpha=0.07),
+    "bifop": replace(
+        _BASE,
+        chain_window=2,
+        chain_alpha=0.15,
+        chain_target_alpha=0.3,
+        chain=Pace(300, 0.25),
+        bag=Pace(100, 0.2),
+        targets=Pace(200, 0.4),
+        bag_target_alpha=0.4,
+        target_mix=0.5,
+    ),
 }
 
 

@@ -43,18 +43,6 @@ class Weights:
         assert self.matrices is not None
         return _rate_rows(self.matrices, self.layout)
 
-    def generator(self, word: int, direction: int = 0) -> np.ndarray:
-        """A = epsilon * Q in float64, of the chain if it is a Markov chain and else of fos."""
-        if self.layout.chain in (None, "cmow"):
-            assert self.vectors is not None
-            size = self.layout.bag_size
-            moved = self.vectors[word, :size].astype(np.float64) / size
-            rates = np.repeat((moved - moved.min())[:, None], size, axis=1)
-            np.fill_diagonal(rates, 0)
-        else:
-            rates = self.rate_rows()[word, direction, :-1].astype(np.float64)
-        return rates - np.diag(rates.sum(axis=0))
-
 
 def table_shapes(settings: Settings, words: int) -> dict[str, tuple[int, ...]]:
     """The shape of each float table."""

@@ -19,9 +19,10 @@ enum { FOP, SOS, FOP_MINUS, CMOW, COMPOSITIONS };
  * Learning uses the two records after the last as scratch. */
 enum { RECORD_ROWS = 3 };
 
-/* What scoring needs to know about the columns of a target row. */
+/* The columns of a target row that one stage of scoring covers. */
 typedef struct {
-    int width;
+    int first, last;
+    float *logits;       /* each row's score, which a stage with first > 0 adds to */
     const float *origin; /* added to the context: centres the states, and holds the bias's 1 */
     const float *rates;  /* each column's learning rate */
     float *sink;         /* takes the writes of rows whose step is 0 */
@@ -41,10 +42,14 @@ typedef struct {
     /* Zero `row` where `mask` is 0, after taking `share` times its sum from each entry. */
     void (*centre)(float *row, const float *mask, float share, int size);
     /* One logistic regression step of each row on the context, with labels `signs` (+1 or -1).
-     * Writes the ascent gradient of the context and returns the loss. `signs` and `steps` must
-     * be readable for ROW_FLOATS entries past `count`. */
+     * Writes the ascent gradient of the context and returns the loss. `signs`, `steps` and
+     * the logits must have room for ROW_FLOATS entries past `count`, and logits for 3 * count. */
     float (*score)(float *gradient, const float *context, float *const *rows, const float *signs,
                    const float *steps, int count, const Columns *columns);
+    /* Over a walk, with x a state less `start`: sums[0] = the sum of x after each word, and
+     * sums[1] = that of x before it times its target, whose total is also added to fits[k]. */
+    void (*tally)(float *sums, float *fits, const float *walk, const float *start,
+                  float *const *targets, int count, int size);
     Compose compose[COMPOSITIONS];
     /* Step each matrix along the gradient of the walk's result; a step of 0 writes nothing. */
     Learn learn[COMPOSITIONS];
@@ -64,8 +69,16 @@ void restore_subnormals(unsigned saved);
 
 static inline int padded(int size) { return (size + ROW_FLOATS - 1) / ROW_FLOATS * ROW_FLOATS; }
 
+/* A word's step when its pace is `own`: see Pace in recipes.py. Compilers turn the plain form
+ * into a branch, which no predictor can learn. */
+static inline float paced(float own, float floor, float luck) {
+    union { float number; int bits; } step = {own > floor ? own : floor};
+    step.bits &= -(own > luck * floor);
+    return step.number;
+}
+
 static inline void prefetch_row(const float *row, ptrdiff_t size) {
-    for (ptrdiff_t i = 0; i < size; i += ROW_FLOATS) __builtin_prefetch(row + i, 0, 2);
+    for (ptrdiff_t i = 0; i < size; i += ROW_FLOATS) __builtin_prefetch(row + i);
 }
 
 #endif

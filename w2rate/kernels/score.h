@@ -30,11 +30,12 @@ INLINE vec logistic(vec margin, vec *miss) {
     return log_one_plus(odds) + 0.5f * (magnitude - margin);
 }
 
-INLINE vec score_group(float *gradient, int first, const float *context, float *const *rows,
+INLINE vec score_group(float *gradient, int group, const float *context, float *const *rows,
                        const float *signs, const float *steps, const Columns *columns, int count) {
     static const float ones_then_zeros[GROUP + 2 * ROW_FLOATS] = {1, 1, 1, 1, 1, 1};
     const float *origin = columns->origin, *rates = columns->rates, *from[GROUP];
-    int width = columns->width;
+    int first = columns->first, last = columns->last;
+    float *logits = columns->logits + group * GROUP_LANES;
     float *to[GROUP], errors[GROUP_LANES], moves[GROUP_LANES];
     vec dots[GROUP_LANES] = {0}, loss = {0};
 
@@ -42,20 +43,21 @@ INLINE vec score_group(float *gradient, int first, const float *context, float *
         from[k] = rows[k];
         to[k] = steps[k] > 0 ? rows[k] : columns->sink;
     }
-    for (int j = 0; j < width; j += LANES) {
+    for (int j = first; j < last; j += LANES) {
         vec centred = load(context + j) + load(origin + j);
         UNROLL for (int k = 0; k < count; k++) dots[k] += centred * load(from[k] + j);
     }
     UNROLL for (int k = 0; k < count; k += LANES) {
-        vec miss, sign = load(signs + k);
-        loss += logistic(sign * totals(dots + k), &miss) *
-                load(ones_then_zeros + GROUP - count + k);
+        vec miss, sign = load(signs + k), logit = totals(dots + k);
+        if (first) logit += load(logits + k);
+        store(logits + k, logit);
+        loss += logistic(sign * logit, &miss) * load(ones_then_zeros + GROUP - count + k);
         store(errors + k, sign * miss);
         store(moves + k, sign * miss * load(steps + k));
     }
-    for (int j = 0; j < width; j += LANES) {
+    for (int j = first; j < last; j += LANES) {
         vec change = (load(context + j) + load(origin + j)) * load(rates + j);
-        vec sum = first ? splat(0) : load(gradient + j);
+        vec sum = group ? load(gradient + j) : splat(0);
         UNROLL for (int k = 0; k < count; k++) {
             vec row = load(from[k] + j);
             sum += errors[k] * row;
@@ -69,8 +71,8 @@ INLINE vec score_group(float *gradient, int first, const float *context, float *
 static float score(float *gradient, const float *context, float *const *rows, const float *signs,
                    const float *steps, int count, const Columns *columns) {
     vec loss = {0};
-#define SCORE(n) score_group(gradient, k == 0, context, rows + k, signs + k, steps + k, columns, n)
-    for (int k = 0; k < count; k += GROUP) {
+#define SCORE(n) score_group(gradient, group, context, rows + k, signs + k, steps + k, columns, n)
+    for (int k = 0, group = 0; k < count; k += GROUP, group++) {
         switch (count - k) {
         case 1: loss += SCORE(1); break;
         case 2: loss += SCORE(2); break;

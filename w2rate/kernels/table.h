@@ -29,6 +29,22 @@ INLINE void walk_forward(Step step, float *out, float *walk, float *const *matri
     for (int j = 0; j < size; j += LANES) store(out + j, load(walk + j));
 }
 
+static void tally(float *sums, float *fits, const float *walk, const float *start,
+                  float *const *targets, int count, int size) {
+    ptrdiff_t width = padded(size), stride = RECORD_ROWS * width;
+    for (int j = 0; j < size; j += LANES) {
+        vec origin = load(start + j), states = {0}, products = {0};
+        for (int k = 0; k < count; k++) {
+            vec product = (load(walk + k * stride + j) - origin) * load(targets[k] + j);
+            states += load(walk + (k + 1) * stride + j) - origin;
+            products += product;
+            fits[k] += total(product);
+        }
+        store(sums + j, states);
+        store(sums + width + j, products);
+    }
+}
+
 SPECIALISE(fop, 16, 25)
 SPECIALISE(sos, 25, 25)
 SPECIALISE(fop_minus, 25, 25)
@@ -40,6 +56,7 @@ const Kernels TABLE = {
     .scatter = scatter,
     .centre = centre,
     .score = score,
+    .tally = tally,
     .compose = {compose_fop, compose_sos, compose_fop_minus, compose_cmow},
     .learn = {learn_fop, learn_sos, learn_fop_minus, learn_cmow},
     .fit_pair = fit_pair,

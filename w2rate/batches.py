@@ -1,0 +1,79 @@
+"""Turns the sentences of a query into ids, a batch at a time and on all threads."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .state import State
+from .threads import for_each
+from .tokenizers import tokenize
+
+Sentence = str | Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Sentence i's known words are ids[offsets[i]:offsets[i + 1]]."""
+
+    sentences: list[Any]
+    ids: np.ndarray
+    offsets: np.ndarray
+    known: np.ndarray  # a flag for each token
+    token_offsets: np.ndarray
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def unknown_tokens(self, tokenizer: str) -> tuple[list[str], np.ndarray]:
+        """The unknown tokens in order, and the sentence of each."""
+        places = np.flatnonzero(~self.known)
+        rows = np.searchsorted(self.token_offsets, places, side="right") - 1
+        tokens = {}
+        for row in np.unique(rows).tolist():
+            sentence = self.sentences[row]
+            tokens[row] = tokenize(sentence, tokenizer) if isinstance(sentence, str) else sentence
+        within = (places - self.token_offsets[rows]).tolist()
+        return [tokens[row][k] for row, k in zip(rows.tolist(), within, strict=True)], rows
+
+
+def encode(state: State, sentences: list[Any], first_row: int = 0) -> Batch:
+    if state.weights.ngrams is not None:  # unknown tokens will be looked up again, by position
+        sentences = [_rereadable(sentence) for sentence in sentences]
+    ids, offsets = state.vocabulary.encode(sentences, state.settings.tokenizer, first_row)
+    known = ids >= 0
+    known_before = np.concatenate([np.zeros(1, np.int64), np.cumsum(known, dtype=np.int64)])
+    return Batch(sentences, ids[known], known_before[offsets], known, offsets)
+
+
+def map_batches(
+    state: State, sentences: Any, work: Callable[[Batch], np.ndarray], size: int
+) -> np.ndarray:
+    """`work`'s row for each sentence, or the row alone for one string."""
+    if isinstance(sentences, str):
+        return np.asarray(work(encode(state, [sentences]))[0])
+    if hasattr(sentences, "columns"):
+        raise TypeError("the sentences are a table: pass its column of text, as in table['text']")
+    if isinstance(sentences, bytes | Mapping) or not isinstance(sentences, Iterable):
+        raise TypeError(
+            "expected a string, or a list of strings or of token lists, "
+            f"not {type(sentences).__name__}"
+        )
+    rows = list(sentences)
+    shape = work(encode(state, [])).shape[1:]
+    result = np.empty((len(rows), *shape), np.float32)
+
+    def fill(start: int) -> None:
+        result[start : start + size] = work(encode(state, rows[start : start + size], start))
+
+    workers = state.settings.threads if len(rows) > size else 1
+    for_each(fill, range(0, len(rows), size), workers)
+    return result
+
+
+def _rereadable(sentence: Any) -> Any:
+    if isinstance(sentence, str | bytes | Mapping) or not isinstance(sentence, Iterable):
+        return sentence
+    return list(sentence)

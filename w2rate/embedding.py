@@ -1,0 +1,123 @@
+"""Sentence vectors. docs/maths.md gives each pooling's formula."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ._embed import Chains, sum_rows, surprises
+from .batches import Batch, Sentence, map_batches
+from .state import State
+
+Pooling = str | Sequence[str] | None
+POOLINGS = ("final", "mean", "fit", "blend")
+BATCH_SENTENCES = 2048
+
+# The lengths of blend's parts. The bag dominates a cosine, and each part is still large enough
+# for a regularised linear classifier to use as it is.
+BAG_LENGTH, STATE_LENGTH, FIT_LENGTH, SURPRISE_SCALE = 8.0, 2.0, 1.0, 0.2
+
+
+def embed(state: State, sentences: str | Iterable[Sentence], pooling: Pooling) -> np.ndarray:
+    names = _pooling_names(state, pooling)
+
+    def work(batch: Batch) -> np.ndarray:
+        pools = _Pools(state, batch)
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts = [part for name in names for part in getattr(pools, name)()]
+            rows = np.concatenate(parts, axis=1, dtype=np.float32)
+        if not np.isfinite(rows).all():
+            longest = batch.lengths[~np.isfinite(rows).all(axis=1)].max()
+            raise OverflowError(
+                f"mode={state.settings.mode!r} overflows on a sentence of {longest:,} words: "
+                "split the text into shorter sentences"
+            )
+        return rows
+
+    return map_batches(state, sentences, work, BATCH_SENTENCES)
+
+
+def _pooling_names(state: State, pooling: Pooling) -> tuple[str, ...]:
+    chain = state.weights.layout.chain
+    if pooling is None:
+        pooling = "blend" if chain == "bifop" else "final"
+    names = tuple(pooling) if isinstance(pooling, tuple | list) else (pooling,)
+    if not names or not all(isinstance(name, str) and name in POOLINGS for name in names):
+        raise ValueError(f"pooling must be one of {POOLINGS} or a tuple of them, not {pooling!r}")
+    if "fit" in names and not chain:
+        raise ValueError(
+            f"pooling='fit' needs a chain, and mode={state.settings.mode!r} has none: use 'mean'"
+        )
+    return names  # type: ignore[return-value]
+
+
+def _with_length(rows: np.ndarray, length: float) -> np.ndarray:
+    norms = np.sqrt(np.einsum("sd,sd->s", rows, rows))
+    return np.asarray(rows * (length / np.maximum(norms, 1e-12))[:, None])
+
+
+class _Pools:
+    """One batch's poolings, each as a list of parts: the additive part's, then the chain's."""
+
+    def __init__(self, state: State, batch: Batch) -> None:
+        self.state, self.batch = state, batch
+        self.layout, self.readout = state.weights.layout, state.readout
+        self.chain_shape = (len(batch.sentences), self.layout.directions * self.layout.chain_size)
+
+    def final(self) -> list[np.ndarray]:
+        parts = []
+        if self.layout.bag:
+            sums, _ = self._bag(self.readout.bag_vectors, self.readout.even_weights, centred=False)
+            parts.append(sums)
+        if self.layout.chain:
+            states = Chains(self.state.weights).final(self.batch.ids, self.batch.offsets)
+            parts.append(states.reshape(self.chain_shape) - (self.layout.chain != "cmow"))
+        return parts
+
+    def mean(self) -> list[np.ndarray]:
+        parts = []
+        if self.layout.bag:
+            sums, counts = self._bag(self.readout.wv.vectors, self.readout.even_weights)
+            parts.append(sums / np.maximum(counts, 1)[:, None])
+        return [*parts, self._chain[0]] if self.layout.chain else parts
+
+    def fit(self) -> list[np.ndarray]:
+        return [self._chain[1]]
+
+    def blend(self) -> list[np.ndarray]:
+        parts = []
+        if self.layout.bag:
+            sums, _ = self._bag(self.readout.wv.vectors, self.readout.word_weights)
+            common = self.readout.common
+            sums -= np.outer(np.einsum("sd,d->s", sums, common), common)
+            parts.append(_with_length(sums, BAG_LENGTH))
+        if self.layout.chain:
+            states, fits, word_fits = self._chain
+            parts.append(_with_length(states, STATE_LENGTH))
+            parts.append(_with_length(fits, FIT_LENGTH))
+            parts.append(SURPRISE_SCALE * surprises(word_fits, self.batch.offsets))
+        return parts
+
+    def _bag(
+        self, table: np.ndarray, weights: np.ndarray, centred: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Weighted sums of word vectors, and the number of words in each."""
+        batch, size = self.batch, self.layout.bag_size
+        sums, counts = sum_rows(table, weights, batch.ids, batch.offsets)[:, :size], batch.lengths
+        subwords = self.readout.wv._subwords
+        if subwords is not None and not batch.known.all():
+            tokens, rows = batch.unknown_tokens(self.state.settings.tokenizer)
+            covered = np.array([subwords.covers(token) for token in tokens])
+            vectors = subwords.vectors(tokens, size)[covered]
+            np.add.at(sums, rows[covered], vectors if centred else vectors + subwords.offset)
+            np.add.at(counts, rows[covered], 1)
+        return sums, counts
+
+    @cached_property
+    def _chain(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        chains = Chains(self.state.weights, self.readout.targets)
+        sums, word_fits = chains.pool(self.batch.ids, self.batch.offsets)
+        states, fits = (
+            sums.reshape(2, *self.chain_shape) / np.maximum(self.batch.lengths, 1)[:, None]
+        )
+        return states, fits, word_fits

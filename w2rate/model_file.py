@@ -1,0 +1,99 @@
+"""A Word2Rate model's state as tensors and metadata. docs/file-format.md lists them."""
+
+from dataclasses import asdict, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .huffman import is_tree
+from .layout import Layout
+from .readout import Readout
+from .settings import Settings
+from .state import State
+from .storage import FilePath, Stored, read_file, string_tensors, write_file
+from .training import Epoch, Schedule
+from .vocabulary import Vocabulary
+from .weights import Weights, table_shapes
+
+KIND = "word2rate"
+# "vectors" is what every kind of file calls its word vectors, and these hold the n-grams too.
+_TENSOR_NAMES = {
+    "targets": "targets",
+    "vectors": "context_vectors",
+    "ngrams": "ngram_vectors",
+    "matrices": "matrices",
+}
+
+Record = TypeVar("Record", Epoch, Schedule)
+
+
+def save_state(state: State, path: FilePath) -> None:
+    state.require_sound()
+    vocabulary, weights = state.vocabulary, state.weights
+    tensors = {_TENSOR_NAMES[name]: table for name, table in weights.tables().items()}
+    tensors |= {"vocabulary_counts": vocabulary.counts, "rare_counts": vocabulary.rare_counts}
+    tensors |= string_tensors("rare_words", vocabulary.rare_words)
+    if weights.tree is not None:
+        tensors["tree"] = weights.tree
+    tensors |= (
+        state.readout.tensors() if state.trained else string_tensors("words", vocabulary.words)
+    )
+    metadata = {
+        "settings": state.settings.as_dict(),
+        "trained": state.trained,
+        "corpus_count": state.corpus_count,
+        "corpus_total_words": state.corpus_total_words,
+        "history": [asdict(epoch) for epoch in state.history],
+        "schedule": state.schedule and asdict(state.schedule),
+    }
+    write_file(path, KIND, metadata, tensors)
+
+
+def load_state(path: FilePath, mmap: str | None) -> State:
+    """Checks every shape and index that the kernels rely on, and reads no weights to do so."""
+    stored = read_file(path, KIND, mmap)
+    counts = stored.tensor("vocabulary_counts", np.int64, (None,))
+    # Words that a user added to `wv` follow those of the vocabulary.
+    words, rare_words = stored.strings("words")[: len(counts)], stored.strings("rare_words")
+    rare_counts = stored.tensor("rare_counts", np.int64, (None,))
+    metadata = stored.metadata
+    try:
+        settings = Settings(**metadata["settings"])
+        vocabulary = Vocabulary(words, counts, rare_words, rare_counts)
+        sizes = int(metadata["corpus_count"]), int(metadata["corpus_total_words"])
+        history = [_record(Epoch, epoch) for epoch in metadata["history"]]
+        schedule = _record(Schedule, metadata["schedule"]) if metadata["schedule"] else None
+        trained = bool(metadata["trained"])
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise stored.damaged(f"its description makes no sense ({error})") from None
+    if not words:
+        raise stored.damaged("it has no words")
+    weights = _weights(stored, settings, len(words))
+    readout = Readout.from_stored(stored, settings, vocabulary.counts, weights) if trained else None
+    return State(
+        settings, vocabulary, weights, *sizes, history, schedule, trained, cached_readout=readout
+    )
+
+
+def _record(kind: type[Record], values: dict[str, Any]) -> Record:
+    record = kind(**values)
+    for field in fields(record):
+        value = getattr(record, field.name)
+        if field.type is int and not (isinstance(value, int) and value >= 0):
+            raise ValueError(f"{field.name} is {value!r}")
+        if field.type is float:
+            float(value + 0)
+    return record
+
+
+def _weights(stored: Stored, settings: Settings, words: int) -> Weights:
+    tables = {
+        name: stored.tensor(_TENSOR_NAMES[name], np.float32, shape)
+        for name, shape in table_shapes(settings, words).items()
+    }
+    tree = None
+    if settings.hs:
+        tree = stored.tensor("tree", np.int32, (words - 1, 2)).copy()
+        if not is_tree(tree):
+            raise stored.damaged("its hierarchical softmax tree is not a tree")
+    return Weights(Layout.of(settings), words, tree=tree, **tables)

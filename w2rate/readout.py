@@ -1,0 +1,182 @@
+"""What queries read: word vectors and the other tables derived from the weights."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import huffman, sampling
+from .base import NotTrainedError
+from .settings import Settings
+from .storage import Stored
+from .subwords import Subwords, ngram_rows
+from .vectors import KeyedVectors
+from .vocabulary import Vocabulary
+from .weights import Weights
+
+# Smooth inverse frequency (Arora, Liang and Ma, 2017): a word of probability p weighs a / (a + p).
+SIF = 1e-3
+_BLOCK = 8192
+
+
+class Readout:
+    """`wv` and `common` are saved with a model, so that loading it reads no weights.
+
+    `common` is the unit direction that the frequency-weighted means of all sentences share.
+    """
+
+    def __init__(
+        self,
+        wv: KeyedVectors,
+        common: np.ndarray,
+        settings: Settings,
+        counts: np.ndarray,
+        weights: Weights,
+    ) -> None:
+        self.wv, self.common = wv, common
+        self._settings, self._counts, self._weights = settings, counts, weights
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return self.wv._tensors() | {"common_direction": self.common}
+
+    @classmethod
+    def from_stored(
+        cls, stored: Stored, settings: Settings, counts: np.ndarray, weights: Weights
+    ) -> "Readout":
+        size = settings.vector_size
+        stored.tensor("vectors", np.float32, (None, size))
+        common = stored.tensor("common_direction", np.float32, (size,))
+        return cls(KeyedVectors._from_stored(stored), common, settings, counts, weights)
+
+    @cached_property
+    def word_weights(self) -> np.ndarray:
+        return _sif_weights(self._counts)
+
+    @cached_property
+    def even_weights(self) -> np.ndarray:
+        return np.ones(len(self._counts), np.float32)
+
+    @cached_property
+    def keep_chances(self) -> np.ndarray:
+        return sampling.keep_chances(self._counts, self._settings.sample).astype(np.float32)
+
+    @cached_property
+    def score_offsets(self) -> np.ndarray:
+        """What turns a word's score into log(P(word | context) / P(word)).
+
+        With hs the score is log P(word | context). With k negatives drawn from q, it settles at
+        log(P(word | context) / (k q(word))). Subsampling keeps a word with the same chance in
+        every context, so the ratio is the same with and without it.
+        """
+        settings, kept = self._settings, np.maximum(self._counts, 1) * self.keep_chances
+        noise = settings.negative * sampling.negative_chances(self._counts, settings.ns_exponent)
+        return np.asarray(np.log((1 if settings.hs else noise) * kept.sum() / kept))
+
+    @cached_property
+    def paths(self) -> huffman.Paths | None:
+        return None if self._weights.tree is None else huffman.paths(self._weights.tree)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """A target row per word. With hs, it is the mean of the nodes on the word's path, each
+        signed towards the word."""
+        paths = self.paths
+        if paths is None:
+            return self._weights.targets
+        lengths = np.diff(paths.offsets)
+        shares = paths.signs / np.repeat(lengths, lengths)
+        return _mix_rows(self._weights.targets, paths.nodes, shares, paths.offsets)
+
+    @cached_property
+    def bag_vectors(self) -> np.ndarray:
+        """What each word adds to a bag. There may be padding columns."""
+        subwords = self.wv._subwords
+        if subwords is None or subwords.offset is None:
+            assert self._weights.vectors is not None
+            return self._weights.vectors
+        return self.wv.vectors[: len(self._counts)] + subwords.offset
+
+
+def read_out(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> Readout:
+    """A word's vector is its context vector plus a share of its target vector, centred.
+
+    The context vector says which words are used alike, and the target vector which occur together.
+    """
+    size, counts = settings.vector_size, vocabulary.counts
+    vectors = _context_vectors(settings, vocabulary, weights)
+    targets = weights.targets[:, :size]
+    if settings.recipe.target_mix and not settings.hs and weights.ngrams is None:
+        share = settings.recipe.target_mix * _magnitude(vectors) / (_magnitude(targets) or 1)
+        for start in range(0, len(vectors), _BLOCK):
+            vectors[start : start + _BLOCK] += share * targets[start : start + _BLOCK]
+    centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+    if len(vectors) <= 2:  # centring would leave zeros or opposites
+        centre[:] = 0
+    vectors -= centre
+    subwords = None
+    if weights.ngrams is not None and settings.min_n and settings.max_n:
+        subwords = Subwords(settings.min_n, settings.max_n, weights.ngrams, centre)
+    # einsum, unlike BLAS, gives the same bits on any number of threads.
+    common = np.einsum("w,wd->d", (counts * _sif_weights(counts)).astype(np.float32), vectors)
+    common /= np.linalg.norm(common) or 1
+    wv = KeyedVectors._from_arrays(list(vocabulary.words), vectors, counts, subwords)
+    return Readout(wv, common, settings, counts, weights)
+
+
+def _context_vectors(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> np.ndarray:
+    """A new array of what each word alone does to the first part."""
+    size, layout = settings.vector_size, weights.layout
+    if weights.vectors is None:
+        assert weights.matrices is not None
+        if layout.chain == "cmow":
+            return np.asarray(weights.matrices[:-1, 0, :size] - layout.start())
+        rows = weights.rate_rows()[:-1, 0]
+        return np.asarray(np.einsum("wij->wi", rows[:, :size]) - rows[:, size])
+    vectors = weights.vectors[:, :size].copy()
+    if weights.ngrams is not None and settings.min_n and settings.max_n:
+        rows, offsets = ngram_rows(
+            vocabulary.words, settings.min_n, settings.max_n, len(weights.ngrams)
+        )
+        vectors += _mix_rows(weights.ngrams, rows, np.ones(len(rows)), offsets)[:, :size]
+        vectors /= 1 + np.diff(offsets)[:, None]
+    return vectors
+
+
+def _mix_rows(
+    table: np.ndarray, rows: np.ndarray, shares: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    from scipy.sparse import csr_matrix  # slow to import, and few modes need it
+
+    shape = (len(offsets) - 1, len(table))
+    return np.asarray(csr_matrix((shares.astype(np.float32), rows, offsets), shape) @ table)
+
+
+def _magnitude(table: np.ndarray) -> float:
+    return float(np.sqrt(np.einsum("wd,wd->w", table, table).mean(dtype=np.float64)))
+
+
+def _sif_weights(counts: np.ndarray) -> np.ndarray:
+    return np.asarray(SIF / (SIF + counts / max(counts.sum(), 1)), np.float32)
+
+
+class _VocabularyOnly(KeyedVectors):
+    """The words of a model that is not trained. Whatever needs a vector raises."""
+
+    _size = 0
+
+    @property
+    def _rows(self) -> np.ndarray:
+        raise NotTrainedError
+
+    @_rows.setter
+    def _rows(self, rows: Any) -> None:
+        self._size = rows.shape[1]
+
+    @property
+    def vector_size(self) -> int:
+        return self._size
+
+
+def vocabulary_only(vocabulary: Vocabulary, size: int) -> KeyedVectors:
+    nothing = np.broadcast_to(np.float32(0), (len(vocabulary), size))
+    return _VocabularyOnly._from_arrays(list(vocabulary.words), nothing, vocabulary.counts)

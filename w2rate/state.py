@@ -1,0 +1,46 @@
+"""All that a Word2Rate model knows, apart from the corpus and callbacks of one process."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .base import NotTrainedError
+from .readout import Readout, read_out
+from .settings import Settings
+from .training import DivergenceError, Epoch, Schedule
+from .vocabulary import Vocabulary
+from .weights import Weights
+
+
+@dataclass(eq=False)
+class State:
+    """It exists once there is a vocabulary."""
+
+    settings: Settings
+    vocabulary: Vocabulary
+    weights: Weights
+    corpus_count: int  # of the latest corpus
+    corpus_total_words: int
+    history: list[Epoch] = field(default_factory=list)
+    schedule: Schedule | None = None  # of the latest run
+    trained: bool = False
+    running: bool = False
+    divergence: str | None = None
+    cached_readout: Readout | None = None  # dropped whenever the weights change
+
+    def require_sound(self) -> None:
+        if self.divergence:
+            raise DivergenceError(f"this model is unusable, as {self.divergence}")
+
+    @property
+    def readout(self) -> Readout:
+        """The tables that queries use."""
+        self.require_sound()
+        if not (self.trained or self.running):
+            raise NotTrainedError
+        readout = self.cached_readout
+        if readout is None:
+            readout = self.cached_readout = read_out(self.settings, self.vocabulary, self.weights)
+        return readout
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"running": False}
