@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .corpus import Corpus, check_source, is_one_pass, read_corpus
+from .corpus import Corpus, check_source, is_one_pass
+from .team import ALONE, Team
 from .vectors import KeyedVectors
 
 CALLBACK_EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
@@ -50,8 +51,8 @@ def notify(callbacks: Iterable[Any], event: str, model: Any) -> None:
 class CorpusModel:
     """Holds a corpus until it is trained on, and passes the commonest queries on to `wv`.
 
-    A subclass has `settings` (with tokenizer, encoding and threads) and `wv`. The corpus and the
-    callbacks belong to this process: they are neither saved nor pickled.
+    A subclass has `settings` (with tokenizer, encoding and threads) and `wv`. The corpus, the
+    callbacks and the team belong to this process: they are neither saved nor pickled.
     """
 
     settings: Any
@@ -59,6 +60,7 @@ class CorpusModel:
     _corpus: Corpus | None = None
     _callbacks: tuple[Any, ...] = ()
     _progress: bool | None = None
+    _team: Team = ALONE
 
     @property
     def wv(self) -> KeyedVectors:
@@ -70,16 +72,23 @@ class CorpusModel:
             return
         check_source(source)
         if is_one_pass(source):
-            self._corpus = self._read(source)
+            self._corpus = self._read(source, self._team)
         self._source = source
 
-    def _read(self, source: Any) -> Corpus:
+    def _join(self, team: Team) -> None:
+        """Change teams. A corpus that was read for the old one is the wrong share."""
+        if team != self._team:
+            self._team, self._corpus = team, None
+            if is_one_pass(self._source):
+                self._source = None
+
+    def _read(self, source: Any, team: Team = ALONE) -> Corpus:
         """The encoded source. The one that the model holds is read only once if it cannot be
         read again; any other may have changed since, and is read afresh."""
         if source is self._source and self._corpus is not None and is_one_pass(source):
             return self._corpus
         settings = self.settings
-        return read_corpus(
+        return team.read(
             source,
             tokenizer=settings.tokenizer,
             encoding=settings.encoding,
@@ -89,18 +98,18 @@ class CorpusModel:
     def _take_corpus(self, source: Any) -> Corpus:
         """The corpus to train on: `source`, or else the last one given."""
         if source is not None:
-            self._corpus, self._source = self._read(source), source
+            self._corpus, self._source = self._read(source, self._team), source
         elif self._corpus is None:
             if self._source is None:
                 raise ValueError(
                     "there is no corpus to train on (a saved model does not hold one): "
                     "pass sentences or a path, as in train(sentences)"
                 )
-            self._corpus = self._read(self._source)
+            self._corpus = self._read(self._source, self._team)
         return self._corpus
 
     def __getstate__(self) -> dict[str, Any]:
-        local = ("_source", "_corpus", "_callbacks")
+        local = ("_source", "_corpus", "_callbacks", "_team")
         return {name: value for name, value in self.__dict__.items() if name not in local}
 
     def most_similar(self, *args: Any, **kwargs: Any) -> Any:

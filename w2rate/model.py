@@ -12,6 +12,7 @@ from . import embedding, language, markov
 from .base import CorpusModel, NotTrainedError, checked_callbacks, notify, one_source
 from .batches import Sentence
 from .corpus import Corpus
+from .distributed import join
 from .embedding import Pooling
 from .model_file import load_state, save_state
 from .plan import Plan
@@ -21,6 +22,7 @@ from .runs import Run
 from .settings import Settings, flag, real, refuse_unknown, whole
 from .state import State
 from .storage import FilePath, check_writable
+from .team import together
 from .training import Epoch, Schedule, fingerprint, mean_loss
 from .vectors import KeyedVectors
 from .vocabulary import Vocabulary
@@ -41,6 +43,7 @@ class Word2Rate(CorpusModel):
     settings: Settings
     _state: State | None = None
 
+    @together
     def __init__(
         self,
         sentences: Any = None,
@@ -75,9 +78,11 @@ class Word2Rate(CorpusModel):
         encoding: str = "utf-8",
         callbacks: Iterable[Any] = (),
         progress: bool | None = None,
+        mpi: Any = False,
         compute_loss: bool = True,  # gensim's switch; the loss is always computed
         **refused: Any,
     ) -> None:
+        self._team = join(mpi)
         refuse_unknown(refused)
         given = locals()
         self.settings = Settings(**{name: given[name] for name in _SETTINGS})
@@ -87,6 +92,7 @@ class Word2Rate(CorpusModel):
 
     # Training
 
+    @together
     def build_vocab(
         self,
         sentences: Any = None,
@@ -110,6 +116,7 @@ class Word2Rate(CorpusModel):
         self._state = self._new_state(self._take_corpus(source), old if update else None)
         return self
 
+    @together
     def train(
         self,
         sentences: Any = None,
@@ -124,6 +131,7 @@ class Word2Rate(CorpusModel):
         checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 600,
         resume: bool = False,
+        mpi: Any = None,
         total_examples: int | None = None,
         total_words: int | None = None,
         compute_loss: bool = True,
@@ -135,11 +143,15 @@ class Word2Rate(CorpusModel):
         The model is saved to `checkpoint` after each epoch and every `checkpoint_seconds`;
         `resume=True` finishes the run that a checkpoint or Ctrl-C cut short. The last four
         arguments are gensim's: none is needed, and a wrong total only gives a warning.
+
+        `mpi` replaces the constructor's, for later calls too: see docs/distributed.md.
         """
         state = self._idle_state()
+        if mpi is not None:
+            self._join(join(mpi))
         listeners = self._callbacks if callbacks is None else checked_callbacks(callbacks)
         seconds = real("checkpoint_seconds", checkpoint_seconds, 0, float("inf"))
-        if checkpoint is not None:
+        if checkpoint is not None and self._team.leads:
             check_writable(checkpoint)
         if resume and (epochs, start_alpha, end_alpha) != (None, None, None):
             raise ValueError("a resumed run keeps its own epochs and rates: leave them out")
@@ -148,7 +160,7 @@ class Word2Rate(CorpusModel):
             sentences=sentences, corpus_iterable=corpus_iterable, corpus_file=corpus_file
         )
         corpus = self._take_corpus(source)
-        schedule.corpus = fingerprint(corpus)
+        schedule.corpus = fingerprint(corpus, self._team)
         if resume:
             schedule = _resumed(state, schedule.corpus)
         elif state and start_alpha is None:
@@ -168,9 +180,11 @@ class Word2Rate(CorpusModel):
             None if held_out is None else self._read(held_out),
             checkpoint,
             seconds if checkpoint is not None else float("inf"),
+            self._team,
         ).finish()
         return self
 
+    @together
     def fit(self, sentences: Any = None, y: None = None) -> Self:
         """Start afresh, with a new vocabulary and new weights. `y` is ignored."""
         if self._state and self._state.running:
@@ -257,10 +271,11 @@ class Word2Rate(CorpusModel):
     # Files and copies
 
     def save(self, fname: FilePath) -> None:
-        """Write one file. If this fails, an earlier file stays whole."""
+        """Write one file. If this fails, an earlier file stays whole. With MPI, rank 0 writes."""
         if self._state is None:
             raise NotTrainedError
-        save_state(self._state, fname)
+        if self._team.leads:
+            save_state(self._state, fname)
 
     @classmethod
     def load(cls, fname: FilePath, mmap: str | None = None) -> Self:
@@ -325,7 +340,8 @@ class Word2Rate(CorpusModel):
         )
         weights = initial_weights(settings, vocabulary.counts, old.weights if old else None)
         added = len(vocabulary) - (len(old.vocabulary) if old else 0)
-        logger.info(f"{corpus.token_count:,} tokens added {added:,} words to the vocabulary")
+        if self._team.leads:
+            logger.info(f"{corpus.token_count:,} tokens added {added:,} words to the vocabulary")
         state = State(settings, vocabulary, weights, corpus.sentence_count, corpus.token_count)
         if old:
             state.history, state.trained = old.history, old.trained
@@ -351,7 +367,10 @@ def _resumed(state: State | None, corpus: int) -> Schedule:
     if state is None or state.schedule is None:
         raise ValueError("there is no run to resume: load its checkpoint, or leave resume out")
     if state.schedule.corpus != corpus:
-        raise ValueError("resume=True needs the corpus that the run began on; this one differs")
+        raise ValueError(
+            "resume=True needs the corpus that the run began on; this one differs, "
+            "or the number of MPI ranks does"
+        )
     return state.schedule
 
 
@@ -362,7 +381,7 @@ def _warn_of_restart(state: State, new: Schedule) -> None:
         warnings.warn(
             f"the learning rate starts again from alpha on the same corpus. {cure}, "
             "or choose the rate with start_alpha.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
@@ -373,7 +392,7 @@ def _warn_of_wrong_totals(corpus: Corpus, sentences: int | None, words: int | No
     )
     for name, given, counted in totals:
         if given not in (None, counted):
-            warnings.warn(f"{name}={given} is ignored: the corpus has {counted:,}", stacklevel=3)
+            warnings.warn(f"{name}={given} is ignored: the corpus has {counted:,}", stacklevel=4)
 
 
 def _warn_of_unknown_words(vocabulary: Vocabulary, corpus: Corpus) -> None:
@@ -385,5 +404,5 @@ def _warn_of_unknown_words(vocabulary: Vocabulary, corpus: Corpus) -> None:
         warnings.warn(
             f"{unseen:,} tokens ({unseen / corpus.token_count:.1%}) are new words, which are "
             "skipped. To learn them, call build_vocab(sentences, update=True) first.",
-            stacklevel=3,
+            stacklevel=4,
         )

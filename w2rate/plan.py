@@ -8,27 +8,39 @@ from . import huffman, sampling
 from .corpus import Corpus
 from .settings import Settings
 from .subwords import ngram_rows
+from .team import ALONE, Team
 from .vocabulary import Vocabulary
 from .weights import Weights
 
 # A chunk is the unit of work and of the schedule. It is long enough that threads seldom meet at
 # the GIL, and short enough that a small corpus still has many.
 MIN_CHUNK, MAX_CHUNK, CHUNKS_WANTED = 256, 65_536, 256
+# The threads of a rank meet at every merge, and need several chunks each between merges.
+TEAM_CHUNKS_WANTED = 2048
 
 
 class Plan:
     """A corpus, a model's weights and the tables that join them. Threads share it, read-only."""
 
     def __init__(
-        self, settings: Settings, vocabulary: Vocabulary, weights: Weights, corpus: Corpus
+        self,
+        settings: Settings,
+        vocabulary: Vocabulary,
+        weights: Weights,
+        corpus: Corpus,
+        team: Team = ALONE,
     ) -> None:
         if weights.vocabulary_size != len(vocabulary):
             raise ValueError("the weights do not fit the vocabulary")
         self.settings, self.recipe, self.weights = settings, settings.recipe, weights
+        self.vocabulary, self.rank = vocabulary, team.rank
         self.stopped = np.zeros(1, np.intc)
         self.ids = corpus.ids
-        self.chunk_size = min(max(len(self.ids) // CHUNKS_WANTED, MIN_CHUNK), MAX_CHUNK)
-        self.chunk_count = -(-len(self.ids) // self.chunk_size)
+        # All ranks have as many chunks, so one schedule serves all. A short share has short ones.
+        self._longest_share = max(team.each(len(self.ids)))
+        wanted = CHUNKS_WANTED if team.size == 1 else TEAM_CHUNKS_WANTED
+        self.chunk_size = min(max(self._longest_share // wanted, MIN_CHUNK), MAX_CHUNK)
+        self.chunk_count = -(-self._longest_share // self.chunk_size)
 
         keep = sampling.keep_chances(vocabulary.counts, settings.sample)
         words = vocabulary.translation(corpus.words)
@@ -58,10 +70,12 @@ class Plan:
         else:
             self.paths = huffman.paths(self.weights.tree)
             scored = huffman.node_totals(self.paths, kept)
+        # The mark is about as frequent as the commonest word.
+        linked = np.append(seen, seen.max())
+        self._updates = {"targets": scored, "vectors": kept, "matrices": linked}
         self.target_paces = sampling.paces(scored, recipe.targets)
         self.bag_paces = sampling.paces(kept, recipe.bag)
-        # The mark is about as frequent as the commonest word.
-        self.chain_paces = sampling.paces(np.append(seen, seen.max()), recipe.chain)
+        self.chain_paces = sampling.paces(linked, recipe.chain)
 
     def _set_rates(self) -> None:
         settings, recipe, layout = self.settings, self.recipe, self.weights.layout
@@ -76,8 +90,17 @@ class Plan:
         self.column_rates = rates
 
     def chunk(self, number: int) -> tuple[int, int]:
-        start = number * self.chunk_size
-        return start, min(start + self.chunk_size, len(self.ids))
+        length, longest = len(self.ids), max(self._longest_share, 1)
+        start, stop = (n * self.chunk_size * length // longest for n in (number, number + 1))
+        return start, min(stop, length)
+
+    def updates(self, table: str) -> np.ndarray:
+        """In proportion to how often each row of a table is trained; 0 only if it never is."""
+        if table != "ngrams":
+            return self._updates[table] + 1
+        assert self.ngram_rows is not None and self.ngram_offsets is not None
+        per_ngram = np.repeat(self.updates("vectors"), np.diff(self.ngram_offsets))
+        return np.bincount(self.ngram_rows, per_ngram, self.settings.bucket or 0)
 
     def untrained_loss(self) -> float:
         """The loss per sample of a model that knows nothing (with hs, on the rarest word)."""

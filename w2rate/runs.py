@@ -1,4 +1,4 @@
-"""A run from its first epoch to its last: callbacks, progress, held-out loss and checkpoints."""
+"""A run from its first epoch to its last: callbacks, progress, merges and checkpoints."""
 
 import math
 import time
@@ -6,17 +6,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from .corpus import Corpus
+from .merging import Merger
 from .model_file import save_state
 from .plan import Plan
 from .progress import Progress, logger
 from .state import State
 from .storage import FilePath
+from .team import ALONE, Team
 from .training import DivergenceError, Schedule, Trainer, mean_loss
 
 
 @dataclass
 class Run:
-    """Carries `schedule` to its end on `corpus`."""
+    """Carries `schedule` to its end on `corpus`. Every rank of the team runs this same loop."""
 
     state: State
     corpus: Corpus
@@ -26,23 +28,24 @@ class Run:
     held_out: Corpus | None = None
     checkpoint: FilePath | None = None
     checkpoint_seconds: float = math.inf
+    team: Team = ALONE
 
     def finish(self) -> None:
         state = self.state
         if not all(table.flags.writeable for table in state.weights.tables().values()):
             state.weights = state.weights.copy()  # the mapped file stays as it is
-        plan = self._plan(self.corpus)
-        held_out = self._plan(self.held_out) if self.held_out else None
-        trainer = Trainer(plan, self.schedule)
+        plan = self._plan(self.corpus, self.team)
+        held_out = self._plan(self.held_out, ALONE) if self.held_out else None
+        trainer, merger = Trainer(plan, self.schedule), Merger(plan, self.schedule, self.team)
         total = self.schedule.epochs * self.corpus.token_count
-        progress = Progress(total, self._words_done(plan), self.show_progress)
+        show = self.show_progress if self.team.leads else False
+        progress = Progress(total, self._words_done(plan), show)
         state.schedule, state.running = self.schedule, True
         try:
             self.notify("on_train_begin")
             while not self.schedule.finished:
                 self.notify("on_epoch_begin")
-                self._train_epoch(trainer, lambda: self._report(plan, progress))
-                self._report(plan, progress)
+                self._train_epoch(trainer, merger, lambda: self._report(plan, progress))
                 self._close_epoch(held_out)
                 self.notify("on_epoch_end")
             progress.close()
@@ -56,8 +59,8 @@ class Run:
             if not state.trained:
                 state.cached_readout = None
 
-    def _plan(self, corpus: Corpus) -> Plan:
-        plan = Plan(self.state.settings, self.state.vocabulary, self.state.weights, corpus)
+    def _plan(self, corpus: Corpus, team: Team) -> Plan:
+        plan = Plan(self.state.settings, self.state.vocabulary, self.state.weights, corpus, team)
         if not plan.known_tokens:
             name = "corpus" if corpus is self.corpus else "held-out text"
             raise ValueError(
@@ -67,22 +70,29 @@ class Run:
             )
         return plan
 
-    def _train_epoch(self, trainer: Trainer, tick: Callable[[], None]) -> None:
+    def _train_epoch(self, trainer: Trainer, merger: Merger, tick: Callable[[], None]) -> None:
+        due = time.monotonic() + self.checkpoint_seconds
         while not trainer.epoch_is_done:
             try:
-                trainer.advance(deadline=time.monotonic() + self.checkpoint_seconds, tick=tick)
+                # Ranks must all stop at the same chunk, so only a lone one can stop by the clock.
+                deadline = due if self.team.size == 1 else math.inf
+                trainer.advance(merger.begin_round(), deadline, tick)
+                paused = merger.end_round(pause=time.monotonic() >= due)
             finally:
                 self.state.cached_readout = None
                 self.state.trained |= self.schedule.samples > 0
-            if not trainer.epoch_is_done:
+            tick()
+            if paused and not trainer.epoch_is_done:
                 self._save_checkpoint()
+                due = time.monotonic() + self.checkpoint_seconds
 
     def _close_epoch(self, held_out: Plan | None) -> None:
         state, schedule = self.state, self.schedule
         loss = mean_loss(held_out) if held_out else None
         record = replace(schedule.close_epoch(), held_out_loss=loss)
         state.history.append(record)
-        logger.info(f"epoch {schedule.epoch}/{schedule.epochs}: {record}")
+        if self.team.leads:
+            logger.info(f"epoch {schedule.epoch}/{schedule.epochs}: {record}")
         if schedule.finished and not any(e.samples for e in state.history[-schedule.epochs :]):
             raise ValueError(
                 f"nothing was trained: sample={state.settings.sample:g} left no words to learn "
@@ -92,7 +102,7 @@ class Run:
         self._save_checkpoint()
 
     def _save_checkpoint(self) -> None:
-        if self.checkpoint is not None:
+        if self.checkpoint is not None and self.team.leads:
             save_state(self.state, self.checkpoint)
 
     def _words_done(self, plan: Plan) -> int:
@@ -101,6 +111,6 @@ class Run:
 
     def _report(self, plan: Plan, progress: Progress) -> None:
         schedule = self.schedule
-        if schedule.samples:
+        if schedule.samples and self.team.leads:
             label = f"epoch {schedule.epoch + 1}/{schedule.epochs}"
             progress.update(self._words_done(plan), label, schedule.mean_loss)

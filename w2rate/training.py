@@ -12,6 +12,7 @@ import numpy as np
 from ._core import Worker
 from .corpus import Corpus
 from .plan import Plan
+from .team import ALONE, Team
 from .threads import run_threads
 
 # Training has diverged when a chunk's or an epoch's loss is this many times an untrained model's.
@@ -71,10 +72,10 @@ class Schedule:
         return record
 
 
-def fingerprint(corpus: Corpus) -> int:
-    """A checksum of the counts and of an even sample of the text."""
+def fingerprint(corpus: Corpus, team: Team = ALONE) -> int:
+    """A checksum of the counts and of an even sample of the text, in every rank's share."""
     sample = corpus.ids[:: 1 + len(corpus.ids) // 10_000]
-    return zlib.crc32(sample.tobytes(), zlib.crc32(corpus.counts.tobytes()))
+    return sum(team.each(zlib.crc32(sample.tobytes(), zlib.crc32(corpus.counts.tobytes()))))
 
 
 class Trainer:
@@ -100,7 +101,7 @@ class Trainer:
         """Train up to chunk `until` of this epoch, or until time.monotonic() passes `deadline`."""
         plan, schedule = self.plan, self.schedule
         until = plan.chunk_count if until is None else min(until, plan.chunk_count)
-        random = np.random.default_rng([*schedule.seed, schedule.epoch])
+        random = np.random.default_rng([*schedule.seed, schedule.epoch, plan.rank])
         order = random.permutation(plan.chunk_count)
         seeds = random.integers(2**63, size=plan.chunk_count)
 
