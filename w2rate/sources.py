@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import lzma
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,6 +9,7 @@ from typing import IO, Any
 
 from w2rate._text import SENTENCE_END
 from w2rate.blocks import MAX_TOKEN_BYTES, row_blocks, stream_blocks
+from w2rate.text_files import load_smart_open
 
 # A line of more bytes than this may be divided between shares.
 LONG_LINE = 1 << 20
@@ -100,11 +100,7 @@ def _files_under(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
 
 
 def _path_blocks(path: str, encoding: str, rank: int, size: int) -> Iterator[bytes]:
-    # Imported late because it loads every cloud client that is installed.
-    import smart_open
-
-    if ".xz" not in smart_open.compression.get_supported_extensions():  # As in version 7.1.
-        smart_open.register_compressor(".xz", lzma.open)
+    smart_open = load_smart_open()
 
     def whole(file: str) -> Iterator[bytes]:
         with smart_open.open(file, "rb") as stream:

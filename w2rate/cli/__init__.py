@@ -1,0 +1,80 @@
+"""The `w2rate` command. Each module adds its commands; this one turns failures into exit codes."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from .. import __version__, kernel
+from . import convert, evaluate, query, train
+from .terminal import BROKEN_PIPE, INTERRUPTED, explain, note
+
+__all__ = ["main"]
+
+# The errors by which the library refuses its input. Any other is a bug, and keeps its traceback.
+_REFUSALS = (
+    ArithmeticError,
+    ImportError,
+    KeyError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(
+            allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options
+        )
+
+    def error(self, message: str) -> NoReturn:
+        note(f"error: {message} (see {self.prog} --help)")
+        self.exit(2)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="w2rate",
+        description="Word and sentence embeddings that know word order, trained on CPUs.",
+        epilog="Start with `w2rate demo`. Each command has its own --help.\n"
+        "A file named - is standard input or output.",
+    )
+    parser.add_argument("--version", action="version", version=f"w2rate {__version__} ({kernel()})")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (train, query, convert, evaluate):
+        module.add_commands(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit code."""
+    parser = build_parser()
+    words = sys.argv[1:] if argv is None else list(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            args = parser.parse_args(words or ["--help"])
+            code = args.run(args)
+            sys.stdout.flush()
+            return int(code or 0)
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    except KeyboardInterrupt:
+        note("interrupted")
+        return INTERRUPTED
+    except _REFUSALS as error:
+        if os.environ.get("W2RATE_TRACEBACK") == "1":
+            raise
+        note(f"error: {explain(error)}")
+        return 1

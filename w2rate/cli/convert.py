@@ -1,0 +1,88 @@
+"""The commands that write vectors for other programs: `embed` and `export`."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from ..vector_files import row_format
+from ..vectors import KeyedVectors
+from . import options
+from .files import STANDARD, check_output, lines_of, load_word2rate, output_path, output_stream
+
+FORMATS = ("word2vec", "binary", "glove", "projector", "w2rate")
+
+
+def add_commands(commands: Any) -> None:
+    parser = options.add_command(
+        commands,
+        embed,
+        "w2rate embed news.w2r sentences.txt -o sentences.npy",
+        'echo "the dog bit the man" | w2rate embed news.w2r --json',
+    )
+    options.add_model(parser)
+    add = parser.add_argument
+    add("text", metavar="TEXT", nargs="?", default=STANDARD, help="a sentence a line (default: -)")
+    add("-o", "--output", metavar="FILE", default=STANDARD, help="text, or .npy (default: -)")
+    options.add_pooling(parser)
+    options.add_encoding(parser)
+    options.add_json(parser, "write each vector as a line of JSON")
+
+    parser = options.add_command(
+        commands,
+        export,
+        "w2rate export news.w2r -o news.vec.gz",
+        "w2rate export news.w2r -o logs --format projector",
+    )
+    options.add_model(parser)
+    add = parser.add_argument
+    add("-o", "--output", metavar="PATH", default=STANDARD, help="(default: -)")
+    add("--format", choices=FORMATS, default="word2vec", help="(default: word2vec)")
+    add("--replace-spaces", metavar="TEXT", help="a stand-in, such as _, for spaces in words")
+
+
+def embed(args: argparse.Namespace) -> None:
+    """Write a vector for each line of a text.
+
+    Row n belongs to line n: a line that is blank or has no known word gets a row too.
+    """
+    as_array = args.output.lower().endswith(".npy")
+    if as_array and args.json:
+        raise ValueError("--json writes text, so its output cannot be a .npy file")
+    check_output(args.output, args.model, args.text)
+    model = load_word2rate(args.model, "embed")
+    no_rows = model.embed([], args.pooling)
+    batches = (model.embed(lines, args.pooling) for lines in lines_of(args.text, args.encoding))
+    line = row_format(no_rows, b"\t")
+    if args.json:
+        line = b"[" + row_format(no_rows, b", ").rstrip() + b"]\n"
+    with output_stream(args.output) as output:
+        if as_array:
+            np.save(output, np.concatenate([no_rows, *batches]))
+        else:
+            output.writelines(line % tuple(row.tolist()) for rows in batches for row in rows)
+
+
+def export(args: argparse.Namespace) -> None:
+    """Write a model's word vectors for other programs.
+
+    word2vec is text with a header, binary is word2vec's .bin, and glove is text with no header.
+    projector is a folder for TensorBoard, and w2rate is a smaller file for KeyedVectors.load.
+    """
+    if args.format != "projector":
+        check_output(args.output, args.model, binary=args.format in ("binary", "w2rate"))
+    elif args.output == STANDARD:
+        raise ValueError("the projector reads a folder: name one with -o")
+    vectors = KeyedVectors.load(args.model, mmap="r")
+    with output_path(args.output) as path:
+        if args.format == "projector":
+            vectors.save_projector(path)
+        elif args.format == "w2rate":
+            vectors.save(path)
+        else:
+            vectors.save_word2vec_format(
+                path,
+                binary=args.format == "binary",
+                write_header=args.format != "glove",
+                replace_spaces=args.replace_spaces,
+            )

@@ -1,0 +1,99 @@
+"""The files that commands read and write. One named - is standard input or output."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from .. import glove, model_file
+from .._text import SENTENCE_END
+from ..model import Word2Rate
+from ..sources import source_blocks
+from ..storage import check_writable, read_file
+from ..text_files import open_output
+from ..vectors import KeyedVectors
+
+STANDARD = "-"
+CLASSES: dict[str, Any] = {
+    model_file.KIND: Word2Rate,
+    glove.KIND: glove.GloVe,
+    "vectors": KeyedVectors,
+}
+
+
+def load_model(path: str) -> Any:
+    """Whatever w2rate saved at `path`, mapped."""
+    kind = read_file(path, only=()).kind
+    if kind not in CLASSES:
+        raise ValueError(f"{path} holds a saved {kind!r}, which is new to this w2rate: upgrade it")
+    return CLASSES[kind].load(path, mmap="r")
+
+
+def load_word2rate(path: str, job: str) -> Word2Rate:
+    model = load_model(path)
+    if not isinstance(model, Word2Rate):
+        raise ValueError(f"{job} needs a Word2Rate model, and {path} is a {type(model).__name__}")
+    return model
+
+
+def source_of(path: str) -> Any:
+    """`path` as a corpus."""
+    if path != STANDARD:
+        return path
+    if sys.stdin is None:
+        raise ValueError("standard input is closed: name a file instead of -")
+    return sys.stdin.buffer
+
+
+def lines_of(path: str, encoding: str) -> Iterator[list[str]]:
+    """The lines of a text, blank ones too, a batch at a time. It is read as a corpus is."""
+    unfinished: list[bytes] = []
+    # The reader ends the last block itself, whether or not the text had a final newline.
+    blocks = itertools.chain(source_blocks(source_of(path), encoding, (0, 1)), [None])
+    for block, following in itertools.pairwise(blocks):
+        *lines, rest = (block or b"").split(SENTENCE_END)
+        if lines:
+            lines[0], unfinished = b"".join([*unfinished, lines[0]]), []
+            if following is None and not lines[-1]:
+                lines.pop()
+            yield [line.decode(errors="surrogatepass") for line in lines]
+        unfinished.append(rest)
+
+
+def check_output(path: str, *inputs: str | None, binary: bool = False) -> None:
+    """Refuse, before any work is done, an output that cannot be written or is also an input."""
+    if path == STANDARD:
+        if binary and sys.stdout.isatty():
+            raise ValueError("this output is binary: name a file, or redirect standard output")
+        return
+    check_writable(path)
+    for other in inputs:
+        if other not in (None, STANDARD) and _real(path) == _real(str(other)):
+            raise ValueError(f"writing {path} would destroy {other}: choose another name")
+
+
+@contextlib.contextmanager
+def output_stream(path: str) -> Iterator[Any]:
+    """A binary file. A named one changes only if all goes well."""
+    with contextlib.nullcontext(sys.stdout.buffer) if path == STANDARD else open_output(path) as to:
+        yield to
+
+
+@contextlib.contextmanager
+def output_path(path: str) -> Iterator[str]:
+    """For a writer that needs a name: `path`, or a file that is then copied to standard output."""
+    if path != STANDARD:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield (name := os.path.join(folder, "output"))
+        with open(name, "rb") as written:
+            shutil.copyfileobj(written, sys.stdout.buffer)
+
+
+def _real(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path))

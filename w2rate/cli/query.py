@@ -1,0 +1,93 @@
+"""The commands that ask a model questions: `similar`, `inspect` and `info`."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from ..storage import read_file
+from ..vectors import KeyedVectors
+from . import options
+from .files import STANDARD, lines_of, load_model
+from .terminal import note, print_table, to_json
+
+
+def add_commands(commands: Any) -> None:
+    parser = options.add_command(
+        commands,
+        similar,
+        "w2rate similar news.w2r paris tuesday",
+        "w2rate similar news.w2r king --plus woman --minus man",
+        "w2rate similar news.w2r - --json < words.txt",
+    )
+    options.add_model(parser)
+    add = parser.add_argument
+    add("words", metavar="WORD", nargs="+", help="a word, or - to read one from each input line")
+    add("--plus", metavar="WORD", action="append", default=[], help="add this to each query")
+    add("--minus", metavar="WORD", action="append", default=[], help="subtract this from each")
+    add("-n", "--topn", metavar="N", type=options.count, default=10, help="(default: 10)")
+    options.add_encoding(parser)
+    options.add_json(parser, "print a line of JSON for each word")
+
+    parser = options.add_command(commands, info, "w2rate info news.w2r --json")
+    options.add_model(parser)
+    options.add_json(parser)
+
+
+def similar(args: argparse.Namespace) -> int:
+    """List each word's nearest neighbours, by cosine.
+
+    An unknown word is reported and skipped, and makes the exit code 1.
+    """
+    model = load_model(args.model)
+    vectors = model if isinstance(model, KeyedVectors) else model.wv
+    for word in args.plus + args.minus:
+        vectors.get_vector(word)
+    failed = False
+    for word in _words(args):
+        try:
+            found = vectors.most_similar([word, *args.plus], args.minus, topn=args.topn)
+        except KeyError as error:
+            note(f"error: {error}")
+            failed = True
+            continue
+        if args.json:
+            neighbours = [{"word": other, "cosine": cosine} for other, cosine in found]
+            print(to_json({"word": word, "neighbours": neighbours}))
+        else:
+            print_table([(word, other, f"{cosine:.3f}") for other, cosine in found], "<<>")
+    return int(failed)
+
+
+def _words(args: argparse.Namespace) -> Iterator[str]:
+    for word in args.words:
+        if word != STANDARD:
+            yield word
+            continue
+        for lines in lines_of(STANDARD, args.encoding):
+            yield from filter(None, map(str.strip, lines))
+
+
+def info(args: argparse.Namespace) -> None:
+    """Describe a saved model: its size, settings and training."""
+    model, stored = load_model(args.model), read_file(args.model, only=())
+    vectors = model if isinstance(model, KeyedVectors) else model.wv
+    facts = {
+        "kind": stored.kind,
+        "bytes": os.path.getsize(stored.path),
+        "words": len(vectors),
+        "vector_size": vectors.vector_size,
+    }
+    if run := stored.metadata.get("schedule"):
+        facts["finished"] = run["epoch"] >= run["epochs"]
+    settings = stored.metadata.get("settings", {})
+    history = [asdict(epoch) for epoch in getattr(model, "history", [])]
+    if args.json:
+        print(to_json(facts | {"settings": settings, "history": history}))
+        return
+    rows = [(name, str(value)) for name, value in (facts | settings).items() if value is not None]
+    for number, epoch in enumerate(history, 1):
+        losses = (f"{k} {v:.4f}" for k, v in epoch.items() if k.endswith("loss") and v is not None)
+        rows.append((f"epoch {number}", ", ".join(losses)))
+    print_table(rows, "<<")

@@ -1,0 +1,178 @@
+"""`w2rate train`."""
+
+import argparse
+import itertools
+import os
+from dataclasses import asdict, fields
+from typing import Any, get_args
+
+from ..base import NotTrainedError
+from ..glove import GloVe, GloVeSettings
+from ..model import Word2Rate
+from ..settings import DEFAULT_MODE, Settings
+from ..sources import check_source
+from . import options
+from .files import STANDARD, check_output, output_path, source_of
+from .terminal import INTERRUPTED, note, progress_log, to_json
+
+SETTING_HELP = {
+    "mode": f"fos, cbow, fop, sos, bifop, cmow, or a hybrid (default: {DEFAULT_MODE})",
+    "vector_size": "numbers in a word vector",
+    "window": "context words on each side",
+    "shrink_windows": "draw each window's width at random, up to --window",
+    "min_count": "drop words rarer than this",
+    "max_final_vocab": "keep at most this many words",
+    "sample": "subsample words more frequent than this; 0 keeps all",
+    "sg": "skip-gram: predict from one context word at a time",
+    "hs": "hierarchical softmax instead of negative sampling",
+    "negative": "negative samples for each target",
+    "ns_exponent": "draw negatives by count to this power",
+    "alpha": "the first learning rate",
+    "min_alpha": "the last learning rate",
+    "epochs": "passes over the corpus",
+    "workers": "threads (default: every CPU); with 1, a run repeats exactly",
+    "seed": "of the random numbers",
+    "split": "score the left and right contexts apart",
+    "asymmetric": "put the target anywhere in its window",
+    "epsilon": "the size of the initial rates, and the unit of Q",
+    "chain_size": "states in a hybrid's chain",
+    "chain_window": "context words on each side for a hybrid's chain",
+    "chain_alpha": "the first learning rate of a hybrid's chain",
+    "min_n": "shortest character n-gram; turns subwords on",
+    "max_n": "longest character n-gram; turns subwords on",
+    "bucket": "rows in the n-gram table",
+    "tokenizer": "whitespace (default), or text, which lower-cases and splits off punctuation",
+    "encoding": "of the corpus (default: utf-8)",
+    "x_max": "the co-occurrence count that gets full weight",
+    "power": "the exponent of the weighting",
+    "memory_gb": "memory for counting pairs; the rest goes to disk",
+}
+_WORD2RATE = {field.name: field.type for field in fields(Settings)}
+_GLOVE = {field.name: field.type for field in fields(GloVeSettings)}
+
+
+def add_commands(commands: Any) -> None:
+    parser = options.add_command(
+        commands,
+        train,
+        "w2rate train news.txt -o news.w2r --tokenizer text",
+        "zcat *.gz | w2rate train - -o news.w2r --mode fos --vector-size 300",
+        "w2rate train news.txt -o news.w2r --checkpoint run.w2r --resume",
+    )
+    parser.usage = "%(prog)s CORPUS -o MODEL [options]"
+    add = parser.add_argument
+    add("corpus", metavar="CORPUS", help="a file (packed or plain), a folder, a URL, or -")
+    add("-o", "--output", metavar="MODEL", required=True, help="where to save the model")
+    add("--glove", action="store_true", help="train GloVe instead of Word2Rate")
+    add("--held-out", metavar="FILE", help="text whose loss is recorded after each epoch")
+    add("--checkpoint", metavar="FILE", help="save here after each epoch, and on Ctrl-C")
+    add("--checkpoint-seconds", metavar="N", type=float, help="and this often (default: 600)")
+    add("--resume", action="store_true", help="finish the run that --checkpoint holds")
+    options.add_json(parser, "print a summary of the run as JSON")
+    options.add_quiet(parser)
+    add_settings(parser.add_argument_group("settings (each mode has its own defaults)"), _WORD2RATE)
+    glove_only = {name: kind for name, kind in _GLOVE.items() if name not in _WORD2RATE}
+    add_settings(parser.add_argument_group("settings for --glove only"), glove_only)
+
+
+def add_settings(group: Any, types: dict[str, Any]) -> None:
+    """A flag for each setting. One that is not given is None, and left to the model."""
+    for name, annotation in types.items():
+        kind, text = (get_args(annotation) or [annotation])[0], SETTING_HELP.get(name)
+        if kind is bool:
+            group.add_argument(_flag(name), action=argparse.BooleanOptionalAction, help=text)
+        else:
+            metavar = {int: "N", float: "X"}.get(kind, "NAME")
+            group.add_argument(_flag(name), type=kind, metavar=metavar, help=text)
+
+
+def train(args: argparse.Namespace) -> int:
+    """Train a model on text with one sentence a line.
+
+    Ctrl-C saves what has been learned to the checkpoint, or else to MODEL.partial.
+    MODEL itself is replaced only by a finished run.
+    """
+    _check_arguments(args)
+    model = _model(args)
+    run = {
+        "held_out": args.held_out and source_of(args.held_out),
+        "checkpoint": args.checkpoint,
+        "checkpoint_seconds": args.checkpoint_seconds,
+        "resume": args.resume or None,
+    }
+    try:
+        with progress_log(args.quiet):
+            model.train(source_of(args.corpus), **{k: v for k, v in run.items() if v is not None})
+    except KeyboardInterrupt:
+        _save_unfinished(model, args)
+        return INTERRUPTED
+    with output_path(args.output) as path:
+        model.save(path)
+    if args.json:
+        history = [asdict(epoch) for epoch in model.history]
+        print(to_json({"model": args.output, "words": len(model.wv), "history": history}))
+    elif not args.quiet:
+        note(f"saved {model!r} to {args.output}")
+    return 0
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check_arguments(args: argparse.Namespace) -> None:
+    if args.glove:
+        foreign = [*(name for name in _WORD2RATE if name not in _GLOVE), "held_out", "checkpoint"]
+    else:
+        foreign = [name for name in _GLOVE if name not in _WORD2RATE]
+    for name in foreign:
+        if getattr(args, name) is not None:
+            raise ValueError(f"{_flag(name)} {'does not fit' if args.glove else 'needs'} --glove")
+    if args.checkpoint is None and (args.resume or args.checkpoint_seconds is not None):
+        raise ValueError("--resume and --checkpoint-seconds need --checkpoint FILE")
+    if args.json and args.output == STANDARD:
+        raise ValueError("--json and the model cannot share standard output: give -o a file")
+    if args.corpus == args.held_out == STANDARD:
+        raise ValueError("standard input cannot be both the corpus and --held-out")
+    if args.held_out not in (None, STANDARD):
+        check_source(args.held_out)
+    check_output(args.output, args.corpus, args.held_out, binary=True)
+    if args.checkpoint == STANDARD:
+        raise ValueError("--checkpoint must be a file, not -")
+    if args.checkpoint is not None:
+        check_output(args.checkpoint, args.corpus, args.held_out, args.output)
+        if os.path.exists(os.path.expanduser(args.checkpoint)) and not args.resume:
+            raise ValueError(f"{args.checkpoint} exists: add --resume to go on, or remove it")
+
+
+def _model(args: argparse.Namespace) -> Any:
+    given = {n: getattr(args, n) for n in _WORD2RATE | _GLOVE if getattr(args, n) is not None}
+    progress = False if args.quiet else None
+    if not args.resume:
+        return (GloVe if args.glove else Word2Rate)(**given, progress=progress)
+    model = Word2Rate.load(args.checkpoint)
+    model._progress = progress
+    asked = Settings(**model.settings.as_dict() | given)
+    for name, value in given.items():
+        if name in ("workers", "encoding"):
+            setattr(model, name, value)
+        elif getattr(asked, name) != getattr(model, name):
+            raise ValueError(
+                f"{args.checkpoint} began with {_flag(name)} {getattr(model, name)}, and a "
+                f"resumed run cannot change that to {value}"
+            )
+    return model
+
+
+def _save_unfinished(model: Any, args: argparse.Namespace) -> None:
+    try:
+        model.wv.vectors  # noqa: B018
+    except NotTrainedError:
+        note("interrupted before anything was learned; nothing was saved")
+        return
+    stem = os.path.expanduser(args.output) if args.output != STANDARD else "model.w2r"
+    names = (f"{stem}.partial{number or ''}" for number in itertools.count())
+    path = args.checkpoint or next(name for name in names if not os.path.lexists(name))
+    model.save(path)
+    advice = "" if args.glove else f". To finish, run again with --checkpoint {path} --resume"
+    note(f"interrupted; saved the unfinished model to {path}{advice}")
