@@ -31,6 +31,7 @@ cdef extern from "kernels/kernels.h" nogil:
         Compose compose[COMPOSITIONS]
         Learn learn[COMPOSITIONS]
         float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil
+        void (*dots)(float*, const float*, float**, int, int) noexcept nogil
 
     int padded(int size)
     float paced(float own, float floor, float luck)

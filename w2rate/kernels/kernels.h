@@ -57,6 +57,8 @@ typedef struct {
      * followed by its sums of squares. `rates` is a row for the word, then one for the context. */
     float (*fit_pair)(float *word, float *context, const float *rates, float goal, float weight,
                       int width);
+    /* out[k] = vector . rows[k] */
+    void (*dots)(float *out, const float *vector, float *const *rows, int count, int size);
 } Kernels;
 
 /* The kernels that this CPU can run, slowest first; NULL past the last. */

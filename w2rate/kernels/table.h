@@ -1,5 +1,6 @@
 /* Compile all the arithmetic for the including file's instruction set. */
 #include "cmow.h"
+#include "dots.h"
 #include "glove.h"
 #include "rates.h"
 #include "rows.h"
@@ -60,4 +61,5 @@ const Kernels TABLE = {
     .compose = {compose_fop, compose_sos, compose_fop_minus, compose_cmow},
     .learn = {learn_fop, learn_sos, learn_fop_minus, learn_cmow},
     .fit_pair = fit_pair,
+    .dots = dots,
 };
