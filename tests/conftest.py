@@ -1,0 +1,42 @@
+from dataclasses import replace
+
+import pytest
+from support import topic_sentences
+
+from w2rate import _kernels, settings
+
+
+@pytest.fixture
+def sentences():
+    return topic_sentences()
+
+
+@pytest.fixture
+def each_kernel():
+    """An iterator factory that selects each SIMD path in turn, portable first."""
+    original = _kernels.kernel()
+
+    def select_each():
+        for name in _kernels.supported():
+            _kernels.select(name)
+            yield name
+
+    yield select_each
+    _kernels.select(original)
+
+
+@pytest.fixture
+def set_floors(monkeypatch):
+    """Sets every recipe's floors. At 0, no update is left to chance."""
+    tuned = settings.recipe_for
+
+    def set_to(floor):
+        def recipe_for(*args, **kwargs):
+            recipe = tuned(*args, **kwargs)
+            tables = ("bag", "chain", "targets")
+            paces = {name: replace(getattr(recipe, name), floor=floor) for name in tables}
+            return replace(recipe, **paces)
+
+        monkeypatch.setattr(settings, "recipe_for", recipe_for)
+
+    return set_to
