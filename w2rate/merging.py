@@ -13,7 +13,7 @@ from .training import Schedule
 # A round is the training between two merges.
 ROUNDS_WANTED, MOST_CHUNKS_A_ROUND = 32, 256
 # The busiest rows of a table are merged after every round. A longer round pays for more of them.
-BUSY_ROWS, WORDS_PER_BUSY_ROW = 512, 4096
+BUSY_ROWS, WORDS_PER_BUSY_ROW = 256, 4096
 BUFFER_FLOATS = 1 << 18
 
 
@@ -37,6 +37,8 @@ class Merger:
             team.copy(self._periods[name])
             team.copy(table)
         self._agreed = plan.weights.copy().tables()  # each row as of its last merge
+        widest = max(table[0].size for table in self._agreed.values())
+        self._buffer = np.empty(max(BUFFER_FLOATS, widest + 1), np.float32)
 
     def begin_round(self) -> int:
         """The chunk at which the round ends."""
@@ -59,7 +61,7 @@ class Merger:
             # Periods are powers of two, and these are the ones that divide the round's number.
             due = periods > 0 if everything else (periods > 0) & (periods <= number & -number)
             rows = np.flatnonzero(due)
-            step = max(1, BUFFER_FLOATS // self._agreed[name][0].size)
+            step = max(1, BUFFER_FLOATS // (self._agreed[name][0].size + 1))
             for start in range(0, len(rows), step):
                 self._merge(name, rows[start : start + step])
         schedule.seconds += time.monotonic() - started
@@ -72,18 +74,20 @@ class Merger:
     def _merge(self, name: str, rows: np.ndarray) -> None:
         weights = self._plan.weights
         table, agreed = weights.tables()[name], self._agreed[name]
-        merged = agreed[rows]
-        message = np.empty(merged.size + len(rows), np.float32)
-        changes, squares = message[: merged.size].reshape(len(rows), -1), message[merged.size :]
-        np.take(table.reshape(len(table), -1), rows, axis=0, out=changes, mode="clip")
-        changes -= merged.reshape(changes.shape)
+        count, floats = len(rows), len(rows) * table[0].size
+        message = self._buffer[: floats + count]
+        changes, squares = message[:floats].reshape(count, -1), message[floats:]
+        # Words are mostly in order of use, and a slice saves copying them out and back.
+        index = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < count else rows
+        merged = agreed[index]
+        np.subtract(table[index], merged, out=changes.reshape(merged.shape))
         np.einsum("ij,ij->i", changes, changes, out=squares)
         self._team.add(message)
         changes *= shares_of_sum(changes, squares)[:, None]
         merged += changes.reshape(merged.shape)  # linear, so the rows of fos stay zero-sum
         if name == "matrices" and weights.layout.chain != "cmow":
             project_rates(replace(weights, matrices=merged).rate_rows())
-        table[rows] = agreed[rows] = merged
+        table[index] = agreed[index] = merged
 
 
 def merge_periods(updates: np.ndarray, busy: float) -> np.ndarray:
@@ -110,10 +114,10 @@ def shares_of_sum(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
 
 def project_rates(rows: np.ndarray) -> None:
     """The kernel's projection, on Weights.rate_rows: no negative rate, no outflow above 1."""
+    np.maximum(rows, 0, out=rows)
     rates = rows[:, :, :-1]
-    np.maximum(rates, 0, out=rates)
     outflows = np.einsum("wdij->wdj", rates)
-    over = np.flatnonzero((outflows > 1).any(axis=(1, 2)))
+    over = np.flatnonzero(outflows.reshape(len(rows), -1).max(axis=1) > 1)
     rates[over] /= np.maximum(outflows[over], 1)[:, :, None]
     rows[:, :, -1] = np.minimum(outflows, 1)
 

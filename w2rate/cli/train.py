@@ -7,10 +7,12 @@ from dataclasses import asdict, fields
 from typing import Any, get_args
 
 from ..base import NotTrainedError
+from ..distributed import join
 from ..glove import GloVe, GloVeSettings
 from ..model import Word2Rate
 from ..settings import DEFAULT_MODE, Settings
 from ..sources import check_source
+from ..team import Team
 from . import options
 from .files import STANDARD, check_output, output_path, source_of
 from .terminal import INTERRUPTED, note, progress_log, to_json
@@ -58,6 +60,7 @@ def add_commands(commands: Any) -> None:
         "w2rate train news.txt -o news.w2r --tokenizer text",
         "zcat *.gz | w2rate train - -o news.w2r --mode fos --vector-size 300",
         "w2rate train news.txt -o news.w2r --checkpoint run.w2r --resume",
+        "mpiexec -n 4 w2rate train news.txt -o news.w2r --mpi",
     )
     parser.usage = "%(prog)s CORPUS -o MODEL [options]"
     add = parser.add_argument
@@ -68,6 +71,7 @@ def add_commands(commands: Any) -> None:
     add("--checkpoint", metavar="FILE", help="save here after each epoch, and on Ctrl-C")
     add("--checkpoint-seconds", metavar="N", type=float, help="and this often (default: 600)")
     add("--resume", action="store_true", help="finish the run that --checkpoint holds")
+    add("--mpi", action="store_true", default=None, help="train on all the ranks of mpiexec")
     options.add_json(parser, "print a summary of the run as JSON")
     options.add_quiet(parser)
     add_settings(parser.add_argument_group("settings (each mode has its own defaults)"), _WORD2RATE)
@@ -92,13 +96,25 @@ def train(args: argparse.Namespace) -> int:
     Ctrl-C saves what has been learned to the checkpoint, or else to MODEL.partial.
     MODEL itself is replaced only by a finished run.
     """
+    team = join(args.mpi)
+    try:
+        return _train(args, team)
+    except BaseException as error:
+        team.fail(error)
+        raise
+
+
+def _train(args: argparse.Namespace, team: Team) -> int:
     _check_arguments(args)
+    if team.leads:
+        _check_outputs(args)
     model = _model(args)
     run = {
         "held_out": args.held_out and source_of(args.held_out),
         "checkpoint": args.checkpoint,
         "checkpoint_seconds": args.checkpoint_seconds,
         "resume": args.resume or None,
+        "mpi": args.mpi,
     }
     try:
         with progress_log(args.quiet):
@@ -106,6 +122,8 @@ def train(args: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         _save_unfinished(model, args)
         return INTERRUPTED
+    if not team.leads:
+        return 0
     with output_path(args.output) as path:
         model.save(path)
     if args.json:
@@ -122,7 +140,8 @@ def _flag(name: str) -> str:
 
 def _check_arguments(args: argparse.Namespace) -> None:
     if args.glove:
-        foreign = [*(name for name in _WORD2RATE if name not in _GLOVE), "held_out", "checkpoint"]
+        foreign = [name for name in _WORD2RATE if name not in _GLOVE]
+        foreign += ["held_out", "checkpoint", "mpi"]
     else:
         foreign = [name for name in _GLOVE if name not in _WORD2RATE]
     for name in foreign:
@@ -134,8 +153,13 @@ def _check_arguments(args: argparse.Namespace) -> None:
         raise ValueError("--json and the model cannot share standard output: give -o a file")
     if args.corpus == args.held_out == STANDARD:
         raise ValueError("standard input cannot be both the corpus and --held-out")
+    if args.mpi and STANDARD in (args.corpus, args.held_out):
+        raise ValueError("MPI ranks cannot share standard input: name a file that all can read")
     if args.held_out not in (None, STANDARD):
         check_source(args.held_out)
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
     check_output(args.output, args.corpus, args.held_out, binary=True)
     if args.checkpoint == STANDARD:
         raise ValueError("--checkpoint must be a file, not -")
