@@ -5,6 +5,9 @@ from .weights import Weights
 def sum_rows(
     table: np.ndarray, weights: np.ndarray, ids: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray: ...
+def peak_rows(
+    table: np.ndarray, weights: np.ndarray, size: int, ids: np.ndarray, offsets: np.ndarray
+) -> np.ndarray: ...
 def expected_bags(
     table: np.ndarray,
     keep: np.ndarray,

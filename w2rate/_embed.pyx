@@ -53,6 +53,30 @@ def sum_rows(const float[:, ::1] table, const float[::1] weights, const int32_t[
     return result
 
 
+def peak_rows(const float[:, ::1] table, const float[::1] weights, Py_ssize_t size,
+              const int32_t[::1] ids, const int64_t[::1] offsets):
+    """For each sentence, the largest weighted entry in each of the first `size` columns."""
+    if size > table.shape[1]:
+        raise ValueError("the table has fewer columns")
+    result = np.zeros((offsets.shape[0] - 1, size), np.float32)
+    cdef float[:, ::1] out = result
+    cdef Py_ssize_t sentence, i, j
+    cdef const float* row
+    cdef float* peaks
+    cdef float weight
+    with nogil:
+        for sentence in range(out.shape[0] if size else 0):
+            peaks = &out[sentence, 0]
+            for i in range(offsets[sentence], offsets[sentence + 1]):
+                row, weight = &table[ids[i], 0], weights[ids[i]]
+                if i == offsets[sentence]:
+                    for j in range(size):
+                        peaks[j] = weight * row[j]
+                for j in range(size):
+                    peaks[j] = max(peaks[j], weight * row[j])
+    return result
+
+
 def expected_bags(const float[:, ::1] table, const float[::1] keep, const int32_t[::1] ids,
                   const int64_t[::1] offsets, int window, bint shrink):
     """For each word, the bag that training sums around it, averaged over subsampling and
@@ -189,11 +213,11 @@ cdef class Chains:
         return result
 
     def pool(self, const int32_t[::1] ids, const int64_t[::1] offsets):
-        """The sums behind the "mean" and "fit" poolings, as (pooling, sentence, direction, state),
-        and each word's total fit, as (direction, word)."""
+        """The sums behind the "mean" and "fit" poolings and the last state less the first, as
+        (those three, sentence, direction, state); and each word's fit, as (direction, word)."""
         if self.targets == NULL:
             raise ValueError("pooling needs the targets")
-        pooled = np.zeros((2, offsets.shape[0] - 1, self.directions, self.size))
+        pooled = np.zeros((3, offsets.shape[0] - 1, self.directions, self.size))
         word_fits = np.empty((self.directions, ids.shape[0]), np.float32)
         cdef double[:, :, :, ::1] out = pooled
         cdef float[:, ::1] fits = word_fits
@@ -226,6 +250,8 @@ cdef class Chains:
                             out[1, sentence, side, k] += self.sums[self.width + k]
                         self.carry(count)
                         at, left = at + step * count, left - count
+                    for k in range(self.size if offsets[sentence + 1] > offsets[sentence] else 0):
+                        out[2, sentence, side, k] = self.walk[k] - self.first_record[k]
             leave_fast_floats(float_mode)
         return pooled, word_fits
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ._embed import Chains, sum_rows, surprises
+from ._embed import Chains, peak_rows, sum_rows, surprises
 from .batches import Batch, Sentence, map_batches
 from .state import State
 
@@ -13,9 +13,12 @@ Pooling = str | Sequence[str] | None
 POOLINGS = ("final", "mean", "fit", "blend")
 BATCH_SENTENCES = 2048
 
-# The lengths of blend's parts. The bag dominates a cosine, and each part is still large enough
+# The sizes of blend's parts. The words dominate a cosine, and each part is still large enough
 # for a regularised linear classifier to use as it is.
-BAG_LENGTH, STATE_LENGTH, FIT_LENGTH, SURPRISE_SCALE = 8.0, 2.0, 1.0, 0.2
+BAG_LENGTH, STATE_LENGTH, FIT_LENGTH, OPENING_LENGTH = 4.0, 1.5, 0.8, 0.7
+PEAK_SCALE, SURPRISE_SCALE = 3.0, 0.15
+# Peaks are taken of this share of the columns, which keeps the default's vector within 256.
+PEAK_SHARE = 2 / 3
 
 
 def embed(state: State, sentences: str | Iterable[Sentence], pooling: Pooling) -> np.ndarray:
@@ -90,11 +93,14 @@ class _Pools:
             sums, _ = self._bag(self.readout.wv.vectors, self.readout.word_weights)
             common = self.readout.common
             sums -= np.outer(np.einsum("sd,d->s", sums, common), common)
-            parts.append(_with_length(sums, BAG_LENGTH))
+            wv, size = self.readout.wv, int(PEAK_SHARE * self.layout.bag_size)
+            peaks = peak_rows(wv.vectors, wv._scales, size, self.batch.ids, self.batch.offsets)
+            parts += [_with_length(sums, BAG_LENGTH), PEAK_SCALE * peaks]
         if self.layout.chain:
-            states, fits, word_fits = self._chain
+            states, fits, opening, word_fits = self._chain
             parts.append(_with_length(states, STATE_LENGTH))
             parts.append(_with_length(fits, FIT_LENGTH))
+            parts.append(_with_length(opening, OPENING_LENGTH))
             parts.append(SURPRISE_SCALE * surprises(word_fits, self.batch.offsets))
         return parts
 
@@ -114,10 +120,13 @@ class _Pools:
         return sums, counts
 
     @cached_property
-    def _chain(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _chain(self) -> tuple[np.ndarray, ...]:
+        """Mean states, mean fits, the last chain's last state, and each word's fits.
+
+        A chain remembers its last few words best, so bifop's backward chain ends on how the
+        sentence opens.
+        """
         chains = Chains(self.state.weights, self.readout.targets)
         sums, word_fits = chains.pool(self.batch.ids, self.batch.offsets)
-        states, fits = (
-            sums.reshape(2, *self.chain_shape) / np.maximum(self.batch.lengths, 1)[:, None]
-        )
-        return states, fits, word_fits
+        means = sums[:2].reshape(2, *self.chain_shape) / np.maximum(self.batch.lengths, 1)[:, None]
+        return means[0], means[1], sums[2, :, -1], word_fits

@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Pace:
-    """How a table's step falls for frequent words: see sampling.paces."""
+    """A row that expects n updates in the run takes (1 + n / updates) ** -power of the full step.
 
-    updates: float = 1000
-    power: float = 0.0
+    Under `floor`, it takes the floor's step instead, with a matching chance. The expected update
+    is the same, and the rows that all threads read are seldom written.
+    """
+
+    updates: float
+    power: float
     floor: float = 0.0
 
 
@@ -21,36 +25,34 @@ class Recipe:
     shrink_windows: bool = True
     sample: float = 1e-4
     bag_alpha: float = 0.02
-    chain_alpha: float = 0.01
+    chain_alpha: float = 0.02
     # Target and bias rates at the default alphas. They move in proportion to the user's.
-    bag_target_alpha: float = 0.05
-    chain_target_alpha: float = 0.25
-    bias_alpha: float = 0.02
-    bag: Pace = Pace()
-    chain: Pace = Pace()
-    targets: Pace = Pace()
+    bag_target_alpha: float = 0.4
+    chain_target_alpha: float = 1.5
+    bias_alpha: float = 0.05
+    bag: Pace = Pace(100, 0.2)
+    chain: Pace = Pace(300, 0.3, floor=0.3)
+    targets: Pace = Pace(200, 0.4)
     # A word vector is the word's context vector plus this much of its target vector.
-    target_mix: float = 1.0
+    target_mix: float = 0.5
 
 
 _BASE = Recipe()
-_RECIPES = {
-    "fop": _BASE,
-    "sos": replace(_BASE, chain_alpha=0.001),
-    "bifop": replace(
-        _BASE,
-        chain_window=2,
-        chain_alpha=0.15,
-        chain_target_alpha=0.3,
-        chain=Pace(300, 0.25),
-        bag=Pace(100, 0.2),
-        targets=Pace(200, 0.4),
-        bag_target_alpha=0.4,
-        target_mix=0.5,
-    ),
+_ALONE = replace(_BASE, targets=Pace(200, 0.3))
+_CHAIN_RATES = {
+    "fop": {},
+    "fop_minus": {},
+    "sos": {"chain_alpha": 0.005},
+    "cmow": {"chain_alpha": 0.02, "chain_target_alpha": 0.4},
+    "bifop": {
+        "chain_alpha": 0.15,
+        "chain_target_alpha": 0.3,
+        "chain": Pace(300, 0.25, floor=0.3),
+        "chain_window": 2,
+    },
 }
 
 
 def recipe_for(bag: str | None, chain: str | None, *, sg: bool, hs: bool, subwords: bool) -> Recipe:
     """The recipe of a mode's additive and matrix parts."""
-    return _RECIPES.get(chain or "", _BASE)
+    return replace(_BASE if bag else _ALONE, **_CHAIN_RATES.get(chain or "", {}))
