@@ -3,6 +3,7 @@
 import argparse
 import json
 import lzma
+import random
 import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -54,6 +55,27 @@ def remembered(path: Path, work: Callable[[], Any]) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(result)
     return json.loads(path.read_text())
+
+
+def word_similarity(wv: Any, data: Path) -> dict[str, float]:
+    """Spearman correlations over the pairs that `wv` knows, and their mean."""
+    scores = {
+        name: float(wv.evaluate_word_pairs(data / "words" / f"{name}.txt")[1][0])
+        for name in ("wordsim353", "simlex999", "mturk771")
+    }
+    return scores | {"mean": sum(scores.values()) / len(scores)}
+
+
+def swap_accuracy(model: Any, sentences: Iterable[Sequence[str]]) -> float:
+    """The percentage of sentences that score above themselves with two different, neighbouring
+    tokens swapped. A tie, as when one of them is unknown, counts as a miss."""
+    chance, originals, swapped = random.Random(1), [], []
+    for words in map(list, sentences):
+        if places := [i for i in range(len(words) - 1) if words[i] != words[i + 1]]:
+            i = chance.choice(places)
+            originals.append(words)
+            swapped.append([*words[:i], words[i + 1], words[i], *words[i + 2 :]])
+    return 100 * float((model.score(originals) > model.score(swapped)).mean())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

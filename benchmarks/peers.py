@@ -5,14 +5,13 @@ from typing import Any
 
 from common import corpus_path, parser, remembered, timed
 
-OUR_WINDOW, OUR_SAMPLE = 8, 1e-4
+OUR_WINDOW, OUR_SAMPLE = 5, 1e-4
 PEERS: dict[str, dict[str, Any]] = {
     "gensim-cbow": {},
     "gensim-sg": {"sg": 1},
-    "fasttext": {},
+    "fasttext": {},  # its defaults are our window and subsampling
     "gensim-cbow-matched": {"window": OUR_WINDOW, "sample": OUR_SAMPLE},
     "gensim-sg-matched": {"sg": 1, "window": OUR_WINDOW, "sample": OUR_SAMPLE},
-    "fasttext-matched": {"ws": OUR_WINDOW, "t": OUR_SAMPLE},
 }
 
 

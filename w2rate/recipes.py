@@ -42,8 +42,8 @@ _ALONE = replace(_BASE, targets=Pace(200, 0.3))
 _CHAIN_RATES = {
     "fop": {},
     "fop_minus": {},
-    "sos": {"chain_alpha": 0.005},
-    "cmow": {"chain_alpha": 0.02, "chain_target_alpha": 0.4},
+    "sos": {"chain_alpha": 0.002, "chain_target_alpha": 4.0},
+    "cmow": {"chain_alpha": 0.005, "chain_target_alpha": 1.0},
     "bifop": {
         "chain_alpha": 0.15,
         "chain_target_alpha": 0.3,

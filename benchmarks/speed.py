@@ -1,0 +1,258 @@
+"""Speed beside gensim and fastText, measured in alternating runs. Use an idle machine.
+
+Sections: kernels (words a second of each mode), default (from text file to model), classic
+(skip-gram, hierarchical softmax, subwords), queries (reading, embed, neighbours) and simd.
+"""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from common import corpus_path, parser, print_table, timed, word_similarity
+from gensim.models import Word2Vec
+
+from w2rate import Word2Rate, _kernels, kernel
+from w2rate.corpus import read_corpus
+from w2rate.vocabulary import Vocabulary
+
+GENSIM = {"window": 5, "sample": 1e-3}
+PAPER = {"window": 4, "sample": 0, "vector_size": 25}
+# The settings of both sides, and our modes to run with them.
+KERNELS = {
+    "100": (GENSIM | {"vector_size": 100}, ("fos", "cbow")),
+    "300": (GENSIM | {"vector_size": 300}, ("fos", "cbow")),
+    "25": (PAPER, ("fop", "sos")),
+}
+SUBWORDS = {"min_n": 3, "max_n": 6, "bucket": 1_000_000}
+TRIAL_LINES = 10_000
+
+Timer = Callable[[], float]
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    return timed(work)[1]["wall"]
+
+
+def medians(timers: dict[str, Timer], repeats: int) -> dict[str, float]:
+    """Run all the timers in turn, `repeats` times over."""
+    rounds = [{name: timer() for name, timer in timers.items()} for _ in range(repeats)]
+    return {name: statistics.median(times[name] for times in rounds) for name in timers}
+
+
+class Bench:
+    def __init__(self, args: Any) -> None:
+        self.args, self.repeats = args, args.repeats
+        self.path = corpus_path(args.data, args.cache, args.corpus)
+        corpus = read_corpus(self.path, workers=2)
+        self.tokens, self.sentence_count = corpus.token_count, corpus.sentence_count
+        self.counts = dict(zip(corpus.words, corpus.counts.tolist(), strict=True))
+        self.trial = args.cache / "trial.txt"
+        self.trial.write_text("".join(self.lines(TRIAL_LINES)), encoding="utf-8")
+
+    def lines(self, count: int) -> list[str]:
+        with self.path.open(encoding="utf-8") as lines:
+            return list(itertools.islice(lines, count))
+
+    def rate(self, elapsed: float) -> str:
+        return f"{self.tokens / elapsed / 1000:,.0f}k"
+
+    def gensim_timer(self, workers: int, **settings: Any) -> tuple[Timer, Word2Vec, str]:
+        """Times an epoch in whichever of gensim's two modes wins a short trial."""
+        model = Word2Vec(workers=workers, epochs=1, **settings)
+        model.build_vocab_from_freq(self.counts)
+
+        def epoch(path: Path, mode: str) -> float:
+            source = {"corpus_file": str(path)}
+            if mode == "in memory":
+                source = {"corpus_iterable": token_lists(path)}
+            words = self.tokens if path == self.path else sum(map(len, token_lists(path)))
+            return seconds(lambda: model.train(**source, total_words=words, epochs=1))
+
+        mode = min(("corpus_file", "in memory"), key=lambda mode: epoch(self.trial, mode))
+        return (lambda: epoch(self.path, mode)), model, mode
+
+    def our_timer(self, workers: int, **settings: Any) -> Timer:
+        """Times the first epoch of a new model, as gensim's is timed: after the vocabulary."""
+
+        def epoch() -> float:
+            model = Word2Rate(self.path, workers=workers, epochs=1, progress=False, **settings)
+            return seconds(model.build_vocab().train)
+
+        return epoch
+
+    def fasttext(self, workers: int, epochs: int, **settings: Any) -> tuple[Any, float]:
+        """The model and its training time, less that of a run with no epochs."""
+        import fasttext
+
+        def run(epoch: int) -> tuple[Any, dict[str, float]]:
+            options = {"thread": workers, "epoch": epoch, "verbose": 0, **settings}
+            return timed(lambda: fasttext.train_unsupervised(str(self.path), **options))
+
+        setting_up = run(0)[1]["wall"]
+        model, elapsed = run(epochs)
+        return model, elapsed["wall"] - setting_up
+
+    def kernels(self) -> None:
+        rows = []
+        for size, workers in itertools.product(self.args.sizes, self.args.threads):
+            settings, modes = KERNELS[size]
+            timer, _, gensim_mode = self.gensim_timer(workers, **settings)
+            timers = {"gensim": timer} | {
+                mode: self.our_timer(workers, mode=mode, shrink_windows=True, **settings)
+                for mode in modes
+            }
+            times = medians(timers, self.repeats)
+            peer = f"{self.rate(times['gensim'])} ({gensim_mode})"
+            for mode in modes:
+                ratio = f"{times['gensim'] / times[mode]:.1f}x"
+                rows.append([f"{mode} {size}", workers, self.rate(times[mode]), peer, ratio])
+        print_table(["Mode", "Threads", "Words/s", "gensim CBOW", "Ratio"], rows)
+
+    def default(self) -> None:
+        path, workers = self.path, max(self.args.threads)
+        times = medians(
+            {
+                "w2rate": lambda: seconds(Word2Rate(path, workers=workers, progress=False).train),
+                "gensim CBOW": lambda: self.gensim_from_file(workers),
+                "gensim skip-gram": lambda: self.gensim_from_file(workers, sg=1),
+            },
+            self.repeats,
+        )
+        rows = [[name, f"{t:.1f}", f"{t / times['w2rate']:.1f}x"] for name, t in times.items()]
+        print_table(["From file to model, 5 epochs", "Seconds", "Over ours"], rows)
+
+    def gensim_from_file(self, workers: int, **settings: Any) -> float:
+        mode = self.gensim_timer(workers, **settings)[2]
+        if mode == "corpus_file":
+            return seconds(
+                lambda: Word2Vec(corpus_file=str(self.path), workers=workers, **settings)
+            )
+        return seconds(
+            lambda: Word2Vec(token_lists.__wrapped__(self.path), workers=workers, **settings)
+        )
+
+    def classic(self) -> None:
+        """One run of each, as the similarity comes from the same run as the time."""
+        from w2rate import KeyedVectors
+
+        workers, epochs, rows = max(self.args.threads), self.args.epochs, []
+
+        def compare(name: str, peer: str, wv: Any, elapsed: float, **settings: Any) -> None:
+            model = Word2Rate(self.path, workers=workers, epochs=epochs, progress=False, **settings)
+            ours = seconds(model.build_vocab().train)
+            theirs = KeyedVectors(wv[1].shape[1])
+            theirs.add_vectors(*wv)
+            similarity = [word_similarity(v, self.args.data)["mean"] for v in (model.wv, theirs)]
+            speeds = [
+                self.rate(ours / epochs),
+                self.rate(elapsed / epochs),
+                f"{elapsed / ours:.1f}x",
+            ]
+            rows.append([name, peer, *speeds, *(f"{s:.3f}" for s in similarity)])
+
+        for name, settings in (("sg=1", {"sg": 1}), ("hs=1", {"hs": 1, "negative": 0})):
+            mode = self.gensim_timer(workers, **GENSIM, **settings)[2]
+            peer = Word2Vec(workers=workers, **GENSIM, **settings)
+            peer.build_vocab_from_freq(self.counts)
+            source = {"corpus_file": str(self.path)}
+            if mode == "in memory":
+                source = {"corpus_iterable": token_lists(self.path)}
+            started = time.perf_counter()
+            peer.train(**source, total_words=self.tokens, epochs=epochs)
+            elapsed, wv = time.perf_counter() - started, (peer.wv.index_to_key, peer.wv.vectors)
+            compare(name, f"gensim ({mode})", wv, elapsed, mode="cbow", **GENSIM, **settings)
+        peer, elapsed = self.fasttext(workers, epochs, bucket=SUBWORDS["bucket"])
+        import numpy as np
+
+        wv = peer.words, np.stack([peer[word] for word in peer.words])
+        settings = {"sg": 1, "window": 5, "sample": 1e-4, **SUBWORDS}
+        compare("sg=1, subwords", "fastText", wv, elapsed, mode="cbow", **settings)
+        header = ["Settings", "Peer", "Words/s", "Peer's", "Ratio", "Similarity", "Peer's"]
+        print_table(header, rows)
+
+    def fasttext_cbow(self) -> None:
+        workers = max(self.args.threads)
+        theirs = self.fasttext(workers, 1, model="cbow", maxn=0, t=GENSIM["sample"])[1]
+        ours = self.our_timer(workers, mode="cbow", **GENSIM)()
+        row = ["cbow 100", workers, self.rate(ours), self.rate(theirs), f"{theirs / ours:.1f}x"]
+        print_table(["Mode", "Threads", "Words/s", "fastText CBOW, no subwords", "Ratio"], [row])
+
+    def queries(self) -> None:
+        workers = max(self.args.threads)
+        model = Word2Rate(self.path, workers=workers, epochs=1, progress=False).train()
+        peer, strings = model.wv.to_gensim(), self.lines(100_000)
+        words = model.wv.index_to_key[1000:2000]
+
+        def read() -> None:
+            corpus = read_corpus(self.path, workers=workers)
+            Vocabulary.build(corpus.words, corpus.counts, min_count=5)
+
+        pairs = {
+            "Read, count and encode": (
+                read,
+                lambda: Word2Vec(workers=workers).build_vocab(corpus_file=str(self.path)),
+            ),
+            f"embed {len(strings):,} strings": (
+                lambda: model.embed(strings),
+                lambda: [peer.get_mean_vector(s.split(), pre_normalize=False) for s in strings],
+            ),
+            "Neighbours of 1,000 words": (
+                lambda: model.wv.most_similar_batch(words),
+                lambda: [peer.most_similar(word) for word in words],
+            ),
+        }
+        rows = []
+        for name, works in pairs.items():
+            timers = {str(i): (lambda work=work: seconds(work)) for i, work in enumerate(works)}
+            ours, theirs = medians(timers, self.repeats).values()
+            rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"])
+        print_table(["Work", "Seconds", "gensim", "Ratio"], rows)
+
+    def simd(self) -> None:
+        """Each kernel on all the threads, and the best kernel on one."""
+        best, workers, rows = kernel(), max(self.args.threads), []
+
+        def timer(name: str, threads: int, settings: dict[str, Any]) -> Timer:
+            return lambda: _kernels.select(name) or self.our_timer(threads, **settings)()
+
+        work = {"default": {}, "fos 100": {"mode": "fos", **GENSIM}}
+        for label, settings in (work | {"fop 25": {"mode": "fop", **PAPER}}).items():
+            timers = {name: timer(name, workers, settings) for name in _kernels.supported()}
+            times = medians(timers | {"alone": timer(best, 1, settings)}, self.repeats)
+            rows.append(
+                [label, *map(self.rate, times.values()), f"{times['alone'] / times[best]:.2f}x"]
+            )
+        _kernels.select(best)
+        header = [
+            "Words/s",
+            *_kernels.supported(),
+            f"{best}, 1 thread",
+            f"{workers} threads over 1",
+        ]
+        print_table(header, rows)
+
+
+@cache
+def token_lists(path: Path) -> list[list[str]]:
+    with path.open(encoding="utf-8") as lines:
+        return [line.split() for line in lines]
+
+
+if __name__ == "__main__":
+    sections = ["kernels", "fasttext_cbow", "default", "classic", "queries", "simd"]
+    options = parser(__doc__)
+    options.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
+    options.add_argument("--corpus", choices=["news", "full"], default="news")
+    options.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    options.add_argument("--sizes", nargs="+", choices=list(KERNELS), default=list(KERNELS))
+    options.add_argument("--repeats", type=int, default=3)
+    options.add_argument("--epochs", type=int, default=1, help="of the classic section")
+    arguments = options.parse_args()
+    bench = Bench(arguments)
+    print(f"{arguments.corpus}: {bench.tokens:,} tokens, kernel {kernel()}\n")
+    for section in arguments.sections:
+        getattr(bench, section)()
