@@ -10,10 +10,19 @@ if find_spec("w2rate._kernels") is None:
 
 from ._kernels import kernel
 from .base import NotTrainedError
+from .classifier import TextClassifier
 from .glove import GloVe
 from .model import Word2Rate
 from .training import DivergenceError
 from .vectors import KeyedVectors
 
 __version__ = "0.1.0"
-__all__ = ["DivergenceError", "GloVe", "KeyedVectors", "NotTrainedError", "Word2Rate", "kernel"]
+__all__ = [
+    "DivergenceError",
+    "GloVe",
+    "KeyedVectors",
+    "NotTrainedError",
+    "TextClassifier",
+    "Word2Rate",
+    "kernel",
+]

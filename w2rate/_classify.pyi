@@ -1,0 +1,20 @@
+from typing import Any
+
+import numpy as np
+
+def list_rows(
+    ids: np.ndarray, offsets: np.ndarray, slots: np.ndarray, free_row: int, rows: np.ndarray
+) -> int: ...
+
+class Worker:
+    def __init__(self, network: Any, documents: Any, bias_input: float) -> None: ...
+    def learn(
+        self,
+        order: np.ndarray,
+        labels: np.ndarray,
+        first_rate: float,
+        last_rate: float,
+        dropout: float,
+        seed: int,
+    ) -> float: ...
+    def predict(self, chances: np.ndarray) -> None: ...

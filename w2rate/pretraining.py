@@ -1,0 +1,119 @@
+"""What a classifier takes from a trained Word2Rate: first word rows, and its chains' features."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from . import embedding
+from .huffman import is_tree
+from .layout import Layout
+from .readout import Readout
+from .settings import Settings
+from .state import State
+from .storage import Stored
+from .vocabulary import Vocabulary
+from .weights import Weights, table_shapes
+
+# Typical lengths of a pretrained word's row and of a document's chain features. A longer input
+# is learned from faster, and a longer row is changed less.
+WORD_LENGTH = 3.0
+FEATURE_LENGTH = 0.3
+_PREFIX = "pretrained."
+_BATCH = 1 << 15
+
+
+def fill_word_rows(table: np.ndarray, state: State) -> None:
+    """Start the table's first rows from the model's word vectors."""
+    words, size = len(state.vocabulary), state.settings.vector_size
+    vectors = state.readout.wv.vectors[:words]
+    lengths = np.sqrt(np.einsum("wd,wd->w", vectors, vectors))
+    scales = WORD_LENGTH / np.maximum(lengths, 1e-12)
+    np.multiply(vectors, scales[:, None], out=table[:words, :size])
+
+
+def _raw_features(state: State, documents: list[Any]) -> np.ndarray:
+    """The columns of `embed` that come from the chains."""
+    first = state.weights.layout.bag_size
+    batches = [documents[at : at + _BATCH] for at in range(0, len(documents) or 1, _BATCH)]
+    return np.concatenate(
+        [embedding.embed(state, rows, None)[:, first:].copy() for rows in batches]
+    )
+
+
+def feature_count(state: State) -> int:
+    return _raw_features(state, []).shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class ChainFeatures:
+    """A frozen copy of a model, and what standardises its features on the training set."""
+
+    state: State
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, state: State, documents: list[Any], tokenizer: str
+    ) -> tuple["ChainFeatures", np.ndarray]:
+        """Also returns the documents' features."""
+        settings = replace(state.settings, tokenizer=tokenizer, workers=1)
+        weights = state.weights.copy()
+        wv, common = copy.deepcopy((state.readout.wv, state.readout.common))
+        readout = Readout(wv, common, settings, state.vocabulary.counts, weights)
+        frozen = _trained(settings, state.vocabulary, weights, readout)
+        raw = _raw_features(frozen, documents)
+        spread = raw.std(axis=0, dtype=np.float64)
+        # The floor keeps a column that hardly varies in a small set from ruling new documents.
+        spread = np.maximum(spread, max(0.1 * spread.mean(), 1e-4)) * len(spread) ** 0.5
+        centre, scale = raw.mean(axis=0, dtype=np.float64), FEATURE_LENGTH / spread
+        features = cls(frozen, centre.astype(np.float32), scale.astype(np.float32))
+        return features, features._standardised(raw)
+
+    def __call__(self, documents: list[Any]) -> np.ndarray:
+        return self._standardised(_raw_features(self.state, documents))
+
+    def _standardised(self, raw: np.ndarray) -> np.ndarray:
+        raw -= self.centre
+        raw *= self.scale
+        return raw
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        weights = self.state.weights
+        tensors = {f"weights.{name}": table for name, table in weights.tables().items()}
+        if weights.tree is not None:
+            tensors["tree"] = weights.tree
+        tensors |= self.state.readout.tensors()
+        tensors |= {"vocabulary_counts": self.state.vocabulary.counts}
+        tensors |= {"feature_centre": self.centre, "feature_scale": self.scale}
+        return {_PREFIX + name: tensor for name, tensor in tensors.items()}
+
+    @classmethod
+    def from_stored(cls, whole: Stored, settings: Settings) -> "ChainFeatures":
+        own = {name: tensor for name, tensor in whole.tensors.items() if name.startswith(_PREFIX)}
+        stored = replace(whole, tensors={name.removeprefix(_PREFIX): own[name] for name in own})
+        counts = stored.tensor("vocabulary_counts", np.int64, (None,))
+        vocabulary = Vocabulary(stored.strings("words")[: len(counts)], counts)
+        tables = {
+            name: stored.tensor(f"weights.{name}", np.float32, shape)
+            for name, shape in table_shapes(settings, len(counts)).items()
+        }
+        tree = None
+        if settings.hs:
+            tree = stored.tensor("tree", np.int32, (len(counts) - 1, 2)).copy()
+            if not is_tree(tree):
+                raise stored.damaged("its hierarchical softmax tree is not a tree")
+        weights = Weights(Layout.of(settings), len(counts), tree=tree, **tables)
+        readout = Readout.from_stored(stored, settings, vocabulary.counts, weights)
+        state = _trained(settings, vocabulary, weights, readout)
+        shape = (feature_count(state),)
+        centre = stored.tensor("feature_centre", np.float32, shape)
+        return cls(state, centre, stored.tensor("feature_scale", np.float32, shape))
+
+
+def _trained(
+    settings: Settings, vocabulary: Vocabulary, weights: Weights, readout: Readout
+) -> State:
+    return State(settings, vocabulary, weights, 0, 0, trained=True, cached_readout=readout)
