@@ -1,0 +1,111 @@
+"""The commands that show how a model works: `inspect` and `demo`."""
+
+import argparse
+import os
+import time
+from typing import Any
+
+import numpy as np
+
+from .. import demo as demonstration
+from ..model import Word2Rate
+from ..storage import atomic_output
+from ..tokenizers import tokenize
+from . import options
+from .files import STANDARD, check_output, load_word2rate, output_path
+from .terminal import print_table, to_json
+
+PICTURES = ("png", "svg", "pdf")
+MAX_TOKENS = 1000  # each prefix is read afresh
+
+
+def add_commands(commands: Any) -> None:
+    parser = options.add_command(
+        commands,
+        inspect,
+        'w2rate inspect news.w2r "the dog bit the man" -o walk.png',
+        "w2rate inspect news.w2r dog -o transitions.svg",
+    )
+    options.add_model(parser)
+    add = parser.add_argument
+    add("text", metavar="TEXT", nargs="?", default="", help="a sentence in quotes, or a word")
+    add("-o", "--output", metavar="FILE", help="a .png, .svg or .pdf to draw (needs matplotlib)")
+    add("-n", "--topn", metavar="N", type=options.count, default=8, help="words for each state")
+    options.add_json(parser)
+
+    parser = options.add_command(commands, demo, "w2rate demo -o demo.w2r")
+    parser.add_argument("-o", "--output", metavar="MODEL", help="also save the model")
+
+
+def inspect(args: argparse.Namespace) -> None:
+    """Show the states of a model's chain, and a text's walk through them.
+
+    Lists the words most tied to each state, and the state that each word of TEXT raises most.
+    With -o, draws a sentence's walk, or a single word's transitions.
+    """
+    model = load_word2rate(args.model, "inspect")
+    tokens = tokenize(args.text, model.tokenizer)
+    if len(tokens) > MAX_TOKENS:
+        raise ValueError(f"TEXT has {len(tokens):,} words: give at most {MAX_TOKENS:,}")
+    states = model.state_words(args.topn)
+    if args.output:
+        _draw(model, tokens, args)
+        if args.output == STANDARD:
+            return
+    walk = np.array([model.distribution(tokens[:end]) for end in range(len(tokens) + 1)])
+    known = [token in model.wv.key_to_index for token in tokens]
+    if args.json:
+        print(to_json({"states": states, "tokens": tokens, "known": known, "walk": walk.tolist()}))
+        return
+    rows = [(str(state), " ".join(words)) for state, words in enumerate(states)]
+    print_table([("state", "the words that lead there"), *rows], "><")
+    if tokens:
+        rows = [("word", "the state that it raises most")]
+        for token, is_known, before, after in zip(tokens, known, walk, walk[1:], strict=False):
+            state = int((after - before).argmax())
+            name = f"{state:>2} ({' '.join(states[state][:3])})"
+            change = f"{name}, from {before[state]:.1%} to {after[state]:.1%}"
+            rows.append((token, change if is_known else "none: it is not in the vocabulary"))
+        print()
+        print_table(rows, "<<")
+
+
+def _draw(model: Word2Rate, tokens: list[str], args: argparse.Namespace) -> None:
+    from .. import plots  # needs matplotlib
+
+    kind = "png" if args.output == STANDARD else os.path.splitext(args.output)[1][1:].lower()
+    if kind not in PICTURES:
+        raise ValueError(f"the picture's name must end in .png, .svg or .pdf, unlike {args.output}")
+    if args.json and args.output == STANDARD:
+        raise ValueError("--json and the picture cannot share standard output: give -o a file")
+    check_output(args.output, args.model, binary=True)
+    if len(tokens) == 1:
+        figure = plots.plot_transitions(model, tokens[0])
+    else:
+        figure = plots.plot_walk(model, tokens)
+    with output_path(args.output) as path, atomic_output(path) as file:
+        figure.savefig(file, format=kind)
+
+
+def demo(args: argparse.Namespace) -> None:
+    """Train on Python's own docstrings, and show what was learned.
+
+    Nothing is downloaded: the text comes from the installed Python, NumPy and SciPy.
+    """
+    if args.output == STANDARD:
+        raise ValueError("the demo prints to standard output: give -o a file")
+    if args.output:
+        check_output(args.output)
+    print("Reading the docstrings of Python, NumPy and SciPy...", flush=True)
+    sentences, unseen = demonstration.corpus()
+    print('model = Word2Rate(sentences, tokenizer="text", epochs=10).train()', flush=True)
+    started = time.monotonic()
+    model = Word2Rate(sentences, tokenizer="text", epochs=10).train()
+    print(
+        f"Learned {len(model.wv):,} words from {model.corpus_total_words:,} tokens "
+        f"in {time.monotonic() - started:.0f} s."
+    )
+    print(*demonstration.report(model, unseen), sep="\n")
+    if args.output:
+        model.save(args.output)
+        print(f"\nSaved. Next, try: w2rate similar {args.output} matrix")

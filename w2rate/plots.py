@@ -1,0 +1,109 @@
+"""Pictures of a model's Markov chain. They need matplotlib: `pip install 'w2rate[plot]'`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .batches import Sentence
+from .model import Word2Rate
+from .tokenizers import tokenize
+
+try:
+    from matplotlib.axes import Axes
+    from matplotlib.colors import PowerNorm
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise ImportError(
+        "w2rate.plots needs matplotlib: pip install 'w2rate[plot]'", name="matplotlib"
+    ) from error
+
+__all__ = ["plot_transitions", "plot_walk"]
+
+MAX_STATES = 25  # more cannot be read
+MAX_TOKENS = 100
+_LABEL_WORDS, _LONGEST_WORD = 4, 14
+_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def plot_walk(model: Word2Rate, sentence: Sentence, ax: Axes | None = None) -> Figure:
+    """The chance of each state after each word of `sentence`, drawn on `ax` or a new figure.
+
+    A line joins the states that the words raise most. An unknown word, which changes nothing,
+    is grey and in brackets.
+    """
+    tokens = tokenize(sentence, model.tokenizer) if isinstance(sentence, str) else list(sentence)
+    if not 1 <= len(tokens) <= MAX_TOKENS:
+        raise ValueError(f"a walk needs 1 to {MAX_TOKENS} words, not {len(tokens):,}")
+    walk = np.array([model.distribution(tokens[:end]) for end in range(len(tokens) + 1)])
+    known = [token in model.wv.key_to_index for token in tokens]
+    steps = np.flatnonzero(known)
+    path = np.diff(walk, axis=0).argmax(axis=1)[steps].tolist()
+    # States go in the order of their first visit, so that the line reads from the top down.
+    states = list(dict.fromkeys(path + _busiest(walk.max(axis=0))))
+    states = states[: max(MAX_STATES, len(set(path)))]
+
+    ax = ax or _new_axes(max(7, 3.8 + 0.33 * len(tokens)), 1.3 + 0.18 * len(states))
+    # Squaring pales the many middling chances.
+    image = ax.imshow(walk[1:, states].T, cmap="Blues", norm=PowerNorm(2), aspect="auto")
+    rows = [states.index(state) for state in path]
+    ax.plot(steps, rows, "o-", color="#e8590c", linewidth=1.3, markeredgecolor="white")
+    names = [_short(t) if ok else f"[{_short(t)}]" for t, ok in zip(tokens, known, strict=True)]
+    ax.set_xticks(
+        range(len(names)), names, rotation=40, ha="right", rotation_mode="anchor", **_AS_TEXT
+    )
+    for label, ok in zip(ax.get_xticklabels(), known, strict=True):
+        label.set_color(label.get_color() if ok else "grey")
+    ax.set_title("Dots mark the state that each word raises most", loc="left", fontsize=10)
+    return _finish(ax, image, model, states, "chance of the state after the word")
+
+
+def plot_transitions(model: Word2Rate, word: str, ax: Axes | None = None) -> Figure:
+    """The chance that `word` moves each state to each other, drawn on `ax` or a new figure.
+
+    The chances of staying put would drown the rest, so they are left grey.
+    """
+    moves = model.transition_matrix(word)
+    np.fill_diagonal(moves, 0)
+    states = _busiest(moves.sum(axis=1))
+    shown = np.ma.array(moves[np.ix_(states, states)], mask=np.eye(len(states), dtype=bool))
+
+    ax = ax or _new_axes(4 + 0.23 * len(states), 1.5 + 0.2 * len(states))
+    ax.set_facecolor("0.75")
+    image = ax.imshow(shown, cmap="Blues", vmin=0, aspect="auto")
+    ax.set_xticks(range(len(states)), list(map(str, states)), fontsize=8)
+    ax.set_xlabel("from state")
+    ax.set_title(f"Where “{_short(word)}” moves the chain", loc="left", **_AS_TEXT)
+    return _finish(ax, image, model, states, "chance of the move (grey: staying put)")
+
+
+def _busiest(activity: np.ndarray) -> list[int]:
+    return sorted(np.argsort(-activity, kind="stable")[:MAX_STATES].tolist())
+
+
+def _new_axes(width: float, height: float) -> Axes:
+    # Not through pyplot, which would choose a backend and keep the figure alive.
+    return Figure((width, height), layout="constrained").add_subplot()
+
+
+def _short(word: str) -> str:
+    text = word if word.isprintable() else repr(word)[1:-1]
+    return text if len(text) <= _LONGEST_WORD else text[: _LONGEST_WORD - 1] + "…"
+
+
+def _finish(ax: Axes, image: Any, model: Word2Rate, states: Sequence[int], legend: str) -> Any:
+    """Name the rows by their states' words, and add the colour bar."""
+    words = model.state_words(_LABEL_WORDS)
+    labels = [f"{', '.join(map(_short, words[state]))}  {state:\u2007>2}" for state in states]
+    ax.set_yticks(range(len(states)), labels, fontsize=9, **_AS_TEXT)
+    part = "" if len(states) == len(words) else f" ({len(states)} busiest of {len(words)})"
+    ax.set_ylabel(f"state{part}, and words that lead there", color="0.35", fontsize=9)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    bar = ax.figure.colorbar(image, ax=ax, aspect=30, pad=0.02)
+    bar.ax.set_yscale("linear")
+    bar.ax.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+    bar.ax.yaxis.set_major_formatter(lambda chance, _: f"{100 * chance:.3g}%")
+    bar.ax.tick_params(labelsize=8)
+    bar.set_label(legend, color="0.35", fontsize=9)
+    return ax.figure
