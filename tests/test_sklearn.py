@@ -1,0 +1,97 @@
+import pickle
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from w2rate import NotTrainedError, Word2Rate
+from w2rate.settings import Settings
+from w2rate.sklearn import Word2RateTransformer
+
+SMALL = {"vector_size": 8, "chain_size": 4, "sample": 0, "epochs": 3, "workers": 1}
+LABELS = np.arange(200) % 2
+_random = np.random.default_rng(0)
+TEXTS = [" ".join(f"{'ab'[y]}{i}" for i in _random.integers(6, size=8)) for y in LABELS]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Word2Rate(TEXTS, **SMALL).train()
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        iter,
+        np.array,
+        lambda texts: np.array(texts, object)[:, None],
+        lambda texts: [text.split() for text in texts],
+        lambda texts: pd.Series(texts, index=range(len(texts), 0, -1), dtype="string"),
+        lambda texts: pd.DataFrame({"text": texts}),
+    ],
+)
+def test_every_form_of_column_gives_the_librarys_vectors(model, form):
+    found = Word2RateTransformer(**SMALL).fit_transform(form(TEXTS))
+    np.testing.assert_array_equal(found, model.embed(TEXTS))
+
+
+def test_every_setting_is_a_parameter():
+    names = {field.name for field in fields(Settings)} | {"model", "pooling"}
+    assert set(Word2RateTransformer().get_params()) == names
+
+
+def test_grid_search_over_a_pipeline():
+    steps = [("embed", Word2RateTransformer(**SMALL)), ("classify", LogisticRegression())]
+    grid = {"embed__vector_size": [4, 6], "embed__pooling": [None, ("mean", "fit")]}
+    search = GridSearchCV(Pipeline(steps), grid, cv=2, error_score="raise").fit(TEXTS, LABELS)
+    best = search.best_estimator_["embed"]
+    assert search.best_score_ > 0.95
+    assert best.model_.vector_size == search.best_params_["embed__vector_size"]
+    assert (pickle.loads(pickle.dumps(search)).predict(TEXTS) == search.predict(TEXTS)).all()
+    with pytest.raises(NotFittedError):
+        clone(best).transform(TEXTS)
+
+
+@pytest.mark.parametrize("columns", ["text", ["text"]])
+def test_pandas_output_has_names_and_keeps_the_index(columns):
+    table = pd.DataFrame({"text": TEXTS, "other": 1}, index=np.arange(200)[::-1])
+    step = Word2RateTransformer(**SMALL, pooling="fit")
+    both = make_column_transformer((step, columns), verbose_feature_names_out=False)
+    found = both.set_output(transform="pandas").fit_transform(table)
+    assert list(found.columns) == [f"word2rate{i}" for i in range(8)]
+    assert found.index.equals(table.index)
+
+
+def test_a_trained_model_is_used_as_it_is(model, tmp_path):
+    wanted = model.embed(TEXTS)
+    model.save(tmp_path / "m.w2r")
+    for given in (model, tmp_path / "m.w2r"):
+        step = Word2RateTransformer(given)
+        np.testing.assert_array_equal(step.transform(TEXTS), wanted)
+        pipeline = clone(make_pipeline(step)).fit(["other text"])
+        assert pipeline[0].model is given
+        np.testing.assert_array_equal(pickle.loads(pickle.dumps(pipeline)).transform(TEXTS), wanted)
+
+
+def test_refusals(model):
+    step = Word2RateTransformer(model)
+    with pytest.raises(TypeError, match="column of texts"):
+        step.transform("one text")
+    with pytest.raises(ValueError, match="2 columns"):
+        step.transform(pd.DataFrame({"a": TEXTS, "b": TEXTS}))
+    with pytest.raises(TypeError, match="row 1"):
+        step.transform(pd.Series(["a0", None]))
+    with pytest.raises(ValueError, match="leave out epochs"):
+        Word2RateTransformer(model, epochs=2).fit(TEXTS)
+    with pytest.raises(NotTrainedError):
+        Word2RateTransformer(Word2Rate()).fit(TEXTS)
+    with pytest.raises(ValueError, match="pooling"):
+        Word2RateTransformer(model, pooling="max").fit(TEXTS)
