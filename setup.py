@@ -17,7 +17,7 @@ extensions = [
         [source.as_posix(), *C_SOURCES.get(source.stem, [])],
         include_dirs=["w2rate"],
         depends=glob("w2rate/kernels/*.h") if source.stem in C_SOURCES else [],
-        extra_compile_args=["-O3", "-g0"],
+        extra_compile_args=["-O3", "-g" if CHECKED else "-g0"],
         # One binary serves Python 3.11 and every later release.
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
@@ -28,7 +28,8 @@ extensions = [
 setup(
     ext_modules=cythonize(
         extensions,
-        build_dir="build/cython",
+        # Cython judges by file dates alone, and would reuse C made with the other directives.
+        build_dir="build/cython-checked" if CHECKED else "build/cython",
         compiler_directives={
             "language_level": 3,
             "boundscheck": CHECKED,
@@ -37,5 +38,8 @@ setup(
             "cdivision": True,
         },
     ),
-    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+    options={
+        "build_ext": {"parallel": min(os.cpu_count() or 1, 4)},
+        "bdist_wheel": {"py_limited_api": "cp311"},
+    },
 )

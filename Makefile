@@ -1,0 +1,54 @@
+# Every target sets up what it needs in .venv. All it takes is Python 3.11+ and gcc or clang.
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_ARGS ?=
+
+BIN := $(abspath $(VENV))/bin
+COMPILED := pyproject.toml setup.py $(wildcard w2rate/*.pyx w2rate/*.pxd w2rate/kernels/*)
+SANITIZED := build/sanitize
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: demo test lint sanitize clean
+
+demo: $(VENV)/installed
+	"$(BIN)/w2rate" demo
+
+test: $(VENV)/installed-dev
+	PATH="$(BIN):$$PATH" python -m pytest -q $(PYTEST_ARGS)
+
+lint: $(VENV)/installed-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/cython-lint" w2rate/*.pyx w2rate/*.pxd
+	"$(BIN)/mypy"
+
+# The tests under AddressSanitizer and UBSan, with bounds checks on. Needs Linux and gcc. It works
+# on a copy, so the checkout's own extensions stay fast. ASan must load before Python does, and
+# needs libstdc++ by then to follow the C++ exceptions of SciPy and matplotlib.
+sanitize: $(VENV)/installed-dev
+	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
+	cp -R README.md pyproject.toml setup.py benchmarks docs tests w2rate $(SANITIZED)
+	cd $(SANITIZED) && CC=gcc CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)" W2RATE_CHECKED=1 \
+		"$(BIN)/python" setup.py -q build_ext --inplace --force
+	cd $(SANITIZED) && PATH="$(BIN):$$PATH" PYTHONPATH="$$PWD" PYTHONMALLOC=malloc \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
+		python -m pytest -q --capture=sys $(PYTEST_ARGS)
+
+clean:
+	rm -rf build dist *.egg-info w2rate/*.so $(VENV)/installed $(VENV)/installed-dev
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit(sys.argv[1])' \
+		"w2rate needs Python 3.11 or later: name one, as in make PYTHON=python3.12"
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: $(COMPILED) | $(VENV)/bin/pip
+	@echo "Installing and compiling w2rate, which takes a minute or so"
+	"$(BIN)/python" -m pip install -q --disable-pip-version-check -e .
+	@touch $@
+
+$(VENV)/installed-dev: $(COMPILED) | $(VENV)/bin/pip
+	@echo "Installing the test tools and compiling w2rate, which takes a minute or two"
+	"$(BIN)/python" -m pip install -q --disable-pip-version-check -e '.[dev]'
+	@touch $@ $(VENV)/installed
