@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__, kernel
-from . import convert, evaluate, query, train
+from . import classify, convert, evaluate, query, show, train
 from .terminal import BROKEN_PIPE, INTERRUPTED, explain, note
 
 __all__ = ["main"]
@@ -48,7 +48,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"w2rate {__version__} ({kernel()})")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (train, query, convert, evaluate):
+    for module in (train, query, convert, evaluate, show, classify):
         module.add_commands(commands)
     return parser
 

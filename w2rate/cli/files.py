@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from .. import glove, model_file
+from .. import classifier_state, glove, model_file
 from .._text import SENTENCE_END
 from ..model import Word2Rate
 from ..sources import source_blocks
@@ -26,8 +26,10 @@ CLASSES: dict[str, Any] = {
 
 
 def load_model(path: str) -> Any:
-    """Whatever w2rate saved at `path`, mapped."""
+    """The word vectors or embedding model that w2rate saved at `path`, mapped."""
     kind = read_file(path, only=()).kind
+    if kind == classifier_state.KIND:
+        raise ValueError(f"{path} is a classifier, which has no word vectors: see w2rate classify")
     if kind not in CLASSES:
         raise ValueError(f"{path} holds a saved {kind!r}, which is new to this w2rate: upgrade it")
     return CLASSES[kind].load(path, mmap="r")

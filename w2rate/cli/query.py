@@ -1,4 +1,4 @@
-"""The commands that ask a model questions: `similar`, `inspect` and `info`."""
+"""The commands that ask a model questions: `similar` and `info`."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from .. import classifier_state
 from ..storage import read_file
 from ..vectors import KeyedVectors
 from . import options
@@ -71,18 +72,20 @@ def _words(args: argparse.Namespace) -> Iterator[str]:
 
 def info(args: argparse.Namespace) -> None:
     """Describe a saved model: its size, settings and training."""
-    model, stored = load_model(args.model), read_file(args.model, only=())
-    vectors = model if isinstance(model, KeyedVectors) else model.wv
-    facts = {
-        "kind": stored.kind,
-        "bytes": os.path.getsize(stored.path),
-        "words": len(vectors),
-        "vector_size": vectors.vector_size,
-    }
+    stored = read_file(args.model, only=())
+    facts: dict[str, Any] = {"kind": stored.kind, "bytes": os.path.getsize(stored.path)}
+    if stored.kind == classifier_state.KIND:
+        fitted = classifier_state.load(args.model, "r")
+        facts |= {"words": len(fitted.vocabulary), "classes": fitted.classes.tolist()}
+        history = [{"loss": loss} for loss in fitted.losses]
+    else:
+        model = load_model(args.model)
+        vectors = model if isinstance(model, KeyedVectors) else model.wv
+        facts |= {"words": len(vectors), "vector_size": vectors.vector_size}
+        history = [asdict(epoch) for epoch in getattr(model, "history", [])]
     if run := stored.metadata.get("schedule"):
         facts["finished"] = run["epoch"] >= run["epochs"]
     settings = stored.metadata.get("settings", {})
-    history = [asdict(epoch) for epoch in getattr(model, "history", [])]
     if args.json:
         print(to_json(facts | {"settings": settings, "history": history}))
         return

@@ -79,10 +79,10 @@ def add_commands(commands: Any) -> None:
     add_settings(parser.add_argument_group("settings for --glove only"), glove_only)
 
 
-def add_settings(group: Any, types: dict[str, Any]) -> None:
+def add_settings(group: Any, types: dict[str, Any], helps: dict[str, str] = SETTING_HELP) -> None:
     """A flag for each setting. One that is not given is None, and left to the model."""
     for name, annotation in types.items():
-        kind, text = (get_args(annotation) or [annotation])[0], SETTING_HELP.get(name)
+        kind, text = (get_args(annotation) or [annotation])[0], helps.get(name)
         if kind is bool:
             group.add_argument(_flag(name), action=argparse.BooleanOptionalAction, help=text)
         else:

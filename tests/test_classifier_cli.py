@@ -1,0 +1,55 @@
+import io
+import json
+import sys
+
+import pytest
+
+from w2rate import TextClassifier
+from w2rate.cli import main
+
+TRAIN = "__label__pet the cat\n__label__car the van\n" * 5
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Runs a command beside train.txt and a classifier of it, m.w2r: (exit code, out, err)."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "train.txt").write_text(TRAIN)
+
+    def run(command, stdin=""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        return main(command.split()), *capsys.readouterr()
+
+    assert run("classify train - -o m.w2r -q --epochs 30 --no-bigrams", TRAIN) == (0, "", "")
+    return run
+
+
+def test_train_predict_and_test(run):
+    model = TextClassifier.load("m.w2r")
+    assert (model.epochs, model.bigrams) == (30, False)
+    lines = run("classify predict m.w2r -", "van\n\n__label__car cat")[1].splitlines()
+    assert lines == ["__label__car", f"__label__{model.predict('')}", "__label__pet"]
+    answer = json.loads(run("classify predict m.w2r - -n 5 --json", "__label__car cat")[1])
+    assert answer["labels"] == ["pet", "car"]
+    assert answer["probabilities"] == model.predict_proba("cat")[::-1].tolist()
+    assert (
+        run("classify test m.w2r -", "__label__pet cat\n__label__pet van")[1] == "accuracy 0.5000\n"
+    )
+
+
+def test_info_knows_the_kind(run):
+    facts = json.loads(run("info m.w2r --json")[1])
+    assert (facts["kind"], facts["words"], facts["classes"]) == ("classifier", 3, ["car", "pet"])
+    assert "epoch 30" in run("info m.w2r")[1]
+
+
+def test_refusals(run):
+    for command, message in {
+        "classify train train.txt -o train.txt": "would destroy",
+        "classify train - -o new.w2r": "line 1 has no label",
+        "classify train train.txt -o new.w2r --chains": "pretrained",
+        "similar m.w2r cat": "is a classifier",
+    }.items():
+        code, _, error = run(command, "text")
+        assert code == 1
+        assert message in error
