@@ -112,8 +112,8 @@ class TextClassifier:
     def load(cls, fname: FilePath, mmap: str | None = None) -> Self:
         """Open a saved classifier. With `mmap="r"`, processes share one copy of the weights."""
         fitted = classifier_state.load(fname, mmap)
-        model = cls(**asdict(fitted.settings) | {"chains": False})
-        model.chains, model._fitted = fitted.settings.chains, fitted
+        model = cls().set_params(**asdict(fitted.settings))
+        model._fitted = fitted
         return model
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
