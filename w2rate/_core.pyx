@@ -34,6 +34,8 @@ cdef enum:
     # Fetching a random row costs more than all the arithmetic on it. So negatives wait in a small
     # pool, and each serves about this many samples while it is in cache.
     POOL_USES = 5
+    # The commonest words' matrices stay in cache, and prefetching them only takes time.
+    CACHED_WORDS = 64
 
 cdef struct Entry:  # what a corpus id means to this run
     int32_t word  # negative if unknown
@@ -43,26 +45,39 @@ cdef struct Alias:  # one slot of Walker's alias table
     uint32_t threshold
     int32_t other
 
+cdef struct Uses:  # rows, each with the step that this use of it takes
+    float** rows
+    float* steps
+
 cdef struct Outputs:  # the target rows that one sample is scored against
     int count
-    float** rows
+    Uses uses
     float* signs
-    float* steps
 
 cdef struct Span:  # positions first..last-1, around a target that is left out
     int first
     int target
     int last
 
-cdef struct Pace:  # see sampling.paces
+cdef struct Pace:  # see recipes.Pace
     const float* of
     float floor
 
 
-cdef inline float step_of(Pace pace, int word, float luck, float rate) noexcept nogil:
-    # Under the floor, a word takes the floor's step with a matching chance. The expected update
-    # is the same, and the rows that all threads read are seldom written.
+cdef inline float step_of(Pace pace, int word, float rate, uint64_t* random) noexcept nogil:
+    if pace.floor == 0:
+        return pace.of[word] * rate
+    cdef float luck = <int32_t>(random_bits(random) >> 40) * <float>(1.0 / (1 << 24))
     return paced(pace.of[word], pace.floor, luck) * rate
+
+
+cdef inline Uses take_uses(Arena arena, size_t count):
+    return Uses(<float**>arena.take(sizeof(float*) * count), <float*>arena.take(4 * count))
+
+
+cdef inline void swap_uses(Uses uses, int first, int second) noexcept nogil:
+    uses.rows[first], uses.rows[second] = uses.rows[second], uses.rows[first]
+    uses.steps[first], uses.steps[second] = uses.steps[second], uses.steps[first]
 
 
 cdef inline Span around(
@@ -103,6 +118,8 @@ cdef class Worker:
     cdef float* ngrams
     cdef const int32_t* ngram_rows
     cdef const int64_t* ngram_offsets
+    cdef float** subword_rows
+    cdef float* subword_shares
     cdef float* slots
     cdef int slot_count, entered, departed
 
@@ -116,8 +133,7 @@ cdef class Worker:
     cdef float chain_rate
     cdef Pace chain_pace
     cdef float* walks[2]
-    cdef float** links[2]
-    cdef float* link_steps[2]
+    cdef Uses links[2]
 
     # Outputs: a target and its negatives, or the target's path in a Huffman tree.
     cdef float* targets
@@ -126,7 +142,7 @@ cdef class Worker:
     cdef Pace target_pace
     cdef int negative
     cdef const Alias* aliases
-    cdef int32_t* pool
+    cdef Uses pool
     cdef int pool_size, pool_place, next_alias
     cdef const int32_t* path_nodes
     cdef const float* path_signs
@@ -139,13 +155,13 @@ cdef class Worker:
     cdef int32_t* kept_words
     cdef int32_t* sentence_ends
     cdef int32_t* kept_ends
+    cdef Uses bag_uses  # of the kept words
+    cdef Uses chain_uses  # of all words
     cdef int word_count, kept_count, sentence_count
 
     cdef float* context
     cdef float* gradient
-    cdef float** rows
-    cdef float* weights
-    cdef float* steps
+    cdef float* ones
     cdef float rate
     cdef uint64_t random
     cdef double loss
@@ -174,6 +190,8 @@ cdef class Worker:
         self.kept_words = <int32_t*>self.arena.take(4 * capacity)
         self.sentence_ends = <int32_t*>self.arena.take(4 * capacity)
         self.kept_ends = <int32_t*>self.arena.take(4 * capacity)
+        self.bag_uses = take_uses(self.arena, capacity)
+        self.chain_uses = take_uses(self.arena, capacity)
         self.bind_outputs(plan)
         self.bind_bag(plan)
         self.bind_chain(plan)
@@ -190,7 +208,7 @@ cdef class Worker:
         self.negative = plan.settings.negative
         self.aliases = <Alias*>arena.hold(plan.aliases, np.int32)
         self.pool_size = 16 << plan.settings.negative.bit_length()
-        self.pool = <int32_t*>arena.take(4 * self.pool_size)
+        self.pool = take_uses(arena, self.pool_size)
         most = self.negative + 1
         if plan.paths is not None:
             self.path_nodes = <int32_t*>arena.hold(plan.paths.nodes, np.int32)
@@ -209,9 +227,8 @@ cdef class Worker:
         if layout.staged:
             self.stages[0].last = self.stages[1].first = layout.chain_start
         for k in range(QUEUE):
-            self.queue[k].rows = <float**>arena.take(sizeof(float*) * most)
+            self.queue[k].uses = take_uses(arena, most + ROW_FLOATS)
             self.queue[k].signs = <float*>arena.take(4 * (most + ROW_FLOATS))
-            self.queue[k].steps = <float*>arena.take(4 * (most + ROW_FLOATS))
             self.queue[k].count = most
             for j in range(most):
                 self.queue[k].signs[j] = -1 if j else 1
@@ -236,9 +253,9 @@ cdef class Worker:
             self.slot_count = 1 << (2 * self.reach + 1).bit_length()
             self.slots = <float*>arena.take(<size_t>8 * self.slot_count * self.bag_width)
             most = max(most, 1 + int(np.diff(plan.ngram_offsets).max()))
-        self.rows = <float**>arena.take(sizeof(float*) * (most + 1))
-        self.weights = <float*>arena.take(4 * (most + 1))
-        self.steps = <float*>arena.take(4 * (most + 1))
+            self.subword_rows = <float**>arena.take(sizeof(float*) * most)
+            self.subword_shares = <float*>arena.take(4 * most)
+        self.ones = <float*>arena.hold(np.ones(most, np.float32), np.float32)
 
     cdef bind_chain(self, plan):
         cdef Arena arena = self.arena
@@ -256,8 +273,7 @@ cdef class Worker:
                                plan.recipe.chain.floor)
         most = 2 * self.chain_window
         for side in range(self.directions):
-            self.links[side] = <float**>arena.take(sizeof(float*) * most)
-            self.link_steps[side] = <float*>arena.take(4 * most)
+            self.links[side] = take_uses(arena, most)
             self.walks[side] = <float*>arena.take(
                 <size_t>4 * (most + 3) * RECORD_ROWS * self.chain_width
             )
@@ -277,6 +293,7 @@ cdef class Worker:
         with nogil:
             float_mode = enter_fast_floats()
             known = self.read_chunk(start, stop, &first, &last)
+            self.list_uses()
             self.train_chunk(first, last)
             leave_fast_floats(float_mode)
         return self.loss, self.samples, known
@@ -285,7 +302,7 @@ cdef class Worker:
         """The target rows that a one-target chunk was scored against, so tests can follow it."""
         cdef Outputs* outputs = &self.queue[0]
         return [
-            (outputs.rows[k] - self.targets) // self.width for k in range(outputs.count)
+            (outputs.uses.rows[k] - self.targets) // self.width for k in range(outputs.count)
         ]
 
     # Picking
@@ -311,17 +328,21 @@ cdef class Worker:
     cdef inline void read_ids(self, int64_t start, int64_t stop) noexcept nogil:
         cdef Entry entry
         cdef int64_t i
+        cdef int words = self.word_count, kept = self.kept_count
+        cdef uint64_t random = self.random
         for i in range(start, stop):
             if self.ids[i] == END:
+                self.word_count, self.kept_count = words, kept
                 self.end_sentence()
+                words += 1
                 continue
             # Always write, then advance by 0 or 1: a branch here would be a coin toss.
             entry = self.entries[self.ids[i]]
-            self.words[self.word_count] = entry.word
-            self.kept_words[self.kept_count] = entry.word
-            self.kept_positions[self.kept_count] = self.word_count
-            self.kept_count += (random_bits(&self.random) >> 33) < entry.keep
-            self.word_count += entry.word >= 0
+            self.words[words] = self.kept_words[kept] = entry.word
+            self.kept_positions[kept] = words
+            kept += (random_bits(&random) >> 33) < entry.keep
+            words += entry.word >= 0
+        self.word_count, self.kept_count, self.random = words, kept, random
 
     cdef inline void end_sentence(self) noexcept nogil:
         self.sentence_ends[self.sentence_count] = self.word_count
@@ -329,6 +350,22 @@ cdef class Worker:
         self.words[self.word_count] = self.vocabulary_size
         self.word_count += 1
         self.sentence_count += 1
+
+    cdef void list_uses(self) noexcept nogil:
+        """Find each word's row and step once, rather than in every window that holds it."""
+        cdef int k, word
+        cdef uint64_t random = self.random
+        cdef float rate = self.rate * self.bag_rate
+        for k in range(self.kept_count if self.bag_size else 0):
+            word = self.kept_words[k]
+            self.bag_uses.rows[k] = self.slot(k) if self.ngrams else self.vector(word)
+            self.bag_uses.steps[k] = step_of(self.bag_pace, word, rate, &random)
+        rate = self.rate * self.chain_rate
+        for k in range(self.word_count if self.chain_size else 0):
+            word = self.words[k]
+            self.chain_uses.rows[k] = self.matrices + word * self.matrix_floats * self.directions
+            self.chain_uses.steps[k] = step_of(self.chain_pace, word, rate, &random)
+        self.random = random
 
     cdef void train_chunk(self, int first, int last) noexcept nogil:
         cdef int target, sentence = 0, kept_start = 0, sentence_start = 1, fetched = 0
@@ -364,37 +401,29 @@ cdef class Worker:
         if self.ngrams:
             self.slide_slots(self.entered, self.entered)
 
-    cdef inline float luck(self) noexcept nogil:
-        return <int32_t>(random_bits(&self.random) >> 40) * <float>(1.0 / (1 << 24))
-
     cdef inline void pick_outputs(self, Outputs* outputs, int word) noexcept nogil:
         cdef int k
         cdef int64_t path
-        cdef float luck = self.luck()
-        cdef uint64_t bits
-        cdef uint32_t place, stride
+        cdef Uses uses = outputs.uses, pool = self.pool
         if self.path_offsets:
             path = self.path_offsets[word]
             outputs.count = self.path_offsets[word + 1] - path
             for k in range(outputs.count):
-                self.set_output(outputs, k, self.fetch_target(self.path_nodes[path + k]), luck)
+                self.fetch_target(uses, k, self.path_nodes[path + k])
                 outputs.signs[k] = self.path_signs[path + k]
             return
-        self.set_output(outputs, 0, self.fetch_target(word), luck)
+        self.fetch_target(uses, 0, word)
         self.refill_pool((self.negative + POOL_USES - 1) // POOL_USES)
-        bits = random_bits(&self.random)
-        place, stride = <uint32_t>bits, (bits >> 32) | 1  # an odd stride repeats no slot
+        cdef uint64_t bits = random_bits(&self.random)
+        cdef uint32_t place = <uint32_t>bits, stride = (bits >> 32) | 1  # odd: repeats no slot
         for k in range(1, outputs.count):
-            place += stride
-            self.set_output(outputs, k, self.pool[place & (self.pool_size - 1)], luck)
+            place = (place + stride) & (self.pool_size - 1)
+            uses.rows[k], uses.steps[k] = pool.rows[place], pool.steps[place]
 
-    cdef inline void set_output(self, Outputs* outputs, int k, int row, float luck) noexcept nogil:
-        outputs.rows[k] = self.targets + <int64_t>row * self.width
-        outputs.steps[k] = step_of(self.target_pace, row, luck, self.rate)
-
-    cdef inline int fetch_target(self, int row) noexcept nogil:
-        prefetch_row(self.targets + <int64_t>row * self.width, self.width)
-        return row
+    cdef inline void fetch_target(self, Uses uses, int k, int row) noexcept nogil:
+        uses.rows[k] = self.targets + <int64_t>row * self.width
+        uses.steps[k] = step_of(self.target_pace, row, self.rate, &self.random)
+        prefetch_row(uses.rows[k], self.width)
 
     cdef inline void refill_pool(self, int count) noexcept nogil:
         cdef uint64_t bits
@@ -407,7 +436,7 @@ cdef class Worker:
             word += (alias.other - word) & -<int>((bits >> 33) >= alias.threshold)
             self.next_alias = below(<uint32_t>bits, self.vocabulary_size)
             prefetch_row(<const float*>(self.aliases + self.next_alias), 1)
-            self.pool[self.pool_place] = self.fetch_target(word)
+            self.fetch_target(self.pool, self.pool_place, word)
             self.pool_place = (self.pool_place + 1) & (self.pool_size - 1)
 
     cdef inline int prefetch_inputs(self, int target, int fetched) noexcept nogil:
@@ -415,10 +444,11 @@ cdef class Worker:
         cdef int stop = min(position + self.chain_window + 1, self.word_count)
         cdef int64_t floats = self.directions * self.matrix_floats
         if self.bag_size and target + self.window < self.kept_count:
-            prefetch_row(self.vector(self.kept_words[target + self.window]), self.bag_size)
+            prefetch_row(self.bag_uses.rows[target + self.window], self.bag_size)
         if self.chain_size:
             for position in range(max(fetched, position - self.chain_window), stop):
-                prefetch_row(self.matrices + self.words[position] * floats, floats)
+                if self.words[position] >= CACHED_WORDS:
+                    prefetch_row(self.chain_uses.rows[position], floats)
         return stop
 
     cdef inline float* vector(self, int word) noexcept nogil:
@@ -433,10 +463,13 @@ cdef class Worker:
     cdef int list_subwords(self, int word) noexcept nogil:
         cdef int64_t start = self.ngram_offsets[word]
         cdef int k, count = self.ngram_offsets[word + 1] - start + 1
+        cdef float share = 1.0 / count
         for k in range(count):
-            self.rows[k] = (self.ngrams + <int64_t>self.ngram_rows[start + k - 1] * self.bag_width
-                            if k else self.vector(word))
-            self.weights[k], self.steps[k] = 1.0 / count, 1
+            self.subword_rows[k] = (
+                self.ngrams + <int64_t>self.ngram_rows[start + k - 1] * self.bag_width
+                if k else self.vector(word)
+            )
+            self.subword_shares[k] = share
         return count
 
     cdef void slide_slots(self, int first, int last) noexcept nogil:
@@ -447,18 +480,18 @@ cdef class Worker:
             for j in range(self.bag_size):
                 slot[j] -= slot[self.bag_width + j]
             count = self.list_subwords(self.kept_words[self.departed])
-            self.kernels.scatter(self.rows, self.steps, count * (self.rate > 0), slot,
+            self.kernels.scatter(self.subword_rows, self.ones, count * (self.rate > 0), slot,
                                  self.bag_size)
             self.departed += 1
         while self.entered < last:
             slot = self.slot(self.entered)
             count = self.list_subwords(self.kept_words[self.entered])
-            self.kernels.gather(slot, self.rows, self.weights, count, self.bag_size)
+            self.kernels.gather(slot, self.subword_rows, self.subword_shares, count, self.bag_size)
             memcpy(slot + self.bag_width, slot, 4 * self.bag_width)
             self.entered += 1
             if self.entered < self.kept_count:
                 for j in range(self.list_subwords(self.kept_words[self.entered])):
-                    prefetch_row(self.rows[j], self.bag_size)
+                    prefetch_row(self.subword_rows[j], self.bag_size)
 
     # Composing, scoring and updating
 
@@ -468,73 +501,55 @@ cdef class Worker:
             # All the pairs of a window share its negatives, which are then already in cache.
             for position in range(bag.first, bag.last):
                 if position != bag.target:
-                    self.update(Span(position, -1, position + 1), chain, outputs)
+                    self.update(position, position + 1, chain, outputs)
                     self.samples += 1
             return
         if self.split:
-            self.update(left_of(bag), left_of(chain), outputs)
-            self.update(right_of(bag), right_of(chain), outputs)
+            self.update(bag.first, bag.target, left_of(chain), outputs)
+            self.update(bag.target + 1, bag.last, right_of(chain), outputs)
         else:
-            self.update(bag, chain, outputs)
+            # With the target moved to its front, the bag is one run of rows and needs no copy.
+            swap_uses(self.bag_uses, bag.first, bag.target)
+            self.update(bag.first + 1, bag.last, chain, outputs)
+            swap_uses(self.bag_uses, bag.first, bag.target)
         self.samples += 1
 
-    cdef void update(self, Span bag, Span chain, Outputs* outputs) noexcept nogil:
-        cdef int side, stage, offset, learners = 0
+    cdef void update(self, int first, int last, Span chain, Outputs* outputs) noexcept nogil:
+        """One SGD step, on the bag of kept words first..last-1 and the chains over a span."""
+        cdef int side, stage, offset
         cdef int lengths[2]
-        cdef float loss = 0, luck = self.luck()
+        cdef float loss = 0
+        cdef float** rows = self.bag_uses.rows + first
         if self.bag_size:
-            learners = self.compose_bag(bag, luck)
+            self.kernels.gather(self.context, rows, self.ones, last - first, self.bag_size)
         for side in range(self.directions):
-            lengths[side] = self.list_links(side, chain, luck)
+            lengths[side] = self.list_links(side, chain)
             self.compose(self.context + self.chain_start + side * self.chain_width,
-                         self.walks[side], self.links[side], lengths[side], self.chain_size)
+                         self.walks[side], self.links[side].rows, lengths[side], self.chain_size)
         for stage in range(self.stage_count):
-            loss = self.kernels.score(self.gradient, self.context, outputs.rows, outputs.signs,
-                                      outputs.steps, outputs.count, &self.stages[stage])
+            loss = self.kernels.score(self.gradient, self.context, outputs.uses.rows, outputs.signs,
+                                      outputs.uses.steps, outputs.count, &self.stages[stage])
         self.loss += loss
-        if learners:
+        if self.rate == 0:
+            return
+        if self.bag_size:
             self.kernels.centre(self.gradient, self.bag_mask, self.bag_share, self.bag_size)
-            self.kernels.scatter(self.rows, self.steps, learners, self.gradient, self.bag_size)
+            self.kernels.scatter(rows, self.bag_uses.steps + first, last - first, self.gradient,
+                                 self.bag_size)
         for side in range(self.directions):
             offset = self.chain_start + side * self.chain_width
-            self.learn(self.gradient + offset, self.walks[side], self.links[side],
-                       self.link_steps[side], lengths[side], self.chain_size)
+            self.learn(self.gradient + offset, self.walks[side], self.links[side].rows,
+                       self.links[side].steps, lengths[side], self.chain_size)
 
-    cdef inline int compose_bag(self, Span bag, float luck) noexcept nogil:
-        """Sum the bag into the context, and leave the rows that will learn first in `rows`."""
-        cdef int k, position, learners = 0
-        cdef int count = bag.last - bag.first - (bag.first <= bag.target < bag.last)
-        cdef int gap = bag.target if bag.first <= bag.target else bag.last
-        cdef float step, rate = self.rate * self.bag_rate
-        cdef float* row
-        for k in range(count):
-            position = bag.first + k + (bag.first + k >= gap)
-            self.rows[k] = (self.slot(position) if self.ngrams
-                            else self.vector(self.kept_words[position]))
-            self.weights[k] = 1
-        self.kernels.gather(self.context, self.rows, self.weights, count, self.bag_size)
-        for k in range(count):
-            position = bag.first + k + (bag.first + k >= gap)
-            row, step = self.rows[k], step_of(self.bag_pace, self.kept_words[position], luck, rate)
-            self.rows[learners], self.steps[learners] = row, step
-            learners += step > 0
-        return learners
-
-    cdef inline int list_links(self, int side, Span chain, float luck) noexcept nogil:
+    cdef inline int list_links(self, int side, Span chain) noexcept nogil:
         """List a chain's matrices in reading order: side 1 reads backwards to the target."""
-        cdef int k, word, position, count
-        cdef float rate = self.rate * self.chain_rate
-        if self.directions == 1:
-            count = chain.last - chain.first - (chain.first <= chain.target < chain.last)
-        else:
-            count = max(0, chain.last - chain.target - 1 if side else chain.target - chain.first)
+        cdef Uses links = self.links[side], uses = self.chain_uses
+        cdef int k, position
+        cdef int before = max(0, chain.target - chain.first)
+        cdef int after = max(0, chain.last - chain.target - 1)
+        cdef int count = after if side else before + after * (self.directions == 1)
+        cdef int64_t offset = side * self.matrix_floats
         for k in range(count):
-            position = chain.last - 1 - k if side else chain.first + k
-            if self.directions == 1:
-                position += chain.first <= chain.target <= position
-            word = self.words[position]
-            self.links[side][k] = (
-                self.matrices + (<int64_t>word * self.directions + side) * self.matrix_floats
-            )
-            self.link_steps[side][k] = step_of(self.chain_pace, word, luck, rate)
+            position = chain.last - 1 - k if side else chain.target - before + k + (k >= before)
+            links.rows[k], links.steps[k] = uses.rows[position] + offset, uses.steps[position]
         return count
