@@ -42,7 +42,8 @@ def is_tree(tree: np.ndarray) -> bool:
     """Whether each word and each node but the root is a child exactly once, of a later node."""
     nodes = len(tree)
     return bool(
-        np.array_equal(np.sort(tree, axis=None), np.arange(-1 - nodes, nodes - 1))
+        nodes > 0
+        and np.array_equal(np.sort(tree, axis=None), np.arange(-1 - nodes, nodes - 1))
         and (tree < np.arange(nodes)[:, None]).all()
     )
 

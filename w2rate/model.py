@@ -160,28 +160,35 @@ class Word2Rate(CorpusModel):
             sentences=sentences, corpus_iterable=corpus_iterable, corpus_file=corpus_file
         )
         corpus = self._take_corpus(source)
+        _require_contexts(corpus)
         schedule.corpus = fingerprint(corpus, self._team)
         if resume:
             schedule = _resumed(state, schedule.corpus)
         elif state and start_alpha is None:
             _warn_of_restart(state, schedule)
         _warn_of_wrong_totals(corpus, total_examples, total_words)
+        earlier = state
         if state is None:
             state = self._state = self._new_state(corpus, None)
         elif not resume:
             _warn_of_unknown_words(state.vocabulary, corpus)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
-        Run(
-            state,
-            corpus,
-            schedule,
-            lambda event: notify(listeners, event, self),
-            self._progress,
-            None if held_out is None else self._read(held_out),
-            checkpoint,
-            seconds if checkpoint is not None else float("inf"),
-            self._team,
-        ).finish()
+        try:
+            Run(
+                state,
+                corpus,
+                schedule,
+                lambda event: notify(listeners, event, self),
+                self._progress,
+                None if held_out is None else self._read(held_out),
+                checkpoint,
+                seconds if checkpoint is not None else float("inf"),
+                self._team,
+            ).finish()
+        except (ValueError, TypeError, OSError):
+            if not state.trained:  # the next corpus must not inherit this one's vocabulary
+                self._state = earlier
+            raise
         return self
 
     @together
@@ -189,8 +196,11 @@ class Word2Rate(CorpusModel):
         """Start afresh, with a new vocabulary and new weights. `y` is ignored."""
         if self._state and self._state.running:
             self._idle_state()
-        self._state = self._new_state(self._take_corpus(sentences), None)
-        return self.train()
+        earlier, self._state = self._state, None
+        try:
+            return self.train(sentences)
+        finally:
+            self._state = self._state or earlier  # bad input does not cost a trained model
 
     def loss(self, sentences: Any) -> float:
         """The mean loss per sample on a corpus, with nothing learned from it."""
@@ -360,6 +370,15 @@ class Word2Rate(CorpusModel):
             first_rate=first / settings.alpha,
             last_rate=real("end_alpha", last, 0, first) / settings.alpha,
             seed=[settings.seed, len(self.history)],
+        )
+
+
+def _require_contexts(corpus: Corpus) -> None:
+    if 0 < corpus.token_count == corpus.sentence_count:
+        raise ValueError(
+            f"nothing to train on: each of the {corpus.token_count:,} sentences is one token, such "
+            f"as {corpus.words[0][:60]!r}. Give a list of sentences, each of them a list of words "
+            "or a string with spaces between its words."
         )
 
 

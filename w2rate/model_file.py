@@ -1,5 +1,6 @@
 """A Word2Rate model's state as tensors and metadata. docs/file-format.md lists them."""
 
+import math
 from dataclasses import asdict, fields
 from typing import Any, TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 from .huffman import is_tree
 from .layout import Layout
 from .readout import Readout
-from .settings import Settings
+from .settings import MAX_COUNT, Settings, real, whole
 from .state import State
 from .storage import FilePath, Stored, read_file, string_tensors, write_file
 from .training import Epoch, Schedule
@@ -68,6 +69,10 @@ def load_state(path: FilePath, mmap: str | None) -> State:
         raise stored.damaged(f"its description makes no sense ({error})") from None
     if not words:
         raise stored.damaged("it has no words")
+    if counts.sum(dtype=np.float64) > MAX_COUNT / 2:
+        raise stored.damaged("its word counts are too large")
+    if trained:
+        _check_subwords(stored, settings)
     weights = _weights(stored, settings, len(words))
     readout = Readout.from_stored(stored, settings, vocabulary.counts, weights) if trained else None
     return State(
@@ -79,11 +84,24 @@ def _record(kind: type[Record], values: dict[str, Any]) -> Record:
     record = kind(**values)
     for field in fields(record):
         value = getattr(record, field.name)
-        if field.type is int and not (isinstance(value, int) and value >= 0):
-            raise ValueError(f"{field.name} is {value!r}")
-        if field.type is float:
-            float(value + 0)
+        if field.type is int:
+            whole(field.name, value, 0)
+        elif field.type == list[int]:
+            for number in value or [None]:
+                whole(field.name, number, 0)
+        elif value is not None or field.type is float:
+            # An epoch with no samples has no loss.
+            real(field.name, 0 if math.isnan(value) else value, 0, math.inf)
     return record
+
+
+def _check_subwords(stored: Stored, settings: Settings) -> None:
+    """The word vectors must cut words into n-grams as training does."""
+    lengths = stored.tensors["ngram_range"].tolist() if "ngram_range" in stored.tensors else None
+    if lengths != ([settings.min_n, settings.max_n] if settings.bucket else None):
+        raise stored.damaged("its n-gram lengths do not fit its settings")
+    if settings.bucket:
+        stored.tensor("ngram_offset", np.float32, (settings.vector_size,))
 
 
 def _weights(stored: Stored, settings: Settings, words: int) -> Weights:

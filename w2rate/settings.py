@@ -1,6 +1,5 @@
 """A model's settings: checked once, with every default filled in, and then frozen."""
 
-import codecs
 import difflib
 import math
 import numbers
@@ -150,9 +149,9 @@ class Settings:
             self._set("workers", None if self.workers == -1 else thread_count(self.workers))
         splits_punctuation(self.tokenizer)
         try:
-            codecs.lookup(self.encoding)
+            "".encode(self.encoding)
         except (LookupError, TypeError):
-            raise ValueError(f"encoding={self.encoding!r} is not one that Python knows") from None
+            raise ValueError(f"encoding={self.encoding!r} is not a known text encoding") from None
 
     @property
     def parts(self) -> tuple[str | None, str | None]:

@@ -39,8 +39,14 @@ class State:
             raise NotTrainedError
         readout = self.cached_readout
         if readout is None:
-            readout = self.cached_readout = read_out(self.settings, self.vocabulary, self.weights)
+            before = self._training_done()
+            readout = read_out(self.settings, self.vocabulary, self.weights)
+            if self._training_done() == before:  # else another thread has made it stale
+                self.cached_readout = readout
         return readout
+
+    def _training_done(self) -> tuple[int, int]:
+        return len(self.history), self.schedule.samples if self.schedule else 0
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"running": False}
