@@ -113,6 +113,8 @@ def read_out(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> Re
     if len(vectors) <= 2:  # centring would leave zeros or opposites
         centre[:] = 0
     vectors -= centre
+    if weights.layout.staged and weights.ngrams is None:
+        _fold_in(vectors, _drifts(weights), settings.recipe.chain_mix, counts)
     subwords = None
     if weights.ngrams is not None and settings.min_n and settings.max_n:
         subwords = Subwords(settings.min_n, settings.max_n, weights.ngrams, centre)
@@ -130,8 +132,7 @@ def _context_vectors(settings: Settings, vocabulary: Vocabulary, weights: Weight
         assert weights.matrices is not None
         if layout.chain == "cmow":
             return np.asarray(weights.matrices[:-1, 0, :size] - layout.start())
-        rows = weights.rate_rows()[:-1, 0]
-        return np.asarray(np.einsum("wij->wi", rows[:, :size]) - rows[:, size])
+        return _drifts(weights)[:, :size].copy()
     vectors = weights.vectors[:, :size].copy()
     if weights.ngrams is not None and settings.min_n and settings.max_n:
         rows, offsets = ngram_rows(
@@ -140,6 +141,36 @@ def _context_vectors(settings: Settings, vocabulary: Vocabulary, weights: Weight
         vectors += _mix_rows(weights.ngrams, rows, np.ones(len(rows)), offsets)[:, :size]
         vectors /= 1 + np.diff(offsets)[:, None]
     return vectors
+
+
+def _drifts(weights: Weights) -> np.ndarray:
+    """A 1 of each word's matrices, side by side."""
+    rows = weights.rate_rows()[:-1]
+    drifts = np.einsum("wdij->wdi", rows[:, :, :-1]) - rows[:, :, -1]
+    return np.asarray(drifts.reshape(len(drifts), -1))
+
+
+def _fold_in(vectors: np.ndarray, extra: np.ndarray, share: float, counts: np.ndarray) -> None:
+    """Replace `vectors` by as many principal components of [vectors | extra], where `extra` is
+    scaled to `share` of their length. The chains know a word's grammar better than the bag does.
+    """
+    size, emphasis = vectors.shape[1], np.sqrt(np.maximum(counts, 1), dtype=np.float32)
+    blocks = [slice(start, start + _BLOCK) for start in range(0, len(vectors), _BLOCK)]
+    extra -= np.average(extra, axis=0, weights=emphasis)
+    moments = np.zeros((size + extra.shape[1],) * 2)
+    for block in blocks:
+        rows = np.hstack([vectors[block], extra[block]])
+        moments += (rows * emphasis[block, None]).T @ rows
+    own, other = (part.sum() for part in np.split(moments.diagonal(), [size]))
+    if not (np.isfinite(moments).all() and own and other):
+        return
+    scales = np.where(np.arange(len(moments)) < size, 1, share * np.sqrt(own / other))
+    components = np.linalg.eigh(moments * np.outer(scales, scales))[1][:, -size:]
+    # Turn the components to lie nearest the old axes, so that further training moves them little.
+    left, _, right = np.linalg.svd(components[:size])
+    mapping = (scales[:, None] * components @ (left @ right).T).astype(np.float32)
+    for block in blocks:
+        vectors[block] = np.hstack([vectors[block], extra[block]]) @ mapping
 
 
 def _mix_rows(
