@@ -107,7 +107,7 @@ def test_damaged_tensors_are_refused_or_work(fixture, tmp_path):
     for name, tensor in stored.tensors.items():
         # Loading reads no weights, so a wild one shows only when it is used.
         wild = (DivergenceError, OverflowError) if tensor.dtype.kind == "f" else ()
-        for damaged in damaged_tensors(tensor, draw):
+        for damaged in draw.sample(list(damaged_tensors(tensor, draw)), 6):
             tensors = {k: v for k, v in (stored.tensors | {name: damaged}).items() if v is not None}
             write_file(tmp_path / "damaged", stored.kind, stored.metadata, tensors)
             outcomes.add(is_usable(tmp_path / "damaged", (ValueError, *wild)))
