@@ -1,4 +1,4 @@
-"""Each mode's tuned constants. docs/maths.md explains them; benchmarks/tune.py found them."""
+"""Each mode's tuned constants. docs/maths.md says what they do and how they were chosen."""
 
 from dataclasses import dataclass, replace
 
