@@ -72,6 +72,5 @@ def test_the_default_model_prefers_the_order_that_it_saw():
     assert abs(model.embed("a b up") - model.embed("up a b")).max() > 0.1
 
 
-@pytest.mark.xfail(strict=True, reason="the default sample drops 96% of so few words")
 def test_the_defaults_learn_from_a_small_corpus():
     assert topic_gap(Word2Rate(topic_sentences(100), workers=1).train()) > 0.2

@@ -42,7 +42,7 @@ class Plan:
         self.chunk_size = min(max(self._longest_share // wanted, MIN_CHUNK), MAX_CHUNK)
         self.chunk_count = -(-self._longest_share // self.chunk_size)
 
-        keep = sampling.keep_chances(vocabulary.counts, settings.sample)
+        keep = sampling.keep_chances(vocabulary.counts, settings.sample, settings.sample_floor)
         words = vocabulary.translation(corpus.words)
         known = words >= 0
         self.known_tokens = int(corpus.counts[known].sum())

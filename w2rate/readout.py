@@ -58,7 +58,8 @@ class Readout:
 
     @cached_property
     def keep_chances(self) -> np.ndarray:
-        return sampling.keep_chances(self._counts, self._settings.sample).astype(np.float32)
+        sample, floor = self._settings.sample, self._settings.sample_floor
+        return sampling.keep_chances(self._counts, sample, floor).astype(np.float32)
 
     @cached_property
     def score_offsets(self) -> np.ndarray:
@@ -155,11 +156,13 @@ def _fold_in(vectors: np.ndarray, extra: np.ndarray, share: float, counts: np.nd
     scaled to `share` of their length. The chains know a word's grammar better than the bag does.
     """
     size, emphasis = vectors.shape[1], np.sqrt(np.maximum(counts, 1), dtype=np.float32)
+    if len(vectors) < 2 * (size + extra.shape[1]):  # too few words to fix the components
+        return
     blocks = [slice(start, start + _BLOCK) for start in range(0, len(vectors), _BLOCK)]
     extra -= np.average(extra, axis=0, weights=emphasis)
     moments = np.zeros((size + extra.shape[1],) * 2)
     for block in blocks:
-        rows = np.hstack([vectors[block], extra[block]])
+        rows = np.hstack([vectors[block], extra[block]], dtype=np.float64)
         moments += (rows * emphasis[block, None]).T @ rows
     own, other = (part.sum() for part in np.split(moments.diagonal(), [size]))
     if not (np.isfinite(moments).all() and own and other):
@@ -168,7 +171,9 @@ def _fold_in(vectors: np.ndarray, extra: np.ndarray, share: float, counts: np.nd
     components = np.linalg.eigh(moments * np.outer(scales, scales))[1][:, -size:]
     # Turn the components to lie nearest the old axes, so that further training moves them little.
     left, _, right = np.linalg.svd(components[:size])
-    mapping = (scales[:, None] * components @ (left @ right).T).astype(np.float32)
+    # BLAS rounds differently on different numbers of threads. Working in float64 and cutting the
+    # mapping to 14 bits keeps that out of the float32 result.
+    mapping = np.round(scales[:, None] * components @ (left @ right).T * 2**14) / 2**14
     for block in blocks:
         vectors[block] = np.hstack([vectors[block], extra[block]]) @ mapping
 

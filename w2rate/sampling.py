@@ -12,12 +12,15 @@ def thresholds(chances: np.ndarray) -> np.ndarray:
     return np.rint(chances * CERTAIN).astype(np.uint32).view(np.int32)
 
 
-def keep_chances(counts: np.ndarray, sample: float) -> np.ndarray:
-    """word2vec's subsampling. As in gensim, a `sample` of 1 or more is a count, not a share."""
+def keep_chances(counts: np.ndarray, sample: float, least: float = 0) -> np.ndarray:
+    """word2vec's subsampling. As in gensim, a `sample` of 1 or more is a count, not a share.
+
+    The count past which a word is thinned is at least `least`.
+    """
     if not sample:
         return np.ones(len(counts))
     limit = sample * counts.sum() if sample < 1 else sample * (3 + 5**0.5) / 2
-    ratio = limit / np.maximum(counts, 1)
+    ratio = max(limit, least) / np.maximum(counts, 1)
     return np.minimum(np.sqrt(ratio) + ratio, 1)
 
 

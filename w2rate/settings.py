@@ -162,6 +162,12 @@ class Settings:
         return recipe_for(*self.parts, sg=self.sg, hs=self.hs, subwords=bool(self.max_n))
 
     @property
+    def sample_floor(self) -> int:
+        """The default `sample` would leave almost nothing of a small corpus, so it acts as if
+        there were a million tokens at least."""
+        return 100 if self.sample == self.recipe.sample else 0
+
+    @property
     def threads(self) -> int:
         return thread_count(self.workers)
 
