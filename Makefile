@@ -44,11 +44,11 @@ $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/installed: $(COMPILED) | $(VENV)/bin/pip
-	@echo "Installing and compiling w2rate, which takes a minute or so"
+	@echo "Installing and compiling w2rate, which takes a minute or two"
 	"$(BIN)/python" -m pip install -q --disable-pip-version-check -e .
 	@touch $@
 
 $(VENV)/installed-dev: $(COMPILED) | $(VENV)/bin/pip
-	@echo "Installing the test tools and compiling w2rate, which takes a minute or two"
+	@echo "Installing the test tools and compiling w2rate, which takes a few minutes"
 	"$(BIN)/python" -m pip install -q --disable-pip-version-check -e '.[dev]'
 	@touch $@ $(VENV)/installed
