@@ -1,6 +1,7 @@
 """Each mode's tuned constants. docs/maths.md says what they do and how they were chosen."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Recipe:
 
 _BASE = Recipe()
 _ALONE = replace(_BASE, targets=Pace(200, 0.3))
-_CHAIN_RATES = {
+_CHAIN_RATES: dict[str, dict[str, Any]] = {
     "fop": {},
     "fop_minus": {},
     "sos": {"chain_alpha": 0.002, "chain_target_alpha": 4.0},
@@ -55,6 +56,10 @@ _CHAIN_RATES = {
 }
 
 
-def recipe_for(bag: str | None, chain: str | None, *, sg: bool, hs: bool, subwords: bool) -> Recipe:
+def recipe_for(bag: str | None, chain: str | None, *, sg: bool, subwords: bool) -> Recipe:
     """The recipe of a mode's additive and matrix parts."""
-    return replace(_BASE if bag else _ALONE, **_CHAIN_RATES.get(chain or "", {}))
+    # A context of one word, or a word that is a mean of many rows, moves less for the same rate.
+    bag_alpha = _BASE.bag_alpha * (4 if sg else 1) * (1.5 if subwords else 1)
+    return replace(
+        _BASE if bag else _ALONE, bag_alpha=bag_alpha, **_CHAIN_RATES.get(chain or "", {})
+    )

@@ -159,7 +159,7 @@ class Settings:
 
     @property
     def recipe(self) -> Recipe:
-        return recipe_for(*self.parts, sg=self.sg, hs=self.hs, subwords=bool(self.max_n))
+        return recipe_for(*self.parts, sg=self.sg, subwords=bool(self.max_n))
 
     @property
     def sample_floor(self) -> int:
