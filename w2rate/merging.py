@@ -15,6 +15,8 @@ ROUNDS_WANTED, MOST_CHUNKS_A_ROUND = 32, 256
 # The busiest rows of a table are merged after every round. A longer round pays for more of them.
 BUSY_ROWS, WORDS_PER_BUSY_ROW = 256, 4096
 BUFFER_FLOATS = 1 << 18
+# Ranks take longer steps (Plan.boost). A row moves at most this many times the unboosted sum.
+MOST_GAIN = 2**0.5
 
 
 class Merger:
@@ -83,7 +85,8 @@ class Merger:
         np.subtract(table[index], merged, out=changes.reshape(merged.shape))
         np.einsum("ij,ij->i", changes, changes, out=squares)
         self._team.add(message)
-        changes *= shares_of_sum(changes, squares)[:, None]
+        shares = np.minimum(shares_of_sum(changes, squares), MOST_GAIN / self._plan.boost)
+        changes *= shares[:, None]
         merged += changes.reshape(merged.shape)  # linear, so the rows of fos stay zero-sum
         if name == "matrices" and weights.layout.chain != "cmow":
             project_rates(replace(weights, matrices=merged).rate_rows())

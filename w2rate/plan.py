@@ -17,6 +17,8 @@ from .weights import Weights
 MIN_CHUNK, MAX_CHUNK, CHUNKS_WANTED = 256, 65_536, 256
 # The threads of a rank meet at every merge, and need several chunks each between merges.
 TEAM_CHUNKS_WANTED = 2048
+# N ranks take steps sqrt(N) times as long, up to this: each sees 1/N of a row's updates.
+MOST_BOOST = 3
 
 
 class Plan:
@@ -34,6 +36,7 @@ class Plan:
             raise ValueError("the weights do not fit the vocabulary")
         self.settings, self.recipe, self.weights = settings, settings.recipe, weights
         self.vocabulary, self.rank = vocabulary, team.rank
+        self.boost = min(math.sqrt(team.size), MOST_BOOST)
         self.stopped = np.zeros(1, np.intc)
         self.ids = corpus.ids
         # All ranks have as many chunks, so one schedule serves all. A short share has short ones.

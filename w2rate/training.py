@@ -112,7 +112,7 @@ class Trainer:
                     if turn >= until:
                         return
                     schedule.chunks += 1
-                rate = schedule.rate(turn / plan.chunk_count)
+                rate = plan.boost * schedule.rate(turn / plan.chunk_count)
                 span = plan.chunk(int(order[turn]))
                 loss, samples, words = self._workers[thread].run(*span, rate, int(seeds[turn]))
                 self._check(loss, samples, CHUNK_LOSS_LIMIT)
