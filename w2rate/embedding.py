@@ -51,7 +51,7 @@ def _pooling_names(state: State, pooling: Pooling) -> tuple[str, ...]:
         raise ValueError(
             f"pooling='fit' needs a chain, and mode={state.settings.mode!r} has none: use 'mean'"
         )
-    return names  # type: ignore[return-value]
+    return names
 
 
 def _with_length(rows: np.ndarray, length: float) -> np.ndarray:

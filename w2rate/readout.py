@@ -106,7 +106,9 @@ def read_out(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> Re
     size, counts = settings.vector_size, vocabulary.counts
     vectors = _context_vectors(settings, vocabulary, weights)
     targets = weights.targets[:, :size]
-    if settings.recipe.target_mix and not settings.hs and weights.ngrams is None:
+    # hs has no target per word, and an unseen word would have none to compare.
+    has_targets = not settings.hs and weights.ngrams is None
+    if has_targets:
         share = settings.recipe.target_mix * _magnitude(vectors) / (_magnitude(targets) or 1)
         for start in range(0, len(vectors), _BLOCK):
             vectors[start : start + _BLOCK] += share * targets[start : start + _BLOCK]
@@ -114,8 +116,9 @@ def read_out(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> Re
     if len(vectors) <= 2:  # centring would leave zeros or opposites
         centre[:] = 0
     vectors -= centre
-    if weights.layout.staged and weights.ngrams is None:
-        _fold_in(vectors, _drifts(weights), settings.recipe.chain_mix, counts)
+    if weights.layout.staged and has_targets:
+        chain_targets = weights.targets[:, weights.layout.chain_columns()]
+        _fold_in(vectors, chain_targets, settings.recipe.chain_mix, counts)
     subwords = None
     if weights.ngrams is not None and settings.min_n and settings.max_n:
         subwords = Subwords(settings.min_n, settings.max_n, weights.ngrams, centre)
@@ -133,7 +136,8 @@ def _context_vectors(settings: Settings, vocabulary: Vocabulary, weights: Weight
         assert weights.matrices is not None
         if layout.chain == "cmow":
             return np.asarray(weights.matrices[:-1, 0, :size] - layout.start())
-        return _drifts(weights)[:, :size].copy()
+        rows = weights.rate_rows()[:-1, 0]
+        return np.ascontiguousarray(np.einsum("wij->wi", rows[:, :size]) - rows[:, size])
     vectors = weights.vectors[:, :size].copy()
     if weights.ngrams is not None and settings.min_n and settings.max_n:
         rows, offsets = ngram_rows(
@@ -142,13 +146,6 @@ def _context_vectors(settings: Settings, vocabulary: Vocabulary, weights: Weight
         vectors += _mix_rows(weights.ngrams, rows, np.ones(len(rows)), offsets)[:, :size]
         vectors /= 1 + np.diff(offsets)[:, None]
     return vectors
-
-
-def _drifts(weights: Weights) -> np.ndarray:
-    """A 1 of each word's matrices, side by side."""
-    rows = weights.rate_rows()[:-1]
-    drifts = np.einsum("wdij->wdi", rows[:, :, :-1]) - rows[:, :, -1]
-    return np.asarray(drifts.reshape(len(drifts), -1))
 
 
 def _fold_in(vectors: np.ndarray, extra: np.ndarray, share: float, counts: np.ndarray) -> None:

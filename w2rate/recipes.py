@@ -36,8 +36,8 @@ class Recipe:
     targets: Pace = Pace(200, 0.4)
     # A word vector is the word's context vector plus this much of its target vector.
     target_mix: float = 0.5
-    # And, where bifop stands beside a bag, this much of what the word does to the chains.
-    chain_mix: float = 0.35
+    # And, where bifop stands beside a bag, this much of its targets for the chains.
+    chain_mix: float = 0.25
 
 
 _BASE = Recipe()
