@@ -81,6 +81,7 @@ static inline float paced(float own, float floor, float luck) {
 
 static inline void prefetch_row(const float *row, ptrdiff_t size) {
     for (ptrdiff_t i = 0; i < size; i += ROW_FLOATS) __builtin_prefetch(row + i);
+    __asm__ volatile(""); /* or GCC deletes callers that only prefetch, as having no effect */
 }
 
 #endif
