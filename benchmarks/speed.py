@@ -1,21 +1,24 @@
 """Speed beside gensim and fastText, measured in alternating runs. Use an idle machine.
 
 Sections: kernels (words a second of each mode), default (from text file to model), classic
-(skip-gram, hierarchical softmax, subwords), queries (reading, embed, neighbours) and simd.
+(skip-gram, hierarchical softmax, subwords), queries (reading, embed, neighbours), fasttext_cbow
+and simd.
 """
 
+import copy
 import itertools
+import multiprocessing
 import statistics
-import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from common import corpus_path, parser, print_table, timed, word_similarity
 from gensim.models import Word2Vec
 
-from w2rate import Word2Rate, _kernels, kernel
+from w2rate import KeyedVectors, Word2Rate, _kernels, kernel
 from w2rate.corpus import read_corpus
 from w2rate.vocabulary import Vocabulary
 
@@ -60,20 +63,24 @@ class Bench:
     def rate(self, elapsed: float) -> str:
         return f"{self.tokens / elapsed / 1000:,.0f}k"
 
-    def gensim_timer(self, workers: int, **settings: Any) -> tuple[Timer, Word2Vec, str]:
-        """Times an epoch in whichever of gensim's two modes wins a short trial."""
-        model = Word2Vec(workers=workers, epochs=1, **settings)
-        model.build_vocab_from_freq(self.counts)
+    def gensim_timer(
+        self, workers: int, epochs: int = 1, **settings: Any
+    ) -> tuple[Timer, Word2Vec, str]:
+        """Times training in whichever of gensim's two modes wins a short trial."""
 
-        def epoch(path: Path, mode: str) -> float:
+        def train(model: Word2Vec, path: Path, mode: str, epochs: int) -> float:
             source = {"corpus_file": str(path)}
             if mode == "in memory":
                 source = {"corpus_iterable": token_lists(path)}
             words = self.tokens if path == self.path else sum(map(len, token_lists(path)))
-            return seconds(lambda: model.train(**source, total_words=words, epochs=1))
+            return seconds(lambda: model.train(**source, total_words=words, epochs=epochs))
 
-        mode = min(("corpus_file", "in memory"), key=lambda mode: epoch(self.trial, mode))
-        return (lambda: epoch(self.path, mode)), model, mode
+        model = Word2Vec(workers=workers, **settings)
+        model.build_vocab_from_freq(self.counts)
+        tried = copy.deepcopy(model)
+        train(tried, self.trial, "corpus_file", 1)  # so that neither mode meets cold tables
+        mode = min(("corpus_file", "in memory"), key=lambda mode: train(tried, self.trial, mode, 1))
+        return (lambda: train(model, self.path, mode, epochs)), model, mode
 
     def our_timer(self, workers: int, **settings: Any) -> Timer:
         """Times the first epoch of a new model, as gensim's is timed: after the vocabulary."""
@@ -85,16 +92,13 @@ class Bench:
         return epoch
 
     def fasttext(self, workers: int, epochs: int, **settings: Any) -> tuple[Any, float]:
-        """The model and its training time, less that of a run with no epochs."""
-        import fasttext
-
-        def run(epoch: int) -> tuple[Any, dict[str, float]]:
-            options = {"thread": workers, "epoch": epoch, "verbose": 0, **settings}
-            return timed(lambda: fasttext.train_unsupervised(str(self.path), **options))
-
-        setting_up = run(0)[1]["wall"]
-        model, elapsed = run(epochs)
-        return model, elapsed["wall"] - setting_up
+        """Words with their vectors, and the training time less that of a run with no epochs."""
+        options = {"input": str(self.path), "thread": workers, "verbose": 0, **settings}
+        # fastText 0.9.3 stops with "Encountered NaN" when it trains twice in one process.
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
+            setting_up = fresh.apply(train_fasttext, (options | {"epoch": 0},))[1]
+            wv, elapsed = fresh.apply(train_fasttext, (options | {"epoch": epochs},))
+        return wv, elapsed - setting_up
 
     def kernels(self) -> None:
         rows = []
@@ -137,8 +141,6 @@ class Bench:
 
     def classic(self) -> None:
         """One run of each, as the similarity comes from the same run as the time."""
-        from w2rate import KeyedVectors
-
         workers, epochs, rows = max(self.args.threads), self.args.epochs, []
 
         def compare(name: str, peer: str, wv: Any, elapsed: float, **settings: Any) -> None:
@@ -155,20 +157,10 @@ class Bench:
             rows.append([name, peer, *speeds, *(f"{s:.3f}" for s in similarity)])
 
         for name, settings in (("sg=1", {"sg": 1}), ("hs=1", {"hs": 1, "negative": 0})):
-            mode = self.gensim_timer(workers, **GENSIM, **settings)[2]
-            peer = Word2Vec(workers=workers, **GENSIM, **settings)
-            peer.build_vocab_from_freq(self.counts)
-            source = {"corpus_file": str(self.path)}
-            if mode == "in memory":
-                source = {"corpus_iterable": token_lists(self.path)}
-            started = time.perf_counter()
-            peer.train(**source, total_words=self.tokens, epochs=epochs)
-            elapsed, wv = time.perf_counter() - started, (peer.wv.index_to_key, peer.wv.vectors)
+            timer, peer, mode = self.gensim_timer(workers, epochs, **GENSIM, **settings)
+            elapsed, wv = timer(), (peer.wv.index_to_key, peer.wv.vectors)
             compare(name, f"gensim ({mode})", wv, elapsed, mode="cbow", **GENSIM, **settings)
-        peer, elapsed = self.fasttext(workers, epochs, bucket=SUBWORDS["bucket"])
-        import numpy as np
-
-        wv = peer.words, np.stack([peer[word] for word in peer.words])
+        wv, elapsed = self.fasttext(workers, epochs, bucket=SUBWORDS["bucket"])
         settings = {"sg": 1, "window": 5, "sample": 1e-4, **SUBWORDS}
         compare("sg=1, subwords", "fastText", wv, elapsed, mode="cbow", **settings)
         header = ["Settings", "Peer", "Words/s", "Peer's", "Ratio", "Similarity", "Peer's"]
@@ -234,6 +226,13 @@ class Bench:
             f"{workers} threads over 1",
         ]
         print_table(header, rows)
+
+
+def train_fasttext(options: dict[str, Any]) -> tuple[Any, float]:
+    import fasttext
+
+    model, elapsed = timed(lambda: fasttext.train_unsupervised(**options))
+    return (model.words, np.stack([model[word] for word in model.words])), elapsed["wall"]
 
 
 @cache
