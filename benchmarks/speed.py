@@ -8,6 +8,7 @@ and simd.
 import copy
 import itertools
 import multiprocessing
+import os
 import statistics
 from collections.abc import Callable
 from functools import cache
@@ -94,7 +95,8 @@ class Bench:
     def fasttext(self, workers: int, epochs: int, **settings: Any) -> tuple[Any, float]:
         """Words with their vectors, and the training time less that of a run with no epochs."""
         options = {"input": str(self.path), "thread": workers, "verbose": 0, **settings}
-        # fastText 0.9.3 stops with "Encountered NaN" when it trains twice in one process.
+        # fastText 0.9.3 stops with "Encountered NaN" when its matrix is given used memory.
+        os.environ["MALLOC_MMAP_THRESHOLD_"] = "131072"
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
             setting_up = fresh.apply(train_fasttext, (options | {"epoch": 0},))[1]
             wv, elapsed = fresh.apply(train_fasttext, (options | {"epoch": epochs},))
