@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from w2rate import DivergenceError, NotTrainedError, TextClassifier, Word2Rate, network, weights
+from w2rate import DivergenceError, NotTrainedError, TextClassifier, Word2Rate, memory, network
 from w2rate.storage import read_file, write_file
 
 SAVED = Path(__file__).parent / "data" / "classifier-format-1.safetensors"
+WITH_CHAINS = SAVED.with_name("classifier-chains-format-1.safetensors")
 
 
 def topics(count=120, seed=0):
@@ -109,6 +110,37 @@ def test_the_first_format_still_loads():
     np.testing.assert_allclose(chances[:, 0], [0.088539, 0.932152], atol=1e-5)
 
 
+def test_the_first_format_with_chains_still_loads():
+    chances = TextClassifier.load(WITH_CHAINS).predict_proba(["dog bit man", "man bit dogs"])
+    np.testing.assert_allclose(chances[:, 0], [0.328709, 0.304187], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"ngram_range": np.array([1, 5])},
+        {"vocabulary_counts": np.full(3, -1)},
+        {"vocabulary_counts": np.full(3, 2**62)},
+    ],
+    ids=["n-grams", "negative counts", "huge counts"],
+)
+def test_a_damaged_pretrained_model_is_refused(change, tmp_path):
+    stored = read_file(WITH_CHAINS)
+    changed = {f"pretrained.{name}": tensor for name, tensor in change.items()}
+    write_file(tmp_path / "m", stored.kind, stored.metadata, stored.tensors | changed)
+    with pytest.raises(ValueError, match="damaged"):
+        TextClassifier.load(tmp_path / "m")
+
+
+def test_pretrained_ngrams_are_copied_and_saved_once(tmp_path):
+    model = embedder(min_n=2, max_n=3, bucket=97, epochs=1)
+    classifier = small(pretrained=model, chains=True).fit(X, Y)
+    kept = classifier._fitted.chains.state
+    assert kept.readout.wv._subwords.table is kept.weights.ngrams is not model._state.weights.ngrams
+    classifier.save(tmp_path / "m")
+    assert [t.shape[0] for t in read_file(tmp_path / "m").tensors.values()].count(97) == 1
+
+
 @pytest.mark.parametrize("name", ["table", "output", "buckets", "words.offsets", "range"])
 def test_damaged_files_are_refused(name, tmp_path):
     stored = read_file(SAVED)
@@ -175,7 +207,7 @@ def test_a_failed_fit_changes_nothing(monkeypatch):
         patch.setattr(network.Progress, "update", lambda *_: _thread.interrupt_main())
         model.fit(X, Y)
     assert threading.active_count() == threads
-    monkeypatch.setattr(weights, "available_memory", lambda: 1000)
+    monkeypatch.setattr(memory, "available_memory", lambda: 1000)
     with pytest.raises(MemoryError, match="vector_size"):
         model.fit(X, Y)
     assert np.array_equal(model.predict_proba(NEW), before)

@@ -125,7 +125,9 @@ def test_an_untrained_model_says_what_to_call(entry, path):
     assert not path.exists()
 
 
-@pytest.mark.parametrize("bad", [{"epochs": 0}, {"alpha": -1}, {"workers": 0}, {"seed": "1"}])
+@pytest.mark.parametrize(
+    "bad", [{"epochs": 0}, {"alpha": -1}, {"workers": 0}, {"seed": "1"}, {"encoding": "hex"}]
+)
 def test_a_bad_setting_fails_at_construction(entry, bad):
     with pytest.raises((TypeError, ValueError), match=next(iter(bad))):
         entry.make(**bad)
@@ -266,6 +268,62 @@ def test_training_cannot_start_inside_training(entry, method):
     again = On(epoch_end=lambda model: getattr(model, method)(TEXT))
     with pytest.raises(RuntimeError, match="is training"):
         entry.make(TEXT, callbacks=[again]).train()
+
+
+# The model's word vectors
+
+
+@embedders
+def test_vectors_that_a_callback_keeps_never_change(entry):
+    def look(wv):
+        return np.append(wv.vectors, wv.get("catfish", []))
+
+    kept = []
+    keeper = On(epoch_end=lambda model: kept.append((model.wv, look(model.wv))))
+    entry.train_more(entry.make(TEXT, callbacks=[keeper]).train(), 1)
+    assert len(kept) == 3
+    for wv, seen in kept:
+        assert_array_equal(look(wv), seen)
+
+
+def test_ngrams_are_not_copied_for_vectors_that_nobody_kept(monkeypatch):
+    monkeypatch.setattr("w2rate.subwords.Subwords.detach", lambda _: pytest.fail("copied"))
+    asker = On(epoch_end=lambda model: model.most_similar("catfish"))
+    assert len(MODELS["subwords"].make(TEXT, callbacks=[asker]).train().history) == 2
+
+
+@embedders
+def test_wv_cannot_be_replaced(model):
+    with pytest.raises(AttributeError, match=r"cannot be replaced.*model\.wv\[word\]"):
+        model.wv = KeyedVectors(8)
+
+
+@embedders
+def test_edits_to_wv_are_saved_and_give_the_same_answers_after_loading(entry, model, path):
+    entry.answers(model)  # fills the caches
+    model.wv["cat"], model.wv["zebra"] = np.arange(8), -np.ones(8)
+    model.save(path)
+    loaded = entry.kind.load(path)
+    assert_array_equal(loaded["cat"], np.arange(8))
+    assert_array_equal(entry.answers(loaded), entry.answers(model))
+
+
+@embedders
+def test_training_warns_that_it_leaves_edits_behind(entry, model):
+    twin, edited = copy.deepcopy(model), model.wv
+    edited["cat"] = edited["zebra"] = np.ones(8)
+    with pytest.warns(UserWarning, match="wv was edited") as caught:
+        entry.train_more(model, 1)
+    assert caught[0].filename == __file__
+    assert_array_equal(entry.answers(model), entry.answers(entry.train_more(twin, 1)))
+    assert "zebra" in edited and "zebra" not in model
+
+
+def test_adding_words_warns_that_it_leaves_edits_behind():
+    model = MODELS["default"].make(TEXT).train()
+    model.wv.set_vecattr("cat", "legs", 4)
+    with pytest.warns(UserWarning, match="wv was edited"):
+        model.build_vocab(["a zebra"], update=True)
 
 
 # Repeating, files and copies

@@ -281,7 +281,7 @@ def test_new_words_are_reported():
 
 
 def test_memory_is_checked_first(monkeypatch):
-    monkeypatch.setattr("w2rate.weights.available_memory", lambda: 500_000)
+    monkeypatch.setattr("w2rate.memory.available_memory", lambda: 500_000)
     with pytest.raises(MemoryError, match="lower vector_size"):
         small(vector_size=10_000).train()
     with pytest.raises(MemoryError, match="lower memory_gb"):

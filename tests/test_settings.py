@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import MODES, small
 
-from w2rate import Word2Rate, weights
+from w2rate import Word2Rate, memory, weights
 from w2rate.settings import Settings
 from w2rate.threads import available_cpus
 
@@ -97,7 +97,7 @@ def test_only_settings_that_leave_the_weights_valid_can_change(sentences, tmp_pa
 
 
 def test_a_model_too_big_for_memory_is_refused_before_it_is_allocated(monkeypatch):
-    monkeypatch.setattr(weights, "available_memory", lambda: 10**9)
+    monkeypatch.setattr(memory, "available_memory", lambda: 10**9)
     monkeypatch.setattr(weights, "aligned_zeros", pytest.fail)
     model = Word2Rate([list(map(str, range(5000)))], mode="fop", vector_size=300, min_count=1)
     with pytest.raises(MemoryError, match=r"needs 1\.8 GB.*vector_size.*max_final_vocab"):

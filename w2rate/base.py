@@ -1,11 +1,15 @@
 """What every model that learns word vectors from a corpus shares."""
 
+import copy
+import warnings
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .corpus import Corpus, check_source, is_one_pass
+from .corpus import Corpus
+from .sources import check_source, is_one_pass
 from .team import ALONE, Team
 from .vectors import KeyedVectors
 
@@ -48,12 +52,25 @@ def notify(callbacks: Iterable[Any], event: str, model: Any) -> None:
             getattr(callback, event)(model)
 
 
+def warn_of_lost_edits(wv: KeyedVectors | None, stacklevel: int) -> None:
+    if wv is not None and wv._edits:
+        warnings.warn(
+            "model.wv was edited, but training does not read it and makes a new one. To keep the "
+            "edits, hold on to the old one, or make them after training.",
+            stacklevel=stacklevel + 1,
+        )
+
+
 class CorpusModel:
     """Holds a corpus until it is trained on, and passes the commonest queries on to `wv`.
 
-    A subclass has `settings` (with tokenizer, encoding and threads) and `wv`. The corpus, the
-    callbacks and the team belong to this process: they are neither saved nor pickled.
+    A subclass has `wv`, and `settings` (with tokenizer, encoding and threads), whose fields read
+    as the model's attributes. The corpus, the callbacks and the team belong to this process: they
+    are neither saved nor pickled.
     """
+
+    _SETTINGS: ClassVar[frozenset[str]]
+    _ADJUSTABLE: ClassVar[tuple[str, ...]]  # the settings that leave the weights valid
 
     settings: Any
     _source: Any = None
@@ -107,6 +124,34 @@ class CorpusModel:
                 )
             self._corpus = self._read(self._source, self._team)
         return self._corpus
+
+    def _adjust(self, **changes: Any) -> None:
+        self.settings = replace(self.settings, **changes)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._SETTINGS:
+            return self.settings.threads if name == "workers" else getattr(self.settings, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "wv":
+            raise AttributeError(
+                "wv is made from the model's weights and cannot be replaced. Use the other "
+                "KeyedVectors on its own, or edit this one, as in model.wv[word] = vector."
+            )
+        if name not in self._SETTINGS:
+            return super().__setattr__(name, value)
+        if name not in self._ADJUSTABLE:
+            raise AttributeError(f"{name} is fixed; only {', '.join(self._ADJUSTABLE)} can change")
+        self._adjust(**{name: value})
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # training writes in place, so copies cannot share weights
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = type(self).__new__(type(self))
+        twin.__dict__.update(self.__dict__ | copy.deepcopy(self.__getstate__(), memo))
+        return twin
 
     def __getstate__(self) -> dict[str, Any]:
         local = ("_source", "_corpus", "_callbacks", "_team")

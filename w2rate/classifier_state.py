@@ -1,6 +1,5 @@
 """A fitted classifier: how it is made, how it predicts, and its file."""
 
-import codecs
 import math
 import warnings
 from dataclasses import asdict, dataclass
@@ -11,15 +10,16 @@ import numpy as np
 from .corpus import read_corpus
 from .labels import class_array, label_list
 from .layout import padded
+from .memory import require_memory
 from .network import Documents, Network
 from .pretraining import ChainFeatures, feature_count, fill_word_rows
 from .settings import MAX_SIZE, Settings, flag, real, thread_count, whole
 from .state import State
 from .storage import FilePath, read_file, string_tensors, write_file
+from .text_files import text_encoding
 from .threads import for_each
 from .tokenizers import splits_punctuation
 from .vocabulary import Vocabulary
-from .weights import _require_memory
 
 KIND = "classifier"
 MAX_BUCKET = 1 << 28
@@ -66,10 +66,7 @@ class ClassifierSettings:
         self.__dict__.update(checked)
         if self.tokenizer is not None:
             splits_punctuation(self.tokenizer)
-        try:
-            codecs.lookup(self.encoding)
-        except (LookupError, TypeError):
-            raise ValueError(f"encoding={self.encoding!r} is not one that Python knows") from None
+        text_encoding(self.encoding)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,14 +118,14 @@ def fit(
     ids, offsets = vocabulary.encode(texts, tokenizer)
     chains, extras = None, _no_extras(texts)
     if pretrained and settings.chains:
-        _require_memory(16 * len(texts) * feature_count(pretrained), "leave chains=True out")
+        require_memory(16 * len(texts) * feature_count(pretrained), "leave chains=True out")
         chains, extras = ChainFeatures.fit(pretrained, texts, tokenizer)
     slots = np.zeros(settings.bucket, np.int32) if settings.bigrams else None
     documents = Documents.of(ids, offsets, extras, slots, len(vocabulary))
 
     rows = max(len(vocabulary), int(documents.rows.max()) + 1)
     sizes = rows, size, len(classes), extras.shape[1]
-    _require_memory(
+    require_memory(
         4 * sum(map(math.prod, Network.shapes(*sizes))),
         "lower vector_size or bucket, or raise min_count",
     )

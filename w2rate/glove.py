@@ -1,32 +1,37 @@
 """GloVe: word vectors whose dot products fit the logarithms of co-occurrence counts."""
 
-import codecs
-import copy
 import math
 import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
 from ._glove import fit_pairs
-from .base import CorpusModel, NotTrainedError, checked_callbacks, notify, one_source
+from .base import (
+    CorpusModel,
+    NotTrainedError,
+    checked_callbacks,
+    notify,
+    one_source,
+    warn_of_lost_edits,
+)
 from .cooccurrence import Budget, PairFile, count_pairs
 from .corpus import Corpus
 from .layout import padded
-from .memory import aligned_zeros
+from .memory import aligned_zeros, require_memory
 from .progress import Progress, logger
 from .settings import MAX_SIZE, MAX_WINDOW, flag, real, thread_count, whole
 from .storage import FilePath, read_file, write_file
+from .text_files import text_encoding
 from .threads import run_threads
 from .tokenizers import splits_punctuation
 from .training import CHUNK_LOSS_LIMIT, FEWEST_SAMPLES_TO_JUDGE, DivergenceError, Epoch
 from .vectors import KeyedVectors
 from .vocabulary import UNKNOWN, Vocabulary
-from .weights import _require_memory
 
 KIND = "glove"
 # A word's four rows. The word row is (vector, bias, 1) and the context row (vector, 1, bias),
@@ -71,10 +76,7 @@ class GloVeSettings:
         }
         self.__dict__.update(checked)
         splits_punctuation(self.tokenizer)
-        try:
-            codecs.lookup(self.encoding)
-        except (LookupError, TypeError):
-            raise ValueError(f"encoding={self.encoding!r} is not one that Python knows") from None
+        text_encoding(self.encoding)
 
     @property
     def threads(self) -> int:
@@ -85,16 +87,15 @@ class GloVeSettings:
         return padded(self.vector_size + 2)
 
 
-_SETTINGS = frozenset(field.name for field in fields(GloVeSettings))
-_ADJUSTABLE = ("alpha", "epochs", "workers", "memory_gb", "min_count", "encoding")
-
-
 class GloVe(CorpusModel):
     """Word vectors by the method of Pennington, Socher and Manning (2014).
 
     `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
     sentence a line. The constructor never trains: call `train()`. See docs/glove.md.
     """
+
+    _SETTINGS = frozenset(field.name for field in fields(GloVeSettings))
+    _ADJUSTABLE = ("alpha", "epochs", "workers", "memory_gb", "min_count", "encoding")
 
     settings: GloVeSettings
     _vocabulary: Vocabulary
@@ -126,7 +127,7 @@ class GloVe(CorpusModel):
         progress: bool | None = None,
     ) -> None:
         given = locals()
-        self.settings = GloVeSettings(**{name: given[name] for name in _SETTINGS})
+        self.settings = GloVeSettings(**{name: given[name] for name in self._SETTINGS})
         self._callbacks = checked_callbacks(callbacks)
         self._progress = None if progress is None else flag("progress", progress)
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
@@ -144,6 +145,7 @@ class GloVe(CorpusModel):
         `epochs` and `callbacks` hold for this call only.
         """
         self._require_sound()
+        warn_of_lost_edits(self._wv, stacklevel=2)
         return self._train(
             one_source(sentences=sentences, corpus_file=corpus_file),
             whole("epochs", self.settings.epochs if epochs is None else epochs, 1),
@@ -200,31 +202,11 @@ class GloVe(CorpusModel):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_running": False}
 
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)  # training writes in place, so copies cannot share weights
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = type(self).__new__(type(self))
-        twin.__dict__.update(self.__dict__ | copy.deepcopy(self.__getstate__(), memo))
-        return twin
-
     def __repr__(self) -> str:
         status = "not trained"
         if self._weights is not None:
             status = f"{len(self._vocabulary):,} words, trained"
         return f"GloVe<vector_size={self.settings.vector_size}, {status}>"
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _SETTINGS:
-            return self.settings.threads if name == "workers" else getattr(self.settings, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name not in _SETTINGS:
-            return super().__setattr__(name, value)
-        if name not in _ADJUSTABLE:
-            raise AttributeError(f"{name} is fixed; only {', '.join(_ADJUSTABLE)} can change")
-        self.settings = replace(self.settings, **{name: value})
 
     def _require_sound(self) -> None:
         if self._divergence:
@@ -266,12 +248,12 @@ class GloVe(CorpusModel):
         budget = Budget.of(memory, settings.threads, len(corpus.ids), settings.window)
         rows = 0 if weights is not None and weights.flags.writeable else 4
         # The counts are on disk before the weights are made, so the two needs do not add up.
-        _require_memory(
+        require_memory(
             4 * words * (rows * settings.width + settings.vector_size),
             f"lower vector_size, or keep fewer than {words:,} words with min_count or "
             "max_final_vocab",
         )
-        _require_memory(budget.bytes_needed(words), "lower memory_gb or workers")
+        require_memory(budget.bytes_needed(words), "lower memory_gb or workers")
         logger.info(f"counting the pairs of {words:,} words in {tokens:,} tokens")
         pairs = count_pairs(corpus, vocabulary, settings.window, budget, settings.seed)
         if not len(pairs):

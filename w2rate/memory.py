@@ -53,6 +53,15 @@ def available_memory(root: Path = Path("/")) -> int | None:
     return min(figures, default=None)
 
 
+def require_memory(needed: int, cure: str) -> None:
+    """Refuse an allocation that the system would grant, and then kill the process for using."""
+    free = available_memory()
+    if free is not None and needed > free:
+        raise MemoryError(
+            f"this model needs {needed / 1e9:,.1f} GB and {free / 1e9:,.1f} GB are free: {cure}"
+        )
+
+
 def _figures(path: Path) -> dict[str, int]:
     return {name: int(value) for name, value, *_ in map(str.split, path.read_text().splitlines())}
 

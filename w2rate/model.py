@@ -1,15 +1,21 @@
 """Word2Rate: the public face of the settings, the trainer and the queries."""
 
-import copy
 import warnings
 from collections.abc import Iterable
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
 
 from . import embedding, language, markov
-from .base import CorpusModel, NotTrainedError, checked_callbacks, notify, one_source
+from .base import (
+    CorpusModel,
+    NotTrainedError,
+    checked_callbacks,
+    notify,
+    one_source,
+    warn_of_lost_edits,
+)
 from .batches import Sentence
 from .corpus import Corpus
 from .distributed import join
@@ -28,9 +34,6 @@ from .vectors import KeyedVectors
 from .vocabulary import Vocabulary
 from .weights import initial_weights
 
-_SETTINGS = frozenset(field.name for field in fields(Settings))
-_ADJUSTABLE = ("alpha", "min_alpha", "chain_alpha", "epochs", "workers", "min_count", "encoding")
-
 
 class Word2Rate(CorpusModel):
     """Word and sentence embeddings in which each word is the rate matrix of a Markov chain.
@@ -39,6 +42,17 @@ class Word2Rate(CorpusModel):
     sentence a line. The constructor never trains: call `train()`. A setting left at None takes
     the mode's tuned default, and can be read back as an attribute. See docs/api.md.
     """
+
+    _SETTINGS = frozenset(field.name for field in fields(Settings))
+    _ADJUSTABLE = (
+        "alpha",
+        "min_alpha",
+        "chain_alpha",
+        "epochs",
+        "workers",
+        "min_count",
+        "encoding",
+    )
 
     settings: Settings
     _state: State | None = None
@@ -85,7 +99,7 @@ class Word2Rate(CorpusModel):
         self._team = join(mpi)
         refuse_unknown(refused)
         given = locals()
-        self.settings = Settings(**{name: given[name] for name in _SETTINGS})
+        self.settings = Settings(**{name: given[name] for name in self._SETTINGS})
         self._callbacks = checked_callbacks(callbacks)
         self._progress = None if progress is None else flag("progress", progress)
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
@@ -113,6 +127,8 @@ class Word2Rate(CorpusModel):
         source = one_source(
             sentences=sentences, corpus_iterable=corpus_iterable, corpus_file=corpus_file
         )
+        if old and old.cached_readout:
+            warn_of_lost_edits(old.cached_readout.wv, stacklevel=3)
         self._state = self._new_state(self._take_corpus(source), old if update else None)
         return self
 
@@ -167,6 +183,8 @@ class Word2Rate(CorpusModel):
         elif state and start_alpha is None:
             _warn_of_restart(state, schedule)
         _warn_of_wrong_totals(corpus, total_examples, total_words)
+        if state and state.cached_readout:
+            warn_of_lost_edits(state.cached_readout.wv, stacklevel=3)
         earlier = state
         if state is None:
             state = self._state = self._new_state(corpus, None)
@@ -194,8 +212,7 @@ class Word2Rate(CorpusModel):
     @together
     def fit(self, sentences: Any = None, y: None = None) -> Self:
         """Start afresh, with a new vocabulary and new weights. `y` is ignored."""
-        if self._state and self._state.running:
-            self._idle_state()
+        self._require_idle()
         earlier, self._state = self._state, None
         try:
             return self.train(sentences)
@@ -295,34 +312,17 @@ class Word2Rate(CorpusModel):
         model.settings = model._state.settings
         return model
 
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)  # training writes in place, so copies cannot share weights
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = type(self).__new__(type(self))
-        twin.__dict__.update(self.__dict__, _state=copy.deepcopy(self._state, memo))
-        return twin
-
     def __repr__(self) -> str:
         state = self._state
         words = f"{len(state.vocabulary):,} words, " if state else ""
         status = "trained" if state and state.trained else "not trained"
         return f"Word2Rate<{self.mode}, vector_size={self.vector_size}, {words}{status}>"
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _SETTINGS:
-            return self.settings.threads if name == "workers" else getattr(self.settings, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name not in _SETTINGS:
-            return super().__setattr__(name, value)
-        if name not in _ADJUSTABLE:
-            raise AttributeError(f"{name} is fixed; only {', '.join(_ADJUSTABLE)} can change")
-        changes = {name: value}
-        if name == "alpha":  # lowering alpha by hand may pass min_alpha
-            changes["min_alpha"] = min(self.settings.min_alpha, real(name, value, 0, above=True))
-        self.settings = replace(self.settings, **changes)
+    def _adjust(self, **changes: Any) -> None:
+        if "alpha" in changes:  # lowering alpha by hand may pass min_alpha
+            alpha = real("alpha", changes["alpha"], 0, above=True)
+            changes["min_alpha"] = min(self.settings.min_alpha, alpha)
+        super()._adjust(**changes)
         if self._state:
             self._state.settings = self.settings
 
@@ -333,9 +333,12 @@ class Word2Rate(CorpusModel):
         state.require_sound()
         return state
 
-    def _idle_state(self) -> State | None:
+    def _require_idle(self) -> None:
         if self._state and self._state.running:
             raise RuntimeError("the model is training: wait for train() to return")
+
+    def _idle_state(self) -> State | None:
+        self._require_idle()
         if self._state:
             self._state.require_sound()
         return self._state

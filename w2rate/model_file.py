@@ -28,17 +28,20 @@ _TENSOR_NAMES = {
 Record = TypeVar("Record", Epoch, Schedule)
 
 
-def save_state(state: State, path: FilePath) -> None:
-    state.require_sound()
+def state_tensors(state: State) -> dict[str, np.ndarray]:
     vocabulary, weights = state.vocabulary, state.weights
     tensors = {_TENSOR_NAMES[name]: table for name, table in weights.tables().items()}
     tensors |= {"vocabulary_counts": vocabulary.counts, "rare_counts": vocabulary.rare_counts}
     tensors |= string_tensors("rare_words", vocabulary.rare_words)
     if weights.tree is not None:
         tensors["tree"] = weights.tree
-    tensors |= (
-        state.readout.tensors() if state.trained else string_tensors("words", vocabulary.words)
-    )
+    if state.trained:
+        return tensors | state.readout.tensors()
+    return tensors | string_tensors("words", vocabulary.words)
+
+
+def save_state(state: State, path: FilePath) -> None:
+    state.require_sound()
     metadata = {
         "settings": state.settings.as_dict(),
         "trained": state.trained,
@@ -47,37 +50,50 @@ def save_state(state: State, path: FilePath) -> None:
         "history": [asdict(epoch) for epoch in state.history],
         "schedule": state.schedule and asdict(state.schedule),
     }
-    write_file(path, KIND, metadata, tensors)
+    write_file(path, KIND, metadata, state_tensors(state))
 
 
 def load_state(path: FilePath, mmap: str | None) -> State:
-    """Checks every shape and index that the kernels rely on, and reads no weights to do so."""
     stored = read_file(path, KIND, mmap)
-    counts = stored.tensor("vocabulary_counts", np.int64, (None,))
-    # Words that a user added to `wv` follow those of the vocabulary.
-    words, rare_words = stored.strings("words")[: len(counts)], stored.strings("rare_words")
-    rare_counts = stored.tensor("rare_counts", np.int64, (None,))
     metadata = stored.metadata
     try:
         settings = Settings(**metadata["settings"])
-        vocabulary = Vocabulary(words, counts, rare_words, rare_counts)
         sizes = int(metadata["corpus_count"]), int(metadata["corpus_total_words"])
         history = [_record(Epoch, epoch) for epoch in metadata["history"]]
         schedule = _record(Schedule, metadata["schedule"]) if metadata["schedule"] else None
         trained = bool(metadata["trained"])
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise stored.damaged(f"its description makes no sense ({error})") from None
+    state = stored_state(stored, settings, trained)
+    state.corpus_count, state.corpus_total_words = sizes
+    state.history, state.schedule = history, schedule
+    return state
+
+
+def stored_state(stored: Stored, settings: Settings, trained: bool) -> State:
+    """The inverse of `state_tensors`. It checks every shape and index that the kernels rely on,
+    and reads no weights to do so."""
+    vocabulary = _vocabulary(stored)
+    if trained:
+        _check_subwords(stored, settings)
+    weights = _weights(stored, settings, len(vocabulary))
+    readout = Readout.from_stored(stored, settings, vocabulary.counts, weights) if trained else None
+    return State(settings, vocabulary, weights, 0, 0, trained=trained, cached_readout=readout)
+
+
+def _vocabulary(stored: Stored) -> Vocabulary:
+    counts = stored.tensor("vocabulary_counts", np.int64, (None,))
+    # Words that a user added to `wv` follow those of the vocabulary.
+    words, rare_words = stored.strings("words")[: len(counts)], stored.strings("rare_words")
+    rare_counts = stored.tensor("rare_counts", np.int64, (None,))
     if not words:
         raise stored.damaged("it has no words")
     if counts.sum(dtype=np.float64) > MAX_COUNT / 2:
         raise stored.damaged("its word counts are too large")
-    if trained:
-        _check_subwords(stored, settings)
-    weights = _weights(stored, settings, len(words))
-    readout = Readout.from_stored(stored, settings, vocabulary.counts, weights) if trained else None
-    return State(
-        settings, vocabulary, weights, *sizes, history, schedule, trained, cached_readout=readout
-    )
+    try:
+        return Vocabulary(words, counts, rare_words, rare_counts)
+    except ValueError as error:
+        raise stored.damaged(f"its vocabulary makes no sense ({error})") from None
 
 
 def _record(kind: type[Record], values: dict[str, Any]) -> Record:

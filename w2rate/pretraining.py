@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from . import embedding
-from .huffman import is_tree
-from .layout import Layout
+from .model_file import state_tensors, stored_state
 from .readout import Readout
 from .settings import Settings
 from .state import State
 from .storage import Stored
 from .vocabulary import Vocabulary
-from .weights import Weights, table_shapes
 
 # Typical lengths of a pretrained word's row and of a document's chain features. A longer input
 # is learned from faster, and a longer row is changed less.
@@ -61,9 +59,12 @@ class ChainFeatures:
         """Also returns the documents' features."""
         settings = replace(state.settings, tokenizer=tokenizer, workers=1)
         weights = state.weights.copy()
-        wv, common = copy.deepcopy((state.readout.wv, state.readout.common))
-        readout = Readout(wv, common, settings, state.vocabulary.counts, weights)
-        frozen = _trained(settings, state.vocabulary, weights, readout)
+        # The copy of `wv` shares the copied n-gram table, as the original shares the model's.
+        copied = {id(state.weights.ngrams): weights.ngrams}
+        wv, common = copy.deepcopy((state.readout.wv, state.readout.common), copied)
+        vocabulary = Vocabulary(state.vocabulary.words, state.vocabulary.counts)  # no rare words
+        readout = Readout(wv, common, settings, vocabulary.counts, weights)
+        frozen = State(settings, vocabulary, weights, 0, 0, trained=True, cached_readout=readout)
         raw = _raw_features(frozen, documents)
         spread = raw.std(axis=0, dtype=np.float64)
         # The floor keeps a column that hardly varies in a small set from ruling new documents.
@@ -81,12 +82,7 @@ class ChainFeatures:
         return raw
 
     def tensors(self) -> dict[str, np.ndarray]:
-        weights = self.state.weights
-        tensors = {f"weights.{name}": table for name, table in weights.tables().items()}
-        if weights.tree is not None:
-            tensors["tree"] = weights.tree
-        tensors |= self.state.readout.tensors()
-        tensors |= {"vocabulary_counts": self.state.vocabulary.counts}
+        tensors = state_tensors(self.state)
         tensors |= {"feature_centre": self.centre, "feature_scale": self.scale}
         return {_PREFIX + name: tensor for name, tensor in tensors.items()}
 
@@ -94,26 +90,7 @@ class ChainFeatures:
     def from_stored(cls, whole: Stored, settings: Settings) -> "ChainFeatures":
         own = {name: tensor for name, tensor in whole.tensors.items() if name.startswith(_PREFIX)}
         stored = replace(whole, tensors={name.removeprefix(_PREFIX): own[name] for name in own})
-        counts = stored.tensor("vocabulary_counts", np.int64, (None,))
-        vocabulary = Vocabulary(stored.strings("words")[: len(counts)], counts)
-        tables = {
-            name: stored.tensor(f"weights.{name}", np.float32, shape)
-            for name, shape in table_shapes(settings, len(counts)).items()
-        }
-        tree = None
-        if settings.hs:
-            tree = stored.tensor("tree", np.int32, (len(counts) - 1, 2)).copy()
-            if not is_tree(tree):
-                raise stored.damaged("its hierarchical softmax tree is not a tree")
-        weights = Weights(Layout.of(settings), len(counts), tree=tree, **tables)
-        readout = Readout.from_stored(stored, settings, vocabulary.counts, weights)
-        state = _trained(settings, vocabulary, weights, readout)
+        state = stored_state(stored, settings, trained=True)
         shape = (feature_count(state),)
         centre = stored.tensor("feature_centre", np.float32, shape)
         return cls(state, centre, stored.tensor("feature_scale", np.float32, shape))
-
-
-def _trained(
-    settings: Settings, vocabulary: Vocabulary, weights: Weights, readout: Readout
-) -> State:
-    return State(settings, vocabulary, weights, 0, 0, trained=True, cached_readout=readout)

@@ -25,6 +25,8 @@ class Readout:
     `common` is the unit direction that the frequency-weighted means of all sentences share.
     """
 
+    _uncentred: tuple[int, np.ndarray] | None = None  # as of so many edits to `wv`
+
     def __init__(
         self,
         wv: KeyedVectors,
@@ -88,14 +90,17 @@ class Readout:
         shares = paths.signs / np.repeat(lengths, lengths)
         return _mix_rows(self._weights.targets, paths.nodes, shares, paths.offsets)
 
-    @cached_property
+    @property
     def bag_vectors(self) -> np.ndarray:
         """What each word adds to a bag. There may be padding columns."""
         subwords = self.wv._subwords
         if subwords is None or subwords.offset is None:
             assert self._weights.vectors is not None
             return self._weights.vectors
-        return self.wv.vectors[: len(self._counts)] + subwords.offset
+        edits, cached = self.wv._edits, self._uncentred
+        if cached is None or cached[0] != edits:
+            cached = self._uncentred = edits, self.wv.vectors[: len(self._counts)] + subwords.offset
+        return cached[1]
 
 
 def read_out(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> Readout:

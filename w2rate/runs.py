@@ -73,6 +73,7 @@ class Run:
     def _train_epoch(self, trainer: Trainer, merger: Merger, tick: Callable[[], None]) -> None:
         due = time.monotonic() + self.checkpoint_seconds
         while not trainer.epoch_is_done:
+            self.state.release_readout()
             try:
                 # Ranks must all stop at the same chunk, so only a lone one can stop by the clock.
                 deadline = due if self.team.size == 1 else math.inf

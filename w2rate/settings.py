@@ -9,6 +9,7 @@ from typing import Any
 
 from .recipes import Recipe, recipe_for
 from .subwords import MAX_BUCKET, MAX_NGRAM
+from .text_files import text_encoding
 from .threads import available_cpus
 from .tokenizers import splits_punctuation
 
@@ -148,10 +149,7 @@ class Settings:
         if self.workers is not None:
             self._set("workers", None if self.workers == -1 else thread_count(self.workers))
         splits_punctuation(self.tokenizer)
-        try:
-            "".encode(self.encoding)
-        except (LookupError, TypeError):
-            raise ValueError(f"encoding={self.encoding!r} is not a known text encoding") from None
+        text_encoding(self.encoding)
 
     @property
     def parts(self) -> tuple[str | None, str | None]:

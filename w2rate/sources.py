@@ -1,6 +1,5 @@
 """Find the text of a corpus, or one process's share of it: rows, open files, paths and URLs."""
 
-import codecs
 import io
 import os
 import re
@@ -9,7 +8,7 @@ from typing import IO, Any
 
 from w2rate._text import SENTENCE_END
 from w2rate.blocks import MAX_TOKEN_BYTES, row_blocks, stream_blocks
-from w2rate.text_files import load_smart_open
+from w2rate.text_files import load_smart_open, text_encoding
 
 # A line of more bytes than this may be divided between shares.
 LONG_LINE = 1 << 20
@@ -60,7 +59,7 @@ def is_one_pass(source: Any) -> bool:
 def source_blocks(source: Any, encoding: str, share: tuple[int, int]) -> Iterator[bytes]:
     """The blocks of share `(rank, size)` of the source."""
     check_source(source)
-    encoding = _text_encoding(encoding)
+    encoding = text_encoding(encoding)
     rank, size = share
     if not 0 <= rank < size:
         raise ValueError(f"share must be (rank, size) with 0 <= rank < size, not {share}")
@@ -74,15 +73,6 @@ def source_blocks(source: Any, encoding: str, share: tuple[int, int]) -> Iterato
 
 def _path_of(source: str | os.PathLike[str]) -> str:
     return os.path.expanduser(os.fsdecode(source))
-
-
-def _text_encoding(encoding: str) -> str:
-    try:
-        "".encode(encoding)
-    except LookupError:
-        raise ValueError(f"encoding={encoding!r} is not a text encoding, such as 'utf-8'") from None
-    # A byte order mark is dropped in any case.
-    return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
 def _files_under(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """All that a Word2Rate model knows, apart from the corpus and callbacks of one process."""
 
+import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +45,15 @@ class State:
             if self._training_done() == before:  # else another thread has made it stale
                 self.cached_readout = readout
         return readout
+
+    def release_readout(self) -> None:
+        """Call before the weights change. `wv` shares the large n-gram table with them, so it
+        gets a copy, but only if a user has kept it."""
+        subwords = self.cached_readout.wv._subwords if self.cached_readout else None
+        watched = weakref.ref(subwords) if subwords else None
+        self.cached_readout = subwords = None
+        if watched and (kept := watched()) and kept.table is self.weights.ngrams:
+            kept.detach()
 
     def _training_done(self) -> tuple[int, int]:
         return len(self.history), self.schedule.samples if self.schedule else 0

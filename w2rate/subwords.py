@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .memory import require_memory
+
 MAX_NGRAM = 64
 MAX_BUCKET = 2**31 - 1
 
@@ -71,6 +73,11 @@ class Subwords:
         if self.table.ndim != 2 or self.table.dtype != np.float32:
             raise ValueError("the n-gram table must be a float32 matrix")
         _check(self.min_n, self.max_n, len(self.table))
+
+    def detach(self) -> None:
+        """Take a copy of the table, as its owner is about to change it."""
+        require_memory(self.table.nbytes, "let go of the earlier model.wv before training more")
+        object.__setattr__(self, "table", self.table.copy())
 
     def covers(self, word: str) -> bool:
         """Whether `word` is long enough to have an n-gram."""

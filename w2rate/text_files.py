@@ -1,5 +1,6 @@
 """Opening the vector and word-list files of other programs: local or remote, packed or plain."""
 
+import codecs
 import contextlib
 import io
 import lzma
@@ -18,6 +19,16 @@ _ARCHIVES = {
     b"\xfd7zXZ": "it is compressed; unpack it, or end its name with .xz",
     b"PK\x03\x04": "it is a zip archive or a spreadsheet; unpack it, or save it as text",
 }
+
+
+def text_encoding(encoding: str) -> str:
+    """Check an encoding, and give its standard name."""
+    try:
+        "".encode(encoding)
+    except (LookupError, TypeError):
+        raise ValueError(f"encoding={encoding!r} is not a text encoding, such as 'utf-8'") from None
+    # A byte order mark is dropped in any case.
+    return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
 def load_smart_open() -> Any:

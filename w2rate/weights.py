@@ -7,7 +7,7 @@ import numpy as np
 
 from .huffman import grown_tree
 from .layout import Layout
-from .memory import aligned_zeros, available_memory
+from .memory import aligned_zeros, require_memory
 from .settings import Settings
 
 _BLOCK_FLOATS = 1 << 18  # tables are filled in blocks, so that no temporary is as big as they are
@@ -32,7 +32,7 @@ class Weights:
 
     def copy(self) -> "Weights":
         """A writable, aligned copy."""
-        _require_memory(sum(table.nbytes for table in self.tables().values()), "use a larger host")
+        require_memory(sum(table.nbytes for table in self.tables().values()), "use a larger host")
         tables = {name: aligned_zeros(table.shape) for name, table in self.tables().items()}
         for name, table in self.tables().items():
             tables[name][...] = table
@@ -62,7 +62,7 @@ def initial_weights(settings: Settings, counts: np.ndarray, old: Weights | None 
     layout, words = Layout.of(settings), len(counts)
     shapes = table_shapes(settings, words)
     floats = sum(map(math.prod, shapes.values())) + words * settings.vector_size
-    _require_memory(4 * floats, _savings(settings, words))
+    require_memory(4 * floats, _savings(settings, words))
     tree = grown_tree(old.tree if old else None, counts) if settings.hs else None
     random = np.random.default_rng([settings.seed, old.vocabulary_size if old else 0])
     fill = {"targets": _fill_targets, "vectors": _fill_vectors, "matrices": _fill_matrices}
@@ -132,12 +132,7 @@ def _savings(settings: Settings, words: int) -> str:
     if chain and chain != "cmow":
         size = f"{'chain_size' if bag else size} (a word's matrix grows with its square)"
     bucket = " or bucket" if settings.bucket else ""
-    return f"lower {size}{bucket}, or keep fewer than {words:,} words with min_count or max_final_vocab"
-
-
-def _require_memory(needed: int, cure: str) -> None:
-    free = available_memory()
-    if free is not None and needed > free:
-        raise MemoryError(
-            f"this model needs {needed / 1e9:,.1f} GB and {free / 1e9:,.1f} GB are free: {cure}"
-        )
+    return (
+        f"lower {size}{bucket}, or keep fewer than {words:,} words with min_count or "
+        "max_final_vocab"
+    )

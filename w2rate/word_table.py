@@ -59,6 +59,8 @@ def _attribute_value(name: str, value: Any) -> Any:
 class WordTable:
     """A vector for each word. Arrays are handed out read-only, so cached norms cannot go stale."""
 
+    _edits = 0  # lets a model see that its table has changed
+
     def __init__(self, vector_size: int, count: int = 0, dtype: DTypeLike = np.float32) -> None:
         """An empty table, with room reserved for `count` words."""
         shape = (whole_number("count", count), whole_number("vector_size", vector_size, 1))
@@ -311,6 +313,7 @@ class WordTable:
 
     def _prepare_edit(self, size: int) -> None:
         """Own the data, with room for `size` words."""
+        self._edits += 1
         if not self._borrowed and size <= len(self._rows):
             return
         if size > len(self):
