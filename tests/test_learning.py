@@ -74,3 +74,10 @@ def test_the_default_model_prefers_the_order_that_it_saw():
 
 def test_the_defaults_learn_from_a_small_corpus():
     assert topic_gap(Word2Rate(topic_sentences(100), workers=1).train()) > 0.2
+
+
+def test_epochs_mean_the_same_in_the_constructor_and_in_train():
+    sentences = topic_sentences(300)
+    first = Word2Rate(sentences, epochs=2, workers=1).train()
+    second = Word2Rate(sentences, workers=1).train(epochs=2)
+    assert (first.wv.vectors == second.wv.vectors).all()

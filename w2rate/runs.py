@@ -60,7 +60,8 @@ class Run:
                 state.cached_readout = None
 
     def _plan(self, corpus: Corpus, team: Team) -> Plan:
-        plan = Plan(self.state.settings, self.state.vocabulary, self.state.weights, corpus, team)
+        settings = replace(self.state.settings, epochs=self.schedule.epochs)  # paces follow it
+        plan = Plan(settings, self.state.vocabulary, self.state.weights, corpus, team)
         if not plan.known_tokens:
             name = "corpus" if corpus is self.corpus else "held-out text"
             raise ValueError(
