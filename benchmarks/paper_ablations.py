@@ -8,11 +8,11 @@ from paper import PRODUCT, SHARED, task_scores
 
 from w2rate import Word2Rate
 
-EPSILONS = (0.1, 0.01, 0.001, 0.0001)
+EPSILONS = (0.01, 0.001, 0.0001)
 TASKS = ["SST2", "SICKEntailment", "BigramShift"]
 RUNS = [
     *({"mode": "fos", "epsilon": epsilon} for epsilon in EPSILONS),
-    *({"mode": "fop", "epsilon": epsilon, **PRODUCT} for epsilon in EPSILONS),
+    *({"mode": "fop", "epsilon": epsilon, **PRODUCT} for epsilon in (0.1, *EPSILONS)),
     *({"mode": mode, "chain_size": 25, **PRODUCT} for mode in ("fos+fop", "fos+fop_minus")),
 ]
 

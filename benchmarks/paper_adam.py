@@ -97,7 +97,7 @@ def adam(samples: Samples, epsilon: float, rate: float, seconds: float):
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--seconds", type=float, default=120, help="for each run of Adam")
+    options.add_argument("--seconds", type=float, default=60, help="for each run of Adam")
     args = options.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(1)
@@ -125,7 +125,10 @@ def main() -> None:
         wv = KeyedVectors(SIZE)
         vectors = embed([[word] for word in words]).numpy()
         wv.add_vectors(words, vectors - vectors.mean(0))
-        scores = task_scores(lambda s: embed(s).numpy(), args.cache, TASKS, 1, lowercase=True)
+        # Nothing caps the paper's outflows, so a long sentence's product can blow up.
+        scores = task_scores(
+            lambda s: embed(s).nan_to_num().clamp(-100, 100), args.cache, TASKS, 1, lowercase=True
+        )
         figures = [held_out_loss(weights), word_similarity(wv, args.data)["mean"]]
         return [name, f"{seen:,}", f"{seconds:.0f}", *(f"{x:.3f}" for x in figures)] + [
             f"{scores[task]:.1f}" for task in TASKS
@@ -146,7 +149,7 @@ def main() -> None:
     rows = [[*row("SGD, 1 epoch", paper_form(whole), seen, whole_seconds["cpu"]), ""]]
     samples = Samples(corpus, whole.wv)
     # The paper's values, and a pair whose steps are large enough to matter in a short run.
-    for epsilon, rate in ((0.001, 0.001), (0.1, 0.03)):
+    for epsilon, rate in ((0.001, 0.001), (0.01, 0.01)):
         weights, seen = adam(samples, epsilon, rate, args.seconds)
         name = f"Adam, rate {rate:g}, epsilon {epsilon:g}"
         rows.append(

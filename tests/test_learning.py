@@ -81,3 +81,9 @@ def test_epochs_mean_the_same_in_the_constructor_and_in_train():
     first = Word2Rate(sentences, epochs=2, workers=1).train()
     second = Word2Rate(sentences, workers=1).train(epochs=2)
     assert (first.wv.vectors == second.wv.vectors).all()
+
+
+@pytest.mark.parametrize("mode", ["fos", "fop", "fos+bifop"])
+def test_the_largest_epsilon_still_learns(mode):
+    model = Word2Rate(topic_sentences(1000), mode=mode, epsilon=1, workers=1).train()
+    assert model.history[-1].loss < model.history[0].loss < 2.8

@@ -104,7 +104,8 @@ def _fill_vectors(
 ) -> None:
     shape = (len(rows), layout.bag_size)
     if layout.bag == "fos":
-        noise = _noise(random, shape, 10 * (settings.epsilon or 0))
+        # Much above 0.1, the first scores are so large that training diverges.
+        noise = _noise(random, shape, min(10 * (settings.epsilon or 0), 0.1))
         rows[:, : layout.bag_size] = noise - noise.mean(axis=1, keepdims=True)
     else:
         rows[:, : layout.bag_size] = _noise(random, shape, 0.01)
