@@ -60,7 +60,7 @@ def remembered(path: Path, work: Callable[[], Any]) -> Any:
 def word_similarity(wv: Any, data: Path) -> dict[str, float]:
     """Spearman correlations over the pairs that `wv` knows, and their mean."""
     scores = {
-        name: float(wv.evaluate_word_pairs(data / "words" / f"{name}.txt")[1][0])
+        name: float(wv.evaluate_word_pairs(str(data / "words" / f"{name}.txt"))[1][0])
         for name in ("wordsim353", "simlex999", "mturk771")
     }
     return scores | {"mean": sum(scores.values()) / len(scores)}

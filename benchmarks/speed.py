@@ -32,7 +32,7 @@ KERNELS = {
     "25": (PAPER, ("fop", "sos")),
 }
 SUBWORDS = {"min_n": 3, "max_n": 6, "bucket": 1_000_000}
-TRIAL_LINES = 10_000
+TRIAL_LINES = 20_000
 
 Timer = Callable[[], float]
 
@@ -56,6 +56,8 @@ class Bench:
         self.counts = dict(zip(corpus.words, corpus.counts.tolist(), strict=True))
         self.trial = args.cache / "trial.txt"
         self.trial.write_text("".join(self.lines(TRIAL_LINES)), encoding="utf-8")
+        self.one_line = args.cache / "one-line.txt"
+        self.one_line.write_text("".join(self.lines(1)), encoding="utf-8")
 
     def lines(self, count: int) -> list[str]:
         with self.path.open(encoding="utf-8") as lines:
@@ -79,8 +81,13 @@ class Bench:
         model = Word2Vec(workers=workers, **settings)
         model.build_vocab_from_freq(self.counts)
         tried = copy.deepcopy(model)
-        train(tried, self.trial, "corpus_file", 1)  # so that neither mode meets cold tables
-        mode = min(("corpus_file", "in memory"), key=lambda mode: train(tried, self.trial, mode, 1))
+        train(tried, self.one_line, "corpus_file", 1)  # so that neither mode meets cold tables
+
+        def cost(mode: str) -> float:
+            # corpus_file has a set-up time that would decide so short a trial, so take it off.
+            return train(tried, self.trial, mode, 1) - train(tried, self.one_line, mode, 1)
+
+        mode = min(("corpus_file", "in memory"), key=cost)
         return (lambda: train(model, self.path, mode, epochs)), model, mode
 
     def our_timer(self, workers: int, **settings: Any) -> Timer:
@@ -119,27 +126,31 @@ class Bench:
         print_table(["Mode", "Threads", "Words/s", "gensim CBOW", "Ratio"], rows)
 
     def default(self) -> None:
-        path, workers = self.path, max(self.args.threads)
-        times = medians(
-            {
-                "w2rate": lambda: seconds(Word2Rate(path, workers=workers, progress=False).train),
-                "gensim CBOW": lambda: self.gensim_from_file(workers),
-                "gensim skip-gram": lambda: self.gensim_from_file(workers, sg=1),
-            },
-            self.repeats,
-        )
-        rows = [[name, f"{t:.1f}", f"{t / times['w2rate']:.1f}x"] for name, t in times.items()]
-        print_table(["From file to model, 5 epochs", "Seconds", "Over ours"], rows)
+        workers, vectors = max(self.args.threads), {}
 
-    def gensim_from_file(self, workers: int, **settings: Any) -> float:
-        mode = self.gensim_timer(workers, **settings)[2]
-        if mode == "corpus_file":
-            return seconds(
-                lambda: Word2Vec(corpus_file=str(self.path), workers=workers, **settings)
-            )
-        return seconds(
-            lambda: Word2Vec(token_lists.__wrapped__(self.path), workers=workers, **settings)
+        def timer(name: str, train: Callable[[], Any]) -> Timer:
+            return lambda: seconds(lambda: vectors.update({name: train().wv}))
+
+        trainers = {
+            "w2rate": lambda: Word2Rate(self.path, workers=workers, progress=False).train(),
+            "gensim CBOW": self.gensim_from_file(workers),
+        }
+        if not self.args.no_skip_gram:
+            trainers["gensim skip-gram"] = self.gensim_from_file(workers, sg=1)
+        times = medians(
+            {name: timer(name, train) for name, train in trainers.items()}, self.repeats
         )
+        rows = []
+        for name, elapsed in times.items():
+            similarity = word_similarity(vectors[name], self.args.data)["wordsim353"]
+            ratio = elapsed / times["w2rate"]
+            rows.append([name, f"{elapsed:.1f}", f"{ratio:.1f}x", f"{similarity:.3f}"])
+        print_table(["From file to model, 5 epochs", "Seconds", "Over ours", "WordSim-353"], rows)
+
+    def gensim_from_file(self, workers: int, **settings: Any) -> Callable[[], Word2Vec]:
+        if self.gensim_timer(workers, **settings)[2] == "corpus_file":
+            return lambda: Word2Vec(corpus_file=str(self.path), workers=workers, **settings)
+        return lambda: Word2Vec(token_lists.__wrapped__(self.path), workers=workers, **settings)
 
     def classic(self) -> None:
         """One run of each, as the similarity comes from the same run as the time."""
@@ -250,6 +261,7 @@ if __name__ == "__main__":
     options.add_argument("--corpus", choices=["news", "full"], default="news")
     options.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     options.add_argument("--sizes", nargs="+", choices=list(KERNELS), default=list(KERNELS))
+    options.add_argument("--no-skip-gram", action="store_true", help="in the default section")
     options.add_argument("--repeats", type=int, default=3)
     options.add_argument("--epochs", type=int, default=1, help="of the classic section")
     arguments = options.parse_args()
