@@ -31,6 +31,7 @@ KERNELS = {
     "300": (GENSIM | {"vector_size": 300}, ("fos", "cbow")),
     "25": (PAPER, ("fop", "sos")),
 }
+GENSIM_MODES = ("corpus_file", "in memory")
 SUBWORDS = {"min_n": 3, "max_n": 6, "bucket": 1_000_000}
 TRIAL_LINES = 20_000
 
@@ -67,9 +68,9 @@ class Bench:
         return f"{self.tokens / elapsed / 1000:,.0f}k"
 
     def gensim_timer(
-        self, workers: int, epochs: int = 1, **settings: Any
+        self, workers: int, epochs: int = 1, mode: str | None = None, **settings: Any
     ) -> tuple[Timer, Word2Vec, str]:
-        """Times training in whichever of gensim's two modes wins a short trial."""
+        """Times training in `mode`, or else in the one that wins a short trial."""
 
         def train(model: Word2Vec, path: Path, mode: str, epochs: int) -> float:
             source = {"corpus_file": str(path)}
@@ -87,7 +88,7 @@ class Bench:
             # corpus_file has a set-up time that would decide so short a trial, so take it off.
             return train(tried, self.trial, mode, 1) - train(tried, self.one_line, mode, 1)
 
-        mode = min(("corpus_file", "in memory"), key=cost)
+        mode = mode or min(GENSIM_MODES, key=cost)
         return (lambda: train(model, self.path, mode, epochs)), model, mode
 
     def our_timer(self, workers: int, **settings: Any) -> Timer:
@@ -113,15 +114,17 @@ class Bench:
         rows = []
         for size, workers in itertools.product(self.args.sizes, self.args.threads):
             settings, modes = KERNELS[size]
-            timer, _, gensim_mode = self.gensim_timer(workers, **settings)
-            timers = {"gensim": timer} | {
+            timers = {
+                name: self.gensim_timer(workers, mode=name, **settings)[0] for name in GENSIM_MODES
+            } | {
                 mode: self.our_timer(workers, mode=mode, shrink_windows=True, **settings)
                 for mode in modes
             }
             times = medians(timers, self.repeats)
-            peer = f"{self.rate(times['gensim'])} ({gensim_mode})"
+            faster = min(GENSIM_MODES, key=times.__getitem__)
+            peer = f"{self.rate(times[faster])} ({faster})"
             for mode in modes:
-                ratio = f"{times['gensim'] / times[mode]:.1f}x"
+                ratio = f"{times[faster] / times[mode]:.1f}x"
                 rows.append([f"{mode} {size}", workers, self.rate(times[mode]), peer, ratio])
         print_table(["Mode", "Threads", "Words/s", "gensim CBOW", "Ratio"], rows)
 
