@@ -207,8 +207,9 @@ cdef class Chains:
             for sentence in range(out.shape[0]):
                 for side in range(self.directions):
                     self.restart(side, False)
-                    self.read(words + offsets[sentence + side] - side,
-                              offsets[sentence + 1] - offsets[sentence], side)
+                    if offsets[sentence + 1] > offsets[sentence]:
+                        self.read(words + offsets[sentence + side] - side,
+                                  offsets[sentence + 1] - offsets[sentence], side)
                     memcpy(&out[sentence, side, 0], self.walk, 4 * self.size)
         return result
 
