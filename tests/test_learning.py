@@ -21,7 +21,7 @@ def order_accuracy(mode):
     model = small(
         ordered_sentences(), mode=mode, vector_size=16, window=2, shrink_windows=False, **chain
     )
-    model.train(epochs=20)
+    model.train(epochs=60)
     pairs = [[first, second] for first in "abcd" for second in "abcd" if first != second]
     guesses = [dict(model.predict(pair, [])) for pair in pairs]
     return np.mean(
