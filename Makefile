@@ -19,7 +19,7 @@ test: $(VENV)/installed-dev
 lint: $(VENV)/installed-dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
-	"$(BIN)/cython-lint" w2rate/*.pyx w2rate/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint w2rate/*.pyx w2rate/*.pxd
 	"$(BIN)/mypy"
 
 # The tests under AddressSanitizer and UBSan, with bounds checks on. Needs Linux and gcc. It works
