@@ -314,3 +314,11 @@ def test_a_classifier_with_chains_stands_alone(settings, tmp_path):
     for twin in (model, by_path, TextClassifier.load(tmp_path / "m", "r")):
         assert np.array_equal(twin.predict_proba(texts), expected)
         assert np.array_equal(pickle.loads(pickle.dumps(twin)).predict_proba(texts), expected)
+
+
+def test_it_predicts_from_the_read_only_arrays_that_joblib_gives_its_workers(pretrained, tmp_path):
+    joblib = pytest.importorskip("joblib")
+    model = small(pretrained=pretrained, chains=True).fit(X, Y)
+    joblib.dump(model, tmp_path / "m")
+    mapped = joblib.load(tmp_path / "m", mmap_mode="r")
+    assert np.array_equal(mapped.predict_proba(NEW), model.predict_proba(NEW))

@@ -24,7 +24,7 @@ cdef enum:
 def list_rows(
     const int32_t[::1] ids,
     const int64_t[::1] offsets,
-    int32_t[::1] slots,
+    slots,
     int free_row,
     int32_t[::1] rows,
 ):
@@ -36,7 +36,10 @@ def list_rows(
     cdef Py_ssize_t document, at, end, written = 0
     cdef int32_t first, second
     cdef uint64_t pair
-    cdef int32_t* slot
+    cdef uint32_t bucket
+    # Predicting only reads `slots`, which joblib may have mapped read-only.
+    cdef const int32_t[::1] row_of = slots
+    cdef int32_t[::1] new_row_of = slots if free_row else None
     with nogil:
         for document in range(offsets.shape[0] - 1):
             end, first = offsets[document + 1], MARK
@@ -49,12 +52,12 @@ def list_rows(
                 if first >= MARK and second >= MARK:
                     # Saved files depend on this hash.
                     pair = <uint64_t><uint32_t>first << 32 | <uint32_t>second
-                    slot = &slots[below(random_bits(&pair) >> 32, slots.shape[0])]
-                    if free_row and not slot[0]:
-                        slot[0] = free_row
+                    bucket = below(random_bits(&pair) >> 32, row_of.shape[0])
+                    if free_row and not row_of[bucket]:
+                        new_row_of[bucket] = free_row
                         free_row += 1
-                    if slot[0]:
-                        rows[written] = slot[0]
+                    if row_of[bucket]:
+                        rows[written] = row_of[bucket]
                 written += 1
                 first = second
     return free_row
