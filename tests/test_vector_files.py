@@ -100,7 +100,7 @@ def test_files_as_people_save_them(read, change, encoding, no_header):
 
 
 def test_text_words_may_hold_spaces_or_nothing(read):
-    words = [". . .", "at name@domain.com", "Windows 7", "to infinity", ""]
+    words = [". . .", "at name@domain.com", "Windows 7", "to infinity", "Web 2.0 era", ""]
     wv = read("".join(f"{word} 0.5 1.5\n" for word in words), no_header=True)
     assert (wv.index_to_key, wv.vector_size) == (words, 2)
 
@@ -137,6 +137,7 @@ def test_binary_variants(read, monkeypatch, ending, chunk):
         (TEXT.replace("3 2", "3 1"), {}, "line 2"),
         (TEXT.replace("3 2", "3 3"), {}, "line 2"),
         (TEXT.replace("4 5.0", "0.1 4 5.0"), {}, "line 4"),
+        (TEXT[4:] + "b 0.5 -0.1c 0.3 0.4", {"no_header": True}, "line 4"),
         (TEXT.replace("0.5", "0,5"), {}, "line 2.*0,5"),
         (TEXT.replace("0.5", "nan"), {}, "'the' holds NaN"),
         (TEXT.replace("0.5", "1e99"), {}, "too large for float32"),
@@ -201,3 +202,23 @@ def test_a_failed_export_leaves_the_earlier_file(wv, tmp_path):
     with pytest.raises(FileNotFoundError):
         wv.save_word2vec_format(tmp_path / "v", tmp_path / "missing" / "counts", append=True)
     assert (os.listdir(tmp_path), (tmp_path / "v").read_text("utf-8")) == (["v"], TEXT)
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+@pytest.mark.parametrize(("name", "opened"), [("v", open), ("v.gz", gzip.open)])
+def test_appended_text_starts_on_a_new_line(tmp_path, name, opened, ending):
+    with opened(tmp_path / name, "wt") as file:
+        file.write("a 0.5 1" + ending)
+    (tmp_path / "counts").write_text("a 7" + ending)
+    more = KeyedVectors._from_arrays(["5th"], np.ones((1, 2), "f"), np.array([3]))
+    more.save_word2vec_format(tmp_path / name, tmp_path / "counts", write_header=False, append=True)
+    with opened(tmp_path / name, "rt") as file:
+        assert file.read() == "a 0.5 1\n5th 1 1\n"
+    assert (tmp_path / "counts").read_text() == "a 7\n5th 3\n"
+
+
+def test_binary_export_refuses_what_float32_cannot_hold(tmp_path):
+    wv = KeyedVectors._from_arrays(["a"], np.array([[1, -1e100]]))
+    with pytest.raises(ValueError, match="float32"):
+        wv.save_word2vec_format(tmp_path / "v", binary=True)
+    assert not os.listdir(tmp_path)

@@ -249,3 +249,14 @@ def test_projector_export(tmp_path):
 
     KeyedVectors._from_arrays(words[:1], VECTORS[:1]).save_projector(tmp_path / "p")
     assert (tmp_path / "p/metadata.tsv").read_text() == "plain\n"
+
+
+@pytest.mark.parametrize("term", [0, b"w1", None, ["w1", "w2"]])
+def test_only_unknown_words_are_skipped(wv, term):
+    for call in wv.get_mean_vector, wv.doesnt_match, lambda words: wv.n_similarity(words, ["w1"]):
+        with pytest.raises((KeyError, TypeError), match=r"keys are strings|list|not the words"):
+            call(["w1", "w2", term])
+
+
+def test_a_list_of_numbers_is_a_raw_vector(wv):
+    np.testing.assert_array_equal(wv.get_mean_vector([RAW.tolist()]), RAW)

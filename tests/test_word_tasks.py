@@ -105,3 +105,8 @@ def test_analogy_files_as_people_save_them(write):
 def test_bad_analogy_files_are_explained(write, text, message):
     with pytest.raises(ValueError, match=message):
         read_analogies(write(text), "utf8")
+
+
+def test_a_comment_of_four_words_is_no_question(write):
+    path = write(": s\n# from the paper\n#a #b #c #d\n")
+    assert read_analogies(path, "utf8") == [("s", [["#a", "#b", "#c", "#d"]])]

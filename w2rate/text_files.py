@@ -87,15 +87,17 @@ def read_lines(
 
 
 @contextlib.contextmanager
-def open_output(path: FilePath, append: bool = False) -> Iterator[Any]:
-    """A binary file, compressed as its name says. A local one changes only if all goes well."""
+def open_output(path: FilePath, append: bool = False, *, text: bool = False) -> Iterator[Any]:
+    """A binary file, compressed as its name says. A local one changes only if all goes well,
+    and `text` is appended to it on a new line."""
     name = os.path.expanduser(os.fsdecode(path))
     if "://" in name:
         with load_smart_open().open(name, "ab" if append else "wb") as remote:
             yield remote
         return
+    keep = append and os.path.isfile(name)
     with atomic_output(name) as file:
-        if append and os.path.isfile(name):
+        if keep:
             with open(name, "rb") as earlier:
                 shutil.copyfileobj(earlier, file)
             file.flush()
@@ -106,4 +108,14 @@ def open_output(path: FilePath, append: bool = False) -> Iterator[Any]:
                 handle, "wb", filename=name
             ) as output,
         ):
+            if keep and text and _ends_mid_line(name):
+                output.write(b"\n")
             yield output
+
+
+def _ends_mid_line(path: FilePath) -> bool:
+    last = b"\n"
+    with open_input(path) as file:
+        while piece := file.read(1 << 20):  # a compressed file's end cannot be sought
+            last = piece[-1:]
+    return last not in b"\r\n"

@@ -26,6 +26,7 @@ Row = tuple[str, Sequence[float] | np.ndarray]
 
 _HEADER = re.compile(r"\s*([0-9]{1,30})\s+([0-9]{1,30})\s*")
 _UNWRITABLE = re.compile(r"\A\Z|[\s\x00]", re.ASCII)
+_TWO_NUMBERS = re.compile(rb"\s-?\d*\.\d\S*\s+-?\.?\d")
 _NUMBERS_AT_ONCE = 1 << 16
 _CHUNK_BYTES = 1 << 20
 # Four letters read as a float32 come to more than this; no trained vector does.
@@ -105,7 +106,7 @@ class Reader:
                 values = list(map(float, fields))
             except ValueError:
                 values = []
-            if len(values) != size or _ends_in_spare_number(word, fields[0]):
+            if len(values) != size or _holds_spare_numbers(word, fields[0]):
                 raise ValueError(
                     f"{self.path}, line {number}: expected a word and {size} numbers such as "
                     f"-0.25 ({advice}): {reprlib.repr(line)}"
@@ -201,9 +202,11 @@ def _is_number(field: bytes) -> bool:
     return True
 
 
-def _ends_in_spare_number(word: bytes, first_value: bytes) -> bool:
-    """Whether a row has a number too many. "Windows 7" before decimals is a word."""
+def _holds_spare_numbers(word: bytes, first_value: bytes) -> bool:
+    """Whether a row is too long, or is two run together. "Windows 7" before decimals is a word."""
     *before, last = word.rsplit(None, 1) or [b""]
+    if before and _TWO_NUMBERS.search(word):
+        return True
     if not before or last.isalpha() or not _is_number(last):
         return False
     return not last.isdigit() or first_value.lstrip(b"-").isdigit()
@@ -257,6 +260,8 @@ def encode_rows(
     words: list[bytes], vectors: np.ndarray, order: Iterable[int], binary: bool
 ) -> Iterator[bytes]:
     """The rows of a vector file."""
+    if binary and max(vectors.max(initial=0), -vectors.min(initial=0)) > np.finfo("<f4").max:
+        raise ValueError("a number is too large for the binary format's float32; save it as text")
     line = row_format(vectors, b" ")
     for row in order:
         vector = vectors[row]

@@ -1,6 +1,7 @@
 """KeyedVectors: queries on word vectors, with gensim's names and arguments."""
 
 import logging
+import reprlib
 from collections.abc import Container, Iterable, Sequence
 from typing import Any, Self
 
@@ -56,6 +57,8 @@ class KeyedVectors(WordTable):
             raise TypeError(f"{term} is not a word; pass a vector as a NumPy array")
         if not isinstance(term, np.ndarray | list):
             return self.get_vector(term, norm)
+        if np.asarray(term).dtype.kind in "SU":
+            raise TypeError(f"expected a word or a vector, not the words {reprlib.repr(term)}")
         vector = np.asarray(term, np.result_type(self._rows.dtype, np.float32))
         if vector.shape != (self.vector_size,):
             raise ValueError(
@@ -64,6 +67,10 @@ class KeyedVectors(WordTable):
         if not np.isfinite(vector).all():
             raise ValueError("the vector holds NaN or infinity")
         return vector
+
+    def _is_unknown_word(self, term: object) -> bool:
+        """Only these may be skipped. A position or bytes in a word's place is a mistake."""
+        return isinstance(term, str) and not self._has_vector(term)
 
     def _cosines(self, query: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
         return neighbours.cosines(self.vectors[rows], self._scales[rows], query)
@@ -102,8 +109,8 @@ class KeyedVectors(WordTable):
         shares = np.ones(len(terms)) if weights is None else np.asarray(weights, np.float64)
         if shares.shape != (len(terms),) or not np.isfinite(shares).all():
             raise ValueError(f"weights must be {len(terms)} finite numbers, one for each key")
-        raw = np.array([isinstance(term, np.ndarray) for term in terms])
-        used = raw | [not ignore_missing or self._has_vector(term) for term in terms]
+        raw = np.array([not isinstance(term, str) for term in terms])
+        used = np.array([not (ignore_missing and self._is_unknown_word(term)) for term in terms])
         rows = np.zeros((len(terms), self.vector_size))
         for position in np.flatnonzero(used).tolist():
             rows[position] = self._vector(terms[position])
@@ -242,7 +249,7 @@ class KeyedVectors(WordTable):
     def doesnt_match(self, words: Iterable[str]) -> str:
         """The word furthest from the mean of them all. Unknown words are logged and skipped."""
         words = _word_list("words", words)
-        known = [word for word in words if self._has_vector(word)]
+        known = [word for word in words if not self._is_unknown_word(word)]
         if not known:
             raise ValueError("cannot choose a word: none of them is in the vocabulary")
         if len(known) < len(words):
@@ -330,12 +337,12 @@ class KeyedVectors(WordTable):
             order.sort(key=values.__getitem__, reverse=True)
         elif fvocab is not None:
             raise ValueError(f"cannot write fvocab: the words have no {sort_attr!r}")
-        with open_output(fname, append) as file:
+        with open_output(fname, append, text=not binary) as file:
             if write_header:
                 file.write(b"%d %d\n" % (total, self.vector_size))
             file.writelines(vector_files.encode_rows(names, self.vectors, order, binary))
             if fvocab is not None:
-                with open_output(fvocab, append) as listing:
+                with open_output(fvocab, append, text=True) as listing:
                     listing.writelines(names[row] + f" {values[row]}\n".encode() for row in order)
 
     @classmethod

@@ -90,7 +90,7 @@ def read_analogies(path: FilePath, encoding: str) -> list[tuple[str, list[list[s
         fields = line.split()
         if fields[0] == ":":
             sections.append((line.strip()[1:].strip(), []))
-        elif sections and len(fields) == 4:
+        elif sections and len(fields) == 4 and fields[0] != "#":  # "#tag" may be a word
             sections[-1][1].append(fields)
         elif not line.startswith("#"):
             expected = "four words" if sections else "a section's heading, such as ': capitals'"
