@@ -1,0 +1,87 @@
+"""Writing local files so that a failure is explained and loses nothing."""
+
+import contextlib
+import errno
+import os
+import secrets
+import stat
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, BinaryIO
+
+FilePath = str | os.PathLike[str]
+
+
+def local_path(path: FilePath) -> str:
+    """The path with `~` expanded. A URL is refused."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"expected a file's path, not {type(path).__name__}")
+    name = os.path.expanduser(os.fsdecode(path))
+    if "://" in name:
+        raise ValueError(f"{name} is not a local path; use a local file and copy it")
+    return name
+
+
+def check_writable(path: FilePath) -> None:
+    """Raise now the error that saving to `path` would raise later. Leaves nothing behind."""
+    name = local_path(path)
+    if not _is_stream(name):
+        file, temporary, _ = _open_temporary(name)
+        file.close()
+        temporary.unlink()
+
+
+@contextlib.contextmanager
+def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only when it is complete and on disk."""
+    name = local_path(path)
+    if _is_stream(name):
+        with open(name, "wb") as stream:
+            yield stream
+        return
+    file, temporary, target = _open_temporary(name)
+    try:
+        with file:
+            with contextlib.suppress(OSError):  # a private file stays private
+                temporary.chmod(stat.S_IMODE(target.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+
+
+def _is_stream(path: str) -> bool:
+    """Whether `path` is a pipe or a device, which a rename would destroy."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def _open_temporary(name: str) -> tuple[BinaryIO, Path, Path]:
+    target = Path(os.path.realpath(name))  # write through a link, not over it
+    if target.is_dir() or name.endswith(("/", os.sep)):
+        raise IsADirectoryError(errno.EISDIR, "Give a file's name, not a folder's", name)
+    if not target.parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, "The folder to save into does not exist", name)
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, "The file is read-only", name)
+    temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
+    try:
+        return open(temporary, "xb"), temporary, target
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, name) from None
+
+
+def write_scratch(file: IO[bytes], data: memoryview, what: str) -> None:
+    """Write all of `data` to an unbuffered temporary file, which may take it in parts."""
+    try:
+        while data:
+            data = data[file.write(data) :]
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"{tempfile.gettempdir()} cannot take {what}: {error.strerror}. "
+            "Set TMPDIR to a folder with more room.",
+        ) from error
