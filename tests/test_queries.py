@@ -18,7 +18,7 @@ from support import (
     topic_sentences,
 )
 
-from w2rate import embedding, language, readout, reference, sampling
+from w2rate import _embed, embedding, language, readout, reference, sampling
 
 VARIANTS = [{"mode": mode} for mode in [*SINGLE_MODES, "fos+bifop", "fos+sos", "cbow+cmow"]] + [
     {"mode": "fop", "vector_size": 16},
@@ -198,11 +198,47 @@ def test_a_bad_pooling_is_explained():
         rough(mode="fos").embed("cat", "fit")
 
 
-def test_a_product_that_overflows_is_an_error_not_nan():
-    model = small(topic_sentences(), mode="cmow").train()
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda model, text: model.embed(["cat", text]),
+        lambda model, text: model.score(["cat", text]),
+        lambda model, text: model.embed_tokens(text),
+        lambda model, text: model.predict(text, ""),
+    ],
+)
+def test_a_product_that_overflows_is_an_error_not_nan(query):
+    model = small(topic_sentences(), mode="cmow", window=300).train()
     model._state.weights.matrices *= 2
     with pytest.raises(OverflowError, match="1,000 words"):
-        model.embed("cat " * 1000)
+        query(model, "cat " * 1000)
+
+
+def test_a_word_list_that_was_cut_short_is_refused():
+    model = small(topic_sentences()).train()
+    last = model.wv.index_to_key.pop()
+    with pytest.raises(ValueError, match="index_to_key"):
+        model.embed(last)
+
+
+@pytest.mark.parametrize(
+    ("ids", "offsets"),
+    [([10**6], [0, 1]), ([-1], [0, 1]), ([0], [0, 2]), ([0], [0, 9, 1]), ([], [])],
+)
+def test_the_compiled_passes_check_their_indices(ids, offsets):
+    state = rough()._state
+    table, ones = state.readout.wv.vectors, state.readout.even_weights
+    chains = _embed.Chains(state.weights, state.readout.targets)
+    for compiled in (
+        functools.partial(_embed.sum_rows, table, ones),
+        functools.partial(_embed.peak_rows, table, ones, 2),
+        functools.partial(_embed.expected_bags, table, ones, window=2, shrink=False),
+        functools.partial(chains.windows, window=2, split=False),
+        chains.final,
+        chains.pool,
+    ):
+        with pytest.raises(ValueError, match=r"has no row|must rise"):
+            compiled(np.array(ids, np.int32), np.array(offsets, np.int64))
 
 
 def test_a_token_vector_is_its_word_its_neighbours_and_the_states_around_it(model):

@@ -1,11 +1,12 @@
 """Compiled passes over encoded sentences: sentence i is ids[offsets[i]:offsets[i + 1]].
 
 The ids are those of Vocabulary.encode with the unknown words taken out; batches.py makes them.
+The loops check no index, so each pass checks its arguments first.
 """
 
 cimport cython
 from libc.math cimport log1pf
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ._kernels cimport (
@@ -28,9 +29,38 @@ cdef enum:
     SURPRISES = 7
 
 
+cdef int check_ids(const int32_t[::1] ids, Py_ssize_t rows) except -1:
+    cdef uint32_t highest = 0  # unsigned, so that a negative id is too high
+    cdef Py_ssize_t i
+    for i in range(ids.shape[0]):
+        highest = max(highest, <uint32_t>ids[i])
+    if ids.shape[0] and highest >= rows:
+        raise ValueError(
+            f"word {<int32_t>highest} has no row among {rows}. If words were removed from "
+            "wv.index_to_key, load the model again: that list must not be changed."
+        )
+    return 0
+
+
+cdef int check_offsets(const int64_t[::1] offsets, Py_ssize_t words) except -1:
+    cdef Py_ssize_t i, last = offsets.shape[0] - 1
+    cdef bint sound = last >= 0 and offsets[0] == 0 and offsets[last] == words
+    for i in range(last):
+        sound &= offsets[i] <= offsets[i + 1]
+    if not sound:
+        raise ValueError(f"the offsets must rise from 0 to {words}")
+    return 0
+
+
+cdef int check(const int32_t[::1] ids, const int64_t[::1] offsets, Py_ssize_t rows) except -1:
+    check_ids(ids, rows)
+    return check_offsets(offsets, ids.shape[0])
+
+
 def sum_rows(const float[:, ::1] table, const float[::1] weights, const int32_t[::1] ids,
              const int64_t[::1] offsets):
     """For each sentence, the weighted sum of its words' rows."""
+    check(ids, offsets, min(table.shape[0], weights.shape[0]))
     cdef Py_ssize_t size = table.shape[1], sentence, i, j
     result = np.zeros((offsets.shape[0] - 1, size))
     cdef double[:, ::1] sums = result
@@ -56,6 +86,7 @@ def sum_rows(const float[:, ::1] table, const float[::1] weights, const int32_t[
 def peak_rows(const float[:, ::1] table, const float[::1] weights, Py_ssize_t size,
               const int32_t[::1] ids, const int64_t[::1] offsets):
     """For each sentence, the largest weighted entry in each of the first `size` columns."""
+    check(ids, offsets, min(table.shape[0], weights.shape[0]))
     if size > table.shape[1]:
         raise ValueError("the table has fewer columns")
     result = np.zeros((offsets.shape[0] - 1, size), np.float32)
@@ -81,6 +112,7 @@ def expected_bags(const float[:, ::1] table, const float[::1] keep, const int32_
                   const int64_t[::1] offsets, int window, bint shrink):
     """For each word, the bag that training sums around it, averaged over subsampling and
     window sizes. A word counts as its chance of being kept, in weight and in distance."""
+    check(ids, offsets, min(table.shape[0], keep.shape[0]))
     cdef Py_ssize_t size = table.shape[1], sentence, i, other, j
     result = np.zeros((ids.shape[0], size), np.float32)
     cdef float[:, ::1] bags = result
@@ -108,6 +140,7 @@ def surprises(const float[:, ::1] fits, const int64_t[::1] offsets):
     For single words, for the joints between neighbours and for pairs of neighbours: the lowest
     fit, and log(1 + the sum of the negative fits). Then log(1 + the number of words).
     """
+    check_offsets(offsets, fits.shape[1])
     result = np.zeros((offsets.shape[0] - 1, SURPRISES), np.float32)
     cdef float[:, ::1] out = result
     cdef Py_ssize_t sentence, i, last = fits.shape[0] - 1
@@ -142,7 +175,8 @@ cdef class Chains:
     cdef float* targets
     cdef const float* first_record
     cdef int64_t matrix_floats, target_width
-    cdef int size, width, stride, directions, marks, mark
+    cdef int size, width, stride, directions, marks
+    cdef int words  # and so the row of the sentence mark
     cdef float* walk
     cdef float* state
     cdef float* sums
@@ -156,12 +190,14 @@ cdef class Chains:
         self.compose = self.kernels.compose[layout.composition]
         self.matrices = <float*>self.arena.hold(weights.matrices, np.float32)
         if targets is not None:
+            if targets.shape != (weights.vocabulary_size, layout.width):
+                raise ValueError(f"targets of shape {targets.shape} do not fit the weights")
             self.targets = <float*>self.arena.hold(targets, np.float32) + <int>layout.chain_start
         self.first_record = <float*>self.arena.hold(layout.first_record(), np.float32)
         self.matrix_floats, self.target_width = layout.matrix_floats, layout.width
         self.size, self.width = layout.chain_size, layout.chain_width
         self.stride, self.directions = RECORD_ROWS * self.width, layout.directions
-        self.marks, self.mark = layout.marks, weights.vocabulary_size
+        self.marks, self.words = layout.marks, weights.vocabulary_size
         self.walk = <float*>self.arena.take(4 * (BLOCK + 1) * self.stride)
         self.state = <float*>self.arena.take(4 * self.width)
         self.sums = <float*>self.arena.take(8 * self.width)
@@ -172,7 +208,7 @@ cdef class Chains:
     cdef void restart(self, int side, bint marked) noexcept nogil:
         memcpy(self.walk, self.first_record, 4 * self.stride)
         if marked:
-            self.links[0] = self.matrix(self.mark, side)
+            self.links[0] = self.matrix(self.words, side)
             self.compose(self.state, self.walk, self.links, 1, self.size)
             self.carry(1)
 
@@ -198,6 +234,7 @@ cdef class Chains:
 
     def final(self, const int32_t[::1] ids, const int64_t[::1] offsets):
         """Each chain's state after the whole sentence, as (sentence, direction, state)."""
+        check(ids, offsets, self.words)
         result = np.empty((offsets.shape[0] - 1, self.directions, self.size), np.float32)
         cdef float[:, :, ::1] out = result
         cdef const int32_t* words = &ids[0] if ids.shape[0] else NULL
@@ -218,6 +255,7 @@ cdef class Chains:
         (those three, sentence, direction, state); and each word's fit, as (direction, word)."""
         if self.targets == NULL:
             raise ValueError("pooling needs the targets")
+        check(ids, offsets, self.words)
         pooled = np.zeros((3, offsets.shape[0] - 1, self.directions, self.size))
         word_fits = np.empty((self.directions, ids.shape[0]), np.float32)
         cdef double[:, :, :, ::1] out = pooled
@@ -258,6 +296,7 @@ cdef class Chains:
 
     def trace(self, const int32_t[::1] ids):
         """Each chain's state in each of the n + 1 gaps of a sentence: (gap, direction, state)."""
+        check_ids(ids, self.words)
         cdef Py_ssize_t count = ids.shape[0], k
         result = np.empty((count + 1, self.directions, self.size), np.float32)
         cdef float[:, :, ::1] out = result
@@ -274,6 +313,7 @@ cdef class Chains:
     def windows(self, const int32_t[::1] ids, const int64_t[::1] offsets, int window, bint split):
         """The chains' context of each word as training composes it, less the start state, as
         (word, direction, state). The two sides of a split chain are added."""
+        check(ids, offsets, self.words)
         result = np.zeros((ids.shape[0], self.directions, self.size), np.float32)
         cdef float[:, :, ::1] out = result
         cdef const int32_t* words = &ids[0] if ids.shape[0] else NULL

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .state import State
 from .threads import for_each
@@ -52,8 +53,14 @@ def map_batches(
     state: State, sentences: Any, work: Callable[[Batch], np.ndarray], size: int
 ) -> np.ndarray:
     """`work`'s row for each sentence, or the row alone for one string."""
+
+    def run(some: list[Any], first_row: int = 0) -> np.ndarray:
+        batch = encode(state, some, first_row)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return require_finite(state, work(batch), batch.lengths)
+
     if isinstance(sentences, str):
-        return np.asarray(work(encode(state, [sentences]))[0])
+        return np.asarray(run([sentences])[0])
     if hasattr(sentences, "columns"):
         raise TypeError("the sentences are a table: pass its column of text, as in table['text']")
     if isinstance(sentences, bytes | Mapping) or not isinstance(sentences, Iterable):
@@ -62,15 +69,27 @@ def map_batches(
             f"not {type(sentences).__name__}"
         )
     rows = list(sentences)
-    shape = work(encode(state, [])).shape[1:]
-    result = np.empty((len(rows), *shape), np.float32)
+    result = np.empty((len(rows), *run([]).shape[1:]), np.float32)
 
     def fill(start: int) -> None:
-        result[start : start + size] = work(encode(state, rows[start : start + size], start))
+        result[start : start + size] = run(rows[start : start + size], start)
 
     workers = state.settings.threads if len(rows) > size else 1
     for_each(fill, range(0, len(rows), size), workers)
     return result
+
+
+def require_finite(state: State, rows: np.ndarray, lengths: ArrayLike) -> np.ndarray:
+    """`rows`, which come from sentences of these lengths. A product of free matrices can grow
+    without bound."""
+    if not np.isfinite(rows).all():
+        spoilt = ~np.isfinite(rows).reshape(len(rows), -1).all(axis=1)
+        longest = np.broadcast_to(lengths, len(rows))[spoilt].max()
+        raise OverflowError(
+            f"mode={state.settings.mode!r} overflows on a sentence of {longest:,} words: "
+            "split the text into shorter sentences"
+        )
+    return rows
 
 
 def _rereadable(sentence: Any) -> Any:

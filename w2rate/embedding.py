@@ -26,16 +26,8 @@ def embed(state: State, sentences: str | Iterable[Sentence], pooling: Pooling) -
 
     def work(batch: Batch) -> np.ndarray:
         pools = _Pools(state, batch)
-        with np.errstate(over="ignore", invalid="ignore"):
-            parts = [part for name in names for part in getattr(pools, name)()]
-            rows = np.concatenate(parts, axis=1, dtype=np.float32)
-        if not np.isfinite(rows).all():
-            longest = batch.lengths[~np.isfinite(rows).all(axis=1)].max()
-            raise OverflowError(
-                f"mode={state.settings.mode!r} overflows on a sentence of {longest:,} words: "
-                "split the text into shorter sentences"
-            )
-        return rows
+        parts = [part for name in names for part in getattr(pools, name)()]
+        return np.concatenate(parts, axis=1, dtype=np.float32)
 
     return map_batches(state, sentences, work, BATCH_SENTENCES)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._embed import Chains, expected_bags
-from .batches import Batch, Sentence, encode, map_batches
+from .batches import Batch, Sentence, encode, map_batches, require_finite
 from .state import State
 
 BATCH_SENTENCES = 256
@@ -36,7 +36,7 @@ def embed_tokens(state: State, sentence: Sentence) -> np.ndarray:
         after = np.cumsum(batch.known)
         for gap in (after - batch.known, after):
             parts.append(gaps[gap].reshape(tokens, layout.directions * layout.chain_size))
-    return np.concatenate(parts, axis=1, dtype=np.float32)
+    return require_finite(state, np.concatenate(parts, axis=1, dtype=np.float32), len(batch.ids))
 
 
 def score(state: State, sentences: str | Iterable[Sentence]) -> Any:
@@ -57,7 +57,9 @@ def predict(state: State, left: Sentence, right: Sentence, topn: int) -> list[tu
     gap = int(batch.offsets[1])
     ids = np.insert(batch.ids, gap, 0)  # any word will do: none is in its own context
     context = _contexts(state, ids, np.array([0, len(ids)], np.int64))[gap]
-    logs = _gains_of_all(state, context) + np.log(np.maximum(state.vocabulary.counts, 1))
+    with np.errstate(over="ignore", invalid="ignore"):
+        gains = require_finite(state, _gains_of_all(state, context), len(batch.ids))
+    logs = gains + np.log(np.maximum(state.vocabulary.counts, 1))
     chances = np.exp(logs - logs.max())
     chances /= chances.sum()
     best = np.argsort(-chances, kind="stable")[:topn].tolist()
