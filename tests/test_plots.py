@@ -1,3 +1,4 @@
+import copy
 import json
 from xml.etree import ElementTree
 
@@ -45,6 +46,17 @@ def test_the_walk_shows_the_models_distributions(model):
     assert dots == [(step, (walk[step + 1] - walk[step]).argmax()) for step in (0, 2)]
     for state, label in zip(states, ax.get_yticklabels(), strict=True):
         assert label.get_text().startswith(model.state_words(1)[state][0][:3])
+
+
+def test_a_word_added_to_wv_is_unknown_to_the_walk(model, saved, capsys):
+    edited = copy.copy(model)
+    edited.wv["zebra"] = np.ones(8)
+    ax = plot_walk(edited, "dog zebra").axes[0]
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["dog", "[zebra]"]
+    assert ax.lines[0].get_xdata().tolist() == [0]
+    edited.save(saved)
+    main(["inspect", saved, "dog zebra", "--json"])
+    assert json.loads(capsys.readouterr().out)["known"] == [True, False]
 
 
 def test_transitions_go_from_column_to_row_on_given_axes(model):

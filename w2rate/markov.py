@@ -31,6 +31,13 @@ def distribution(state: State, tokens: Sentence) -> np.ndarray:
     return np.asarray(moved.astype(np.float64) / len(moved))
 
 
+def walk(state: State, tokens: list[str]) -> tuple[np.ndarray, list[bool]]:
+    """The distribution before the first token and after each, and whether the chain knows each.
+    It does not know a word that was only added to `wv`."""
+    known = encode(state, [tokens]).known.tolist()
+    return np.array([distribution(state, tokens[:end]) for end in range(len(tokens) + 1)]), known
+
+
 def state_words(state: State, topn: int) -> list[list[str]]:
     common = np.argsort(-state.vocabulary.counts, kind="stable")[:COMMON_WORDS]
     if _is_chain(state):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from . import markov
 from .batches import Sentence
 from .model import Word2Rate
 from .tokenizers import tokenize
@@ -35,8 +36,7 @@ def plot_walk(model: Word2Rate, sentence: Sentence, ax: Axes | None = None) -> F
     tokens = tokenize(sentence, model.tokenizer) if isinstance(sentence, str) else list(sentence)
     if not 1 <= len(tokens) <= MAX_TOKENS:
         raise ValueError(f"a walk needs 1 to {MAX_TOKENS} words, not {len(tokens):,}")
-    walk = np.array([model.distribution(tokens[:end]) for end in range(len(tokens) + 1)])
-    known = [token in model.wv.key_to_index for token in tokens]
+    walk, known = markov.walk(model._trained_state(), tokens)
     steps = np.flatnonzero(known)
     path = np.diff(walk, axis=0).argmax(axis=1)[steps].tolist()
     # States go in the order of their first visit, so that the line reads from the top down.

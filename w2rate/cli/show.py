@@ -5,11 +5,10 @@ import os
 import time
 from typing import Any
 
-import numpy as np
-
 from .. import demo as demonstration
+from .. import markov
+from ..local_files import atomic_output
 from ..model import Word2Rate
-from ..storage import atomic_output
 from ..tokenizers import tokenize
 from . import options
 from .files import STANDARD, check_output, load_word2rate, output_path
@@ -52,8 +51,7 @@ def inspect(args: argparse.Namespace) -> None:
         _draw(model, tokens, args)
         if args.output == STANDARD:
             return
-    walk = np.array([model.distribution(tokens[:end]) for end in range(len(tokens) + 1)])
-    known = [token in model.wv.key_to_index for token in tokens]
+    walk, known = markov.walk(model._trained_state(), tokens)
     if args.json:
         print(to_json({"states": states, "tokens": tokens, "known": known, "walk": walk.tolist()}))
         return
