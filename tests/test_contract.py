@@ -293,6 +293,39 @@ def test_ngrams_are_not_copied_for_vectors_that_nobody_kept(monkeypatch):
 
 
 @embedders
+def test_callbacks_and_progress_can_be_assigned_after_loading(entry, model, path, capsys):
+    model.save(path)
+    loaded, seen = entry.kind.load(path), []
+    loaded.callbacks, loaded.progress = [On(epoch_end=seen.append)], True
+    entry.train_more(loaded, 2)
+    assert seen == [loaded] * 2 and "100%" in capsys.readouterr().err
+    with pytest.raises(TypeError, match="a callback is"):
+        loaded.callbacks = [print]
+
+
+@embedders
+def test_a_method_of_wv_is_pointed_to(model):
+    with pytest.raises(AttributeError, match=r"use model\.wv\.doesnt_match"):
+        model.doesnt_match(["cat", "dog"])
+
+
+@pytest.mark.parametrize("role", ["corpus", "folder", "held_out"])
+def test_a_checkpoint_never_replaces_the_text(tmp_path, role):
+    (file := tmp_path / "text.txt").write_text("the cat dog\n")
+    model = MODELS["default"].make({"corpus": file, "folder": tmp_path}.get(role, TEXT))
+    with pytest.raises(ValueError, match="would destroy"):
+        model.train(checkpoint=file, held_out=file if role == "held_out" else None)
+    assert file.read_text() == "the cat dog\n"
+
+
+def test_a_hidden_checkpoint_may_lie_in_the_corpus_folder(tmp_path):
+    (tmp_path / "text.txt").write_text("the cat dog\n")
+    (tmp_path / ".run").touch()
+    MODELS["default"].make(tmp_path).train(checkpoint=tmp_path / ".run")
+    assert len(Word2Rate.load(tmp_path / ".run").history) == 2
+
+
+@embedders
 def test_wv_cannot_be_replaced(model):
     with pytest.raises(AttributeError, match=r"cannot be replaced.*model\.wv\[word\]"):
         model.wv = KeyedVectors(8)

@@ -1,14 +1,18 @@
 """What every model that learns word vectors from a corpus shares."""
 
 import copy
+import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .arguments import flag
 from .corpus import Corpus
+from .local_files import FilePath
 from .sources import check_source, is_one_pass
 from .team import ALONE, Team
 from .vectors import KeyedVectors
@@ -30,6 +34,28 @@ def one_source(**sources: Any) -> Any:
     if len(given) > 1:
         raise ValueError(f"give the corpus once, not as both {' and '.join(given)}")
     return next(iter(given.values()), None)
+
+
+def refuse_overwriting(output: FilePath, *sources: Any) -> None:
+    """Refuse an output that is one of the sources, or a file that is read as part of a folder."""
+    target = _real_path(output)
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            continue
+        root = _real_path(source)
+        if target == root:
+            raise ValueError(f"writing {output} would destroy {source}: choose another name")
+        if target.is_relative_to(root) and target.is_file():
+            hidden = any(part.startswith(".") for part in target.relative_to(root).parts)
+            if not hidden:
+                raise ValueError(
+                    f"writing {output} would destroy a file that is read as part of {source}: "
+                    "write outside that folder"
+                )
+
+
+def _real_path(path: FilePath) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(os.fsdecode(path))))
 
 
 def checked_callbacks(callbacks: Iterable[Any] | None) -> tuple[Any, ...]:
@@ -83,6 +109,24 @@ class CorpusModel:
     def wv(self) -> KeyedVectors:
         raise NotImplementedError
 
+    @property
+    def callbacks(self) -> tuple[Any, ...]:
+        """Those that `train` calls, unless it is given others."""
+        return self._callbacks
+
+    @callbacks.setter
+    def callbacks(self, callbacks: Iterable[Any] | None) -> None:
+        self._callbacks = checked_callbacks(callbacks)
+
+    @property
+    def progress(self) -> bool | None:
+        """Whether training shows a bar. With None, a terminal gets one."""
+        return self._progress
+
+    @progress.setter
+    def progress(self, show: bool | None) -> None:
+        self._progress = None if show is None else flag("progress", show)
+
     def _hold(self, source: Any) -> None:
         """Keep the constructor's corpus. A generator or open file may not last, so read it now."""
         if source is None:
@@ -131,7 +175,9 @@ class CorpusModel:
     def __getattr__(self, name: str) -> Any:
         if name in self._SETTINGS:
             return self.settings.threads if name == "workers" else getattr(self.settings, name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        of_wv = hasattr(KeyedVectors, name) and name[0] != "_"
+        advice = f": use model.wv.{name}" if of_wv else ""
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "wv":

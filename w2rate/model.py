@@ -8,26 +8,28 @@ from typing import Any, Self
 import numpy as np
 
 from . import embedding, language, markov
+from .arguments import flag, real, whole
 from .base import (
     CorpusModel,
     NotTrainedError,
     checked_callbacks,
     notify,
     one_source,
+    refuse_overwriting,
     warn_of_lost_edits,
 )
 from .batches import Sentence
 from .corpus import Corpus
 from .distributed import join
 from .embedding import Pooling
+from .local_files import FilePath, check_writable
 from .model_file import load_state, save_state
 from .plan import Plan
 from .progress import logger
 from .readout import vocabulary_only
 from .runs import Run
-from .settings import Settings, flag, real, refuse_unknown, whole
+from .settings import Settings, refuse_unknown
 from .state import State
-from .storage import FilePath, check_writable
 from .team import together
 from .training import Epoch, Schedule, fingerprint, mean_loss
 from .vectors import KeyedVectors
@@ -100,8 +102,7 @@ class Word2Rate(CorpusModel):
         refuse_unknown(refused)
         given = locals()
         self.settings = Settings(**{name: given[name] for name in self._SETTINGS})
-        self._callbacks = checked_callbacks(callbacks)
-        self._progress = None if progress is None else flag("progress", progress)
+        self.callbacks, self.progress = callbacks, progress
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
 
     # Training
@@ -118,7 +119,7 @@ class Word2Rate(CorpusModel):
     ) -> Self:
         """Count the words and make their rows. `update=True` adds to the present vocabulary,
         whose indices and rows stay as they are."""
-        old = self._idle_state()
+        old, update = self._idle_state(), flag("update", update)
         if old and old.trained and not update:
             raise ValueError(
                 "this would throw away a trained model: pass update=True to add words, "
@@ -167,14 +168,15 @@ class Word2Rate(CorpusModel):
             self._join(join(mpi))
         listeners = self._callbacks if callbacks is None else checked_callbacks(callbacks)
         seconds = real("checkpoint_seconds", checkpoint_seconds, 0, float("inf"))
-        if checkpoint is not None and self._team.leads:
-            check_writable(checkpoint)
-        if resume and (epochs, start_alpha, end_alpha) != (None, None, None):
+        if flag("resume", resume) and (epochs, start_alpha, end_alpha) != (None, None, None):
             raise ValueError("a resumed run keeps its own epochs and rates: leave them out")
         schedule = self._new_schedule(epochs, start_alpha, end_alpha)
         source = one_source(
             sentences=sentences, corpus_iterable=corpus_iterable, corpus_file=corpus_file
         )
+        if checkpoint is not None and self._team.leads:
+            check_writable(checkpoint)
+            refuse_overwriting(checkpoint, self._source, source, held_out)
         corpus = self._take_corpus(source)
         _require_contexts(corpus)
         schedule.corpus = fingerprint(corpus, self._team)

@@ -6,12 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .arguments import MAX_COUNT, real, whole
 from .huffman import is_tree
 from .layout import Layout
+from .local_files import FilePath
 from .readout import Readout
-from .settings import MAX_COUNT, Settings, real, whole
+from .settings import Settings
 from .state import State
-from .storage import FilePath, Stored, read_file, string_tensors, write_file
+from .storage import Stored, read_file, string_tensors, write_file
 from .training import Epoch, Schedule
 from .vocabulary import Vocabulary
 from .weights import Weights, table_shapes

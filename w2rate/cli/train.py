@@ -175,7 +175,7 @@ def _model(args: argparse.Namespace) -> Any:
     if not args.resume:
         return (GloVe if args.glove else Word2Rate)(**given, progress=progress)
     model = Word2Rate.load(args.checkpoint)
-    model._progress = progress
+    model.progress = progress
     asked = Settings(**model.settings.as_dict() | given)
     for name, value in given.items():
         if name in ("workers", "encoding"):
