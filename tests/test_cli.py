@@ -143,6 +143,7 @@ def test_resume_equals_an_unbroken_run(run, model, monkeypatch):
         ("train corpus.txt -o nowhere/n.w2r", "does not exist"),
         ("train corpus.txt -o .", "not a folder"),
         ("train corpus.txt -o ./corpus.txt", "would destroy"),
+        ("train . -o corpus.txt", "would destroy"),
         ("train corpus.txt -o n.w2r --checkpoint nowhere/c", "does not exist"),
         ("train corpus.txt -o n.w2r --held-out absent.txt", "absent.txt"),
         ("train corpus.txt -o n.w2r --resume", "--checkpoint"),
@@ -158,6 +159,8 @@ def test_resume_equals_an_unbroken_run(run, model, monkeypatch):
         ("similar m.w2r dog man --minus dgo", "did you mean 'dog'"),
         ("embed m.w2r --pooling max", "pooling must be"),
         ("embed m.w2r corpus.txt -o m.w2r", "would destroy"),
+        ("embed m.w2r . -o v.npy", "is a folder"),
+        ("embed m.w2r dog", "pipe it in"),
         ("embed m.w2r m.w2r", "line 1"),
         ("export m.w2r --format projector", "folder"),
         ("evaluate m.w2r", "nothing to evaluate"),
@@ -198,7 +201,8 @@ def test_embed_gives_a_row_for_each_line(run, model):
     np.testing.assert_array_equal(np.float32(list(map(json.loads, out.splitlines()))), wanted)
     run("embed m.w2r - -o v.npy --pooling mean,fit", stdin=text)
     np.testing.assert_array_equal(np.load("v.npy"), model.embed(lines, ("mean", "fit")))
-    assert run("embed m.w2r") == (0, b"", "")
+    assert run("embed m.w2r") == run("embed m.w2r -o v.npy") == (0, b"", "")
+    assert np.load("v.npy").shape == (0, wanted.shape[1])
 
 
 @settings(deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
@@ -228,6 +232,20 @@ def test_export(run, model, name, reading):
     np.testing.assert_array_equal(loaded[WORDS], model.wv[WORDS])
     with gzip.open("v.gz") as file:
         assert run(f"export m.w2r --format {name}")[1] == file.read()
+
+
+def test_an_outputs_name_chooses_its_format(run, model):
+    for name in ("v.bin", "v.bin.gz"):
+        run(f"export m.w2r -o {name}")
+        loaded = KeyedVectors.load_word2vec_format(name, binary=True)
+        np.testing.assert_array_equal(loaded[WORDS], model.wv[WORDS])
+    run("export m.w2r -o text.bin --format word2vec")
+    assert len(KeyedVectors.load_word2vec_format("text.bin")) == len(WORDS)
+    run("export m.w2r -o v.w2r")
+    np.testing.assert_array_equal(KeyedVectors.load("v.w2r")[WORDS], model.wv[WORDS])
+    run("embed m.w2r -o v.npy.gz", stdin=b"the dog")
+    with gzip.open("v.npy.gz") as file:
+        np.testing.assert_array_equal(np.load(file), model.embed(["the dog"]))
 
 
 def test_export_for_the_projector_and_for_w2rate(run):

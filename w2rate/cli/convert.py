@@ -1,6 +1,8 @@
 """The commands that write vectors for other programs: `embed` and `export`."""
 
 import argparse
+import os
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from . import options
 from .files import STANDARD, check_output, lines_of, load_word2rate, output_path, output_stream
 
 FORMATS = ("word2vec", "binary", "glove", "projector", "w2rate")
+_FORMAT_OF = {".bin": "binary", ".w2r": "w2rate"}
 
 
 def add_commands(commands: Any) -> None:
@@ -22,7 +25,7 @@ def add_commands(commands: Any) -> None:
     )
     options.add_model(parser)
     add = parser.add_argument
-    add("text", metavar="TEXT", nargs="?", default=STANDARD, help="a sentence a line (default: -)")
+    add("text", metavar="FILE", nargs="?", default=STANDARD, help="a sentence a line (default: -)")
     add("-o", "--output", metavar="FILE", default=STANDARD, help="text, or .npy (default: -)")
     options.add_pooling(parser)
     options.add_encoding(parser)
@@ -37,7 +40,11 @@ def add_commands(commands: Any) -> None:
     options.add_model(parser)
     add = parser.add_argument
     add("-o", "--output", metavar="PATH", default=STANDARD, help="(default: -)")
-    add("--format", choices=FORMATS, default="word2vec", help="(default: word2vec)")
+    add(
+        "--format",
+        choices=FORMATS,
+        help="(default: word2vec, but binary for .bin, w2rate for .w2r)",
+    )
     add("--replace-spaces", metavar="TEXT", help="a stand-in, such as _, for spaces in words")
 
 
@@ -46,7 +53,7 @@ def embed(args: argparse.Namespace) -> None:
 
     Row n belongs to line n: a line that is blank or has no known word gets a row too.
     """
-    as_array = args.output.lower().endswith(".npy")
+    as_array = _extension(args.output) == ".npy"
     if as_array and args.json:
         raise ValueError("--json writes text, so its output cannot be a .npy file")
     check_output(args.output, args.model, args.text)
@@ -58,7 +65,7 @@ def embed(args: argparse.Namespace) -> None:
         line = b"[" + row_format(no_rows, b", ").rstrip() + b"]\n"
     with output_stream(args.output) as output:
         if as_array:
-            np.save(output, np.concatenate([no_rows, *batches]))
+            _write_npy(output, np.concatenate([no_rows, *batches]))
         else:
             output.writelines(line % tuple(row.tolist()) for rows in batches for row in rows)
 
@@ -69,20 +76,32 @@ def export(args: argparse.Namespace) -> None:
     word2vec is text with a header, binary is word2vec's .bin, and glove is text with no header.
     projector is a folder for TensorBoard, and w2rate is a smaller file for KeyedVectors.load.
     """
-    if args.format != "projector":
-        check_output(args.output, args.model, binary=args.format in ("binary", "w2rate"))
+    form = args.format or _FORMAT_OF.get(_extension(args.output), "word2vec")
+    if form != "projector":
+        check_output(args.output, args.model, binary=form in ("binary", "w2rate"))
     elif args.output == STANDARD:
         raise ValueError("the projector reads a folder: name one with -o")
     vectors = KeyedVectors.load(args.model, mmap="r")
     with output_path(args.output) as path:
-        if args.format == "projector":
+        if form == "projector":
             vectors.save_projector(path)
-        elif args.format == "w2rate":
+        elif form == "w2rate":
             vectors.save(path)
         else:
             vectors.save_word2vec_format(
                 path,
-                binary=args.format == "binary",
-                write_header=args.format != "glove",
+                binary=form == "binary",
+                write_header=form != "glove",
                 replace_spaces=args.replace_spaces,
             )
+
+
+def _write_npy(output: Any, array: np.ndarray) -> None:
+    """np.save would write to the descriptor, and so past a compressor."""
+    np.lib.format.write_array_header_1_0(output, np.lib.format.header_data_from_array_1_0(array))
+    output.write(array.ravel().data)
+
+
+def _extension(path: str) -> str:
+    """In lower case, and apart from that of any compression."""
+    return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", path.lower()))[1]

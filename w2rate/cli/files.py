@@ -11,14 +11,16 @@ from typing import Any
 
 from .. import classifier_state, glove, model_file
 from .._text import SENTENCE_END
+from ..base import refuse_overwriting
+from ..local_files import check_writable
 from ..model import Word2Rate
 from ..sources import source_blocks
-from ..storage import check_writable, read_file
+from ..storage import read_file
 from ..text_files import open_output
 from ..vectors import KeyedVectors
 
 STANDARD = "-"
-CLASSES: dict[str, Any] = {
+_CLASSES: dict[str, Any] = {
     model_file.KIND: Word2Rate,
     glove.KIND: glove.GloVe,
     "vectors": KeyedVectors,
@@ -30,9 +32,9 @@ def load_model(path: str) -> Any:
     kind = read_file(path, only=()).kind
     if kind == classifier_state.KIND:
         raise ValueError(f"{path} is a classifier, which has no word vectors: see w2rate classify")
-    if kind not in CLASSES:
+    if kind not in _CLASSES:
         raise ValueError(f"{path} holds a saved {kind!r}, which is new to this w2rate: upgrade it")
-    return CLASSES[kind].load(path, mmap="r")
+    return _CLASSES[kind].load(path, mmap="r")
 
 
 def load_word2rate(path: str, job: str) -> Word2Rate:
@@ -53,6 +55,11 @@ def source_of(path: str) -> Any:
 
 def lines_of(path: str, encoding: str) -> Iterator[list[str]]:
     """The lines of a text, blank ones too, a batch at a time. It is read as a corpus is."""
+    local = os.path.expanduser(path)
+    if path != STANDARD and os.path.isdir(local):  # nothing would say which file a row came from
+        raise ValueError(f"{path} is a folder: name one file, or pipe the files in")
+    if path != STANDARD and "://" not in path and not os.path.exists(local):
+        raise FileNotFoundError(f"no file is named {path!r}. To give text itself, pipe it in.")
     unfinished: list[bytes] = []
     # The reader ends the last block itself, whether or not the text had a final newline.
     blocks = itertools.chain(source_blocks(source_of(path), encoding, (0, 1)), [None])
@@ -73,9 +80,7 @@ def check_output(path: str, *inputs: str | None, binary: bool = False) -> None:
             raise ValueError("this output is binary: name a file, or redirect standard output")
         return
     check_writable(path)
-    for other in inputs:
-        if other not in (None, STANDARD) and _real(path) == _real(str(other)):
-            raise ValueError(f"writing {path} would destroy {other}: choose another name")
+    refuse_overwriting(path, *(other for other in inputs if other != STANDARD))
 
 
 @contextlib.contextmanager
@@ -95,7 +100,3 @@ def output_path(path: str) -> Iterator[str]:
         yield (name := os.path.join(folder, "output"))
         with open(name, "rb") as written:
             shutil.copyfileobj(written, sys.stdout.buffer)
-
-
-def _real(path: str) -> str:
-    return os.path.realpath(os.path.expanduser(path))
