@@ -79,6 +79,11 @@ def test_workers_do_not_change_the_results(data):
     assert 50 < one["MR"].score < 100
 
 
+def test_minus_one_workers_means_every_cpu(data, monkeypatch):
+    monkeypatch.setattr("w2rate.arguments.available_cpus", lambda: 1)
+    assert evaluate(encode, data, "SST2", workers=-1)["SST2"].score == 100
+
+
 def test_dev_score_ignores_the_test_split(data):
     path = data / "downstream/SST/binary/sentiment-test"
     path.write_text("good\t0\nbad\t1\n")

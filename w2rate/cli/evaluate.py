@@ -31,7 +31,7 @@ def add_commands(commands: Any) -> None:
     add("--tasks", metavar="NAME", nargs="+", help="downstream (default), probing, all, or names")
     add("--quick", action="store_true", help="cross-validate with 5 folds, not 10")
     add("--standardize", action="store_true", help="scale each feature first")
-    add("--workers", metavar="N", type=options.count, help="processes (default: every CPU)")
+    add("--workers", metavar="N", type=int, help="processes (default: every CPU)")
     options.add_pooling(parser)
 
     add = parser.add_argument_group("word tasks").add_argument

@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..embedding import Pooling
+
 
 class Model(Protocol):
     @property
@@ -13,7 +15,6 @@ class Model(Protocol):
 
 
 Encoder = Model | Callable[..., Any]
-Pooling = str | tuple[str, ...] | None
 
 # Pair features are products, and gradients are squared: all must stay within float32.
 LARGEST_VALUE = 1e8

@@ -9,8 +9,9 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ..threads import available_cpus
-from .encoders import Encoder, Pooling, embedder
+from ..arguments import thread_count
+from ..embedding import Pooling
+from .encoders import Encoder, embedder
 from .protocol import Examples, Result, plan
 from .tasks import Split, Tokens, load_task, task_names
 
@@ -38,11 +39,10 @@ def evaluate(
     standardize: scale each feature by its mean and deviation in the training rows.
     lowercase: lower-case the tokens. By default, only for a model whose words are lower-case.
     pooling: passed on to the encoder, if given.
-    workers: processes that fit classifiers. By default, one for each CPU.
+    workers: processes that fit classifiers. With None or -1, one for each CPU.
     progress: show progress bars. By default, only on a terminal.
     """
-    if workers is not None and (not isinstance(workers, int | np.integer) or workers < 1):
-        raise ValueError(f"workers must be a whole number from 1 up, or None, not {workers!r}")
+    processes = thread_count(workers)
     embed = embedder(encoder, lowercase, pooling)
     hidden = None if progress is None else not progress
     loaded = {name: load_task(name, data) for name in task_names(tasks)}
@@ -57,9 +57,7 @@ def evaluate(
         parallel_config("loky", inner_max_num_threads=1),
         tqdm(total=len(jobs), unit="job", disable=hidden) as bar,
     ):
-        pool = Parallel(
-            min(workers or available_cpus(), len(jobs)), return_as="generator", batch_size=1
-        )
+        pool = Parallel(min(processes, len(jobs)), return_as="generator", batch_size=1)
         outcomes = pool(delayed(job)() for job in jobs)
         pending: list[Any] = []
         names = iter(plans)
