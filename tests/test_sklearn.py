@@ -81,6 +81,12 @@ def test_a_trained_model_is_used_as_it_is(model, tmp_path):
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(pipeline)).transform(TEXTS), wanted)
 
 
+def test_a_new_model_replaces_the_one_in_use(model):
+    other = Word2Rate(TEXTS, vector_size=4, min_count=1, sample=0, workers=1).train()
+    step = Word2RateTransformer(model).fit(TEXTS).set_params(model=other)
+    np.testing.assert_array_equal(step.transform(TEXTS), other.embed(TEXTS))
+
+
 def test_refusals(model):
     step = Word2RateTransformer(model)
     with pytest.raises(TypeError, match="column of texts"):

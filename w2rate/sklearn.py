@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from .embedding import Pooling
+from .local_files import FilePath
 from .model import Word2Rate
 from .settings import Settings
-from .storage import FilePath
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin
@@ -97,6 +97,13 @@ class Word2RateTransformer(TransformerMixin, BaseEstimator):
         """The names word2rate0, word2rate1 and so on, whatever the input was called."""
         size = self._fitted().embed([], self.pooling).shape[1]
         return np.array([f"word2rate{column}" for column in range(size)], object)
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. A new `model` needs no fit, so it takes over at once."""
+        if params.get("model", self.model) is not self.model:
+            self.__dict__.pop("model_", None)
+        super().set_params(**params)
+        return self
 
     def _fitted(self) -> Word2Rate:
         if self.model is not None and not hasattr(self, "model_"):  # it needs no fit
