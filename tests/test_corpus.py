@@ -24,7 +24,8 @@ from hypothesis import strategies as st
 
 from w2rate import blocks, sources
 from w2rate.blocks import MAX_TOKEN_BYTES
-from w2rate.corpus import END, check_source, is_one_pass, read_corpus
+from w2rate.corpus import END, read_corpus
+from w2rate.sources import check_source, is_one_pass
 from w2rate.tokenizers import TOKENIZERS, tokenize
 
 TEXT = "the café is open\nthe end\n"

@@ -111,6 +111,9 @@ def test_counting_stays_within_its_memory():
 def test_a_full_disk_is_explained_and_loses_nothing(monkeypatch):
     class Full:
         def seek(self, offset):
+            return offset
+
+        def write(self, data):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     def full_file(self):

@@ -12,7 +12,8 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from w2rate import storage
-from w2rate.storage import atomic_output, check_writable, read_file, string_tensors, write_file
+from w2rate.local_files import atomic_output, check_writable
+from w2rate.storage import read_file, string_tensors, write_file
 
 STRINGS = ["", "new york", "a\nb", "\0", "日本語", "\ud800", "😀"]
 TENSORS = {
@@ -174,10 +175,11 @@ def test_permissions_and_links_are_as_after_a_plain_write(path, tmp_path):
 
 
 @posix_only
-def test_a_pipe_is_written_not_replaced(tmp_path):
+def test_a_pipe_is_written_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     os.mkfifo(tmp_path / "pipe")
     reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
-    with atomic_output(tmp_path / "pipe") as file:
+    with atomic_output("~/pipe") as file:
         file.write(b"words")
     assert os.read(reader, 9) == b"words"
     os.close(reader)

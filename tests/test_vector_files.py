@@ -193,8 +193,17 @@ def test_the_home_folder_is_expanded(wv, tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path))
     wv.save("~/native")
     wv.save_word2vec_format("~/text")
+    wv.save_projector("~/projector")
     assert list(KeyedVectors.load("~/native")) == list(load("~/text")) == WORDS
-    assert sorted(os.listdir(tmp_path)) == ["native", "text"]
+    assert sorted(os.listdir(tmp_path)) == ["native", "projector", "text"]
+
+
+@pytest.mark.parametrize("save", [KeyedVectors.save, KeyedVectors.save_projector])
+def test_a_url_is_not_taken_for_a_local_name(wv, tmp_path, monkeypatch, save):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="not a local path"):
+        save(wv, (tmp_path / "out").as_uri())
+    assert not os.listdir(tmp_path)
 
 
 def test_a_failed_export_leaves_the_earlier_file(wv, tmp_path):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
-from w2rate._text import SENTENCE_END, Buffer, mark_lines, token_edges
+from ._text import SENTENCE_END, Buffer, mark_lines, token_edges
 
 MAX_TOKEN_BYTES = 1 << 20
 # This many characters fit in MAX_TOKEN_BYTES, so a token that is too long spans two pieces.

@@ -9,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 
 from . import classifier_state
+from .arguments import thread_count
 from .base import NotTrainedError
 from .classifier_state import ClassifierSettings, Fitted
 from .labels import label_list, read_labelled
+from .local_files import FilePath
 from .model import Word2Rate
-from .settings import thread_count
 from .sources import check_source
 from .state import State
-from .storage import FilePath
 
 
 class TextClassifier:

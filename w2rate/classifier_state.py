@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from .arguments import checked_workers, flag, real, thread_count, whole
 from .corpus import read_corpus
 from .labels import class_array, label_list
 from .layout import padded
+from .local_files import FilePath
 from .memory import require_memory
 from .network import Documents, Network
 from .pretraining import ChainFeatures, feature_count, fill_word_rows
-from .settings import MAX_SIZE, Settings, flag, real, thread_count, whole
+from .settings import MAX_SIZE, Settings
 from .state import State
-from .storage import FilePath, read_file, string_tensors, write_file
+from .storage import read_file, string_tensors, write_file
 from .text_files import text_encoding
 from .threads import for_each
 from .tokenizers import splits_punctuation
@@ -59,7 +61,7 @@ class ClassifierSettings:
             "bucket": whole("bucket", self.bucket, 1, MAX_BUCKET),
             "min_count": whole("min_count", self.min_count, 0),
             "chains": flag("chains", self.chains),
-            "workers": None if self.workers in (None, -1) else thread_count(self.workers),
+            "workers": checked_workers(self.workers),
             "seed": whole("seed", self.seed, 0),
             "progress": None if self.progress is None else flag("progress", self.progress),
         }

@@ -16,6 +16,7 @@ import numpy as np
 
 from ._glove import count_words, deal, merge, place
 from .corpus import END, Corpus
+from .local_files import write_scratch
 from .threads import for_each, run_threads
 from .vocabulary import UNKNOWN, Vocabulary
 
@@ -47,16 +48,8 @@ class PairFile:
         data = pairs.view(np.uint8).data
         with self._lock:
             start = self._length
-            try:
-                self._file.seek(start * PAIR.itemsize)
-                while data:
-                    data = data[self._file.write(data) :]
-            except OSError as error:
-                raise OSError(
-                    error.errno,
-                    f"cannot write the co-occurrence counts to {tempfile.gettempdir()}: "
-                    f"{error.strerror}. Set TMPDIR to a folder with more room, or lower window.",
-                ) from error
+            self._file.seek(start * PAIR.itemsize)
+            write_scratch(self._file, data, "the co-occurrence counts, which grow with window")
             self._length += len(pairs)
         return start
 

@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from w2rate._text import END, WordTable, renumber, tally
-from w2rate.sources import check_source, is_one_pass, source_blocks
-from w2rate.tokenizers import separator
-
-__all__ = ["END", "Corpus", "check_source", "is_one_pass", "read_corpus"]
+from ._text import END, WordTable, renumber, tally
+from .local_files import write_scratch
+from .sources import source_blocks
+from .tokenizers import separator
 
 # Each scanner keeps its own table of words, and the one thread that decodes cannot feed more.
 MAX_SCANNERS = 4
@@ -122,18 +121,7 @@ class _Writer:
         if len(ids):
             self.after_end = ids[-1] == END
             self.length += len(ids)
-            self._write(ids.data.cast("B"))
-
-    def _write(self, data: memoryview) -> None:
-        try:
-            while data:
-                data = data[self.file.write(data) :]
-        except OSError as error:
-            raise OSError(
-                error.errno,
-                f"cannot write the encoded corpus to {tempfile.gettempdir()}: {error.strerror}. "
-                "It takes 4 bytes a token. Set TMPDIR to a folder with more room.",
-            ) from error
+            write_scratch(self.file, ids.data.cast("B"), "the encoded corpus, at 4 bytes a token")
 
     def finish(self) -> Corpus:
         # The mapping outlives the file object. An empty file cannot be mapped.

@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .corpus import Corpus, is_one_pass, read_corpus
+from .corpus import Corpus, read_corpus
+from .sources import is_one_pass
 from .team import ALONE, Team
 
 T = TypeVar("T")

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ._glove import fit_pairs
+from .arguments import checked_workers, flag, real, thread_count, whole
 from .base import (
     CorpusModel,
     NotTrainedError,
@@ -22,10 +23,11 @@ from .base import (
 from .cooccurrence import Budget, PairFile, count_pairs
 from .corpus import Corpus
 from .layout import padded
+from .local_files import FilePath
 from .memory import aligned_zeros, require_memory
 from .progress import Progress, logger
-from .settings import MAX_SIZE, MAX_WINDOW, flag, real, thread_count, whole
-from .storage import FilePath, read_file, write_file
+from .settings import MAX_SIZE, MAX_WINDOW
+from .storage import read_file, write_file
 from .text_files import text_encoding
 from .threads import run_threads
 from .tokenizers import splits_punctuation
@@ -71,7 +73,7 @@ class GloVeSettings:
             "x_max": real("x_max", self.x_max, 1e-6, 1e12),
             "power": real("power", self.power, 0, 10),
             "memory_gb": real("memory_gb", self.memory_gb, 0.01),
-            "workers": None if self.workers in (None, -1) else thread_count(self.workers),
+            "workers": checked_workers(self.workers),
             "seed": whole("seed", self.seed, 0),
         }
         self.__dict__.update(checked)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .storage import FilePath
+from .local_files import FilePath
 from .text_files import read_lines
 
 PREFIX = "__label__"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from w2rate.storage import FilePath, atomic_output
-from w2rate.vector_files import row_format
+from .local_files import FilePath, atomic_output, local_path
+from .vector_files import row_format
 
 _CONFIG = b"""embeddings {
   tensor_name: "words"
@@ -27,7 +27,7 @@ def write_projector(
     labels = [repr(word) if _UNSAFE_LABEL.search(word) else word for word in words]
     if counts is not None:  # several columns must have a heading, and a single one must not
         labels = ["word\tcount", *map("{}\t{}".format, labels, counts.tolist())]
-    folder = Path(folder)
+    folder = Path(local_path(folder))
     folder.mkdir(parents=True, exist_ok=True)
     line = row_format(vectors, b"\t")
     with (

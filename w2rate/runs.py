@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from .corpus import Corpus
+from .local_files import FilePath
 from .merging import Merger
 from .model_file import save_state
 from .plan import Plan
 from .progress import Progress, logger
 from .state import State
-from .storage import FilePath
 from .team import ALONE, Team
 from .training import DivergenceError, Schedule, Trainer, mean_loss
 

@@ -2,15 +2,14 @@
 
 import difflib
 import math
-import numbers
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
+from .arguments import MAX_COUNT, checked_workers, flag, real, thread_count, whole
 from .recipes import Recipe, recipe_for
 from .subwords import MAX_BUCKET, MAX_NGRAM
 from .text_files import text_encoding
-from .threads import available_cpus
 from .tokenizers import splits_punctuation
 
 DEFAULT_MODE = "fos+bifop"
@@ -19,8 +18,6 @@ MATRIX = ("fop", "sos", "fop_minus", "cmow", "bifop")
 MAX_SIZE = 10_000
 MAX_WINDOW = 10_000
 MAX_NEGATIVE = 1_000
-MAX_WORKERS = 4_096
-MAX_COUNT = 2**63 - 1
 
 # Keywords that people bring from gensim or fastText, and what to do instead.
 _FOREIGN = {
@@ -37,41 +34,6 @@ _FOREIGN = {
     "null_word": "padding is the identity, so leave it out",
     "comment": "a model holds no comment, so leave it out",
 }
-
-
-def whole(name: str, value: Any, least: int, most: int = MAX_COUNT) -> int:
-    """An integer argument, checked."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if not least <= int(value) <= most:
-        bound = f"at least {least}" if int(value) < least else f"at most {most:,}"
-        raise ValueError(f"{name} must be {bound}, not {value}")
-    return int(value)
-
-
-def real(name: str, value: Any, least: float, most: float = 1e6, *, above: bool = False) -> float:
-    """A real argument, checked. With `above`, it may not equal `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    number = float(value)
-    if not least <= number <= most or (above and number == least):
-        low = "above" if above else "at least"
-        raise ValueError(f"{name} must be {low} {least:g} and at most {most:g}, not {value}")
-    return number
-
-
-def flag(name: str, value: Any) -> bool:
-    """A switch, checked. 0 and 1 are gensim's spelling."""
-    if isinstance(value, str) or value not in (0, 1):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
-
-
-def thread_count(workers: int | None) -> int:
-    """The threads to use: None and -1 mean every CPU that this process may use."""
-    if workers is None or workers == -1:
-        return available_cpus()
-    return whole("workers", workers, 1, MAX_WORKERS)
 
 
 def parse_mode(mode: str) -> tuple[str | None, str | None]:
@@ -146,8 +108,7 @@ class Settings:
             self._whole("max_final_vocab", 0, 1)
         self._whole("epochs", 5, 1)
         self._whole("seed", 1, 0)
-        if self.workers is not None:
-            self._set("workers", None if self.workers == -1 else thread_count(self.workers))
+        self._set("workers", checked_workers(self.workers))
         splits_punctuation(self.tokenizer)
         text_encoding(self.encoding)
 

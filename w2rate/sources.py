@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
-from w2rate._text import SENTENCE_END
-from w2rate.blocks import MAX_TOKEN_BYTES, row_blocks, stream_blocks
-from w2rate.text_files import load_smart_open, text_encoding
+from ._text import SENTENCE_END
+from .blocks import MAX_TOKEN_BYTES, row_blocks, stream_blocks
+from .text_files import load_smart_open, text_encoding
 
 # A line of more bytes than this may be divided between shares.
 LONG_LINE = 1 << 20

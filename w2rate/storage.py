@@ -4,29 +4,23 @@ The layout is written and read here because the safetensors package can neither 
 into NumPy nor stream one that is not contiguous. The tests check both directions against it.
 """
 
-import contextlib
-import errno
 import itertools
 import json
 import math
 import mmap as mapping
 import os
-import secrets
-import stat
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from w2rate.memory import CACHE_LINE, aligned_zeros
+from .local_files import FilePath, atomic_output, local_path
+from .memory import CACHE_LINE, aligned_zeros
 
 FORMAT_VERSION = 1
 MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
-
-FilePath = str | os.PathLike[str]
 
 _BLOCK_BYTES = 1 << 22
 _DTYPES = {
@@ -78,77 +72,12 @@ class Stored:
             raise self.damaged(f"{name!r} is not UTF-8") from None
 
 
-def pack_strings(strings: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The strings' UTF-8 bytes end to end, and the n + 1 offsets that part them."""
+def string_tensors(name: str, strings: Iterable[str]) -> dict[str, np.ndarray]:
+    """The tensors from which `Stored.strings(name)` reads `strings` back."""
     encoded = [string.encode("utf-8", "surrogatepass") for string in strings]
     offsets = np.zeros(len(encoded) + 1, np.int64)
     np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=offsets[1:])
-    return np.frombuffer(b"".join(encoded), np.uint8), offsets
-
-
-def string_tensors(name: str, strings: Iterable[str]) -> dict[str, np.ndarray]:
-    """The tensors from which `Stored.strings(name)` reads `strings` back."""
-    text, offsets = pack_strings(strings)
-    return {name: text, f"{name}.offsets": offsets}
-
-
-def check_writable(path: FilePath) -> None:
-    """Raise now the error that saving to `path` would raise later. Leaves nothing behind."""
-    if not _is_stream(path):
-        file, temporary, _ = _open_temporary(path)
-        file.close()
-        temporary.unlink()
-
-
-@contextlib.contextmanager
-def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only when it is complete and on disk."""
-    if _is_stream(path):
-        with open(path, "wb") as stream:
-            yield stream
-        return
-    file, temporary, target = _open_temporary(path)
-    try:
-        with file:
-            with contextlib.suppress(OSError):  # a private file stays private
-                temporary.chmod(stat.S_IMODE(target.stat().st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except BaseException:
-        temporary.unlink(missing_ok=True)
-        raise
-
-
-def _is_stream(path: FilePath) -> bool:
-    """Whether `path` is a pipe or a device, which a rename would destroy."""
-    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
-
-
-def _local(path: FilePath) -> str:
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"expected a file's path, not {type(path).__name__}")
-    name = os.path.expanduser(os.fsdecode(path))
-    if "://" in name:
-        raise ValueError(f"{name} is not a local path; use a local file and copy it")
-    return name
-
-
-def _open_temporary(path: FilePath) -> tuple[BinaryIO, Path, Path]:
-    name = _local(path)
-    target = Path(os.path.realpath(name))  # write through a link, not over it
-    if target.is_dir() or name.endswith(("/", os.sep)):
-        raise IsADirectoryError(errno.EISDIR, "Give a file's name, not a folder's", name)
-    if not target.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "The folder to save into does not exist", name)
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, "The file is read-only", name)
-    temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.part")
-    try:
-        return open(temporary, "xb"), temporary, target
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, name) from None
+    return {name: np.frombuffer(b"".join(encoded), np.uint8), f"{name}.offsets": offsets}
 
 
 def write_file(
@@ -202,7 +131,7 @@ def read_file(
     """
     if mmap not in (None, "r", "c"):
         raise ValueError(f"mmap must be None, 'r' (read-only) or 'c' (copy-on-write), not {mmap!r}")
-    name = _local(path)
+    name = local_path(path)
     with open(name, "rb") as file:
         header = _read_header(file, name)
         found, metadata = _description(header.pop("__metadata__", None), name)

@@ -10,7 +10,8 @@ import zlib
 from collections.abc import Generator, Iterator
 from typing import Any, BinaryIO
 
-from w2rate.storage import FilePath, atomic_output, identify
+from .local_files import FilePath, atomic_output
+from .storage import identify
 
 MAX_LINE_LENGTH = 4_000_000
 

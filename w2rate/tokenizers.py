@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from w2rate._punctuation import separate_punctuation
+from ._punctuation import separate_punctuation
 
 TOKENIZERS = ("whitespace", "text")
 

@@ -12,9 +12,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from w2rate.memory import available_memory
-from w2rate.storage import FilePath
-from w2rate.text_files import open_input, read_lines
+from .local_files import FilePath
+from .memory import available_memory
+from .text_files import open_input, read_lines
 
 logger = logging.getLogger(__name__)
 

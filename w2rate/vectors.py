@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from w2rate import neighbours, projector, storage, vector_files, word_tasks
-from w2rate.neighbours import unit
-from w2rate.storage import FilePath
-from w2rate.text_files import open_output
-from w2rate.word_table import TENSOR_NAMES, WordTable, float_type, whole_number
+from . import neighbours, projector, storage, vector_files, word_tasks
+from .arguments import whole
+from .local_files import FilePath
+from .neighbours import unit
+from .text_files import open_output
+from .vector_table import TENSOR_NAMES, VectorTable, float_type
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def _weighted(terms: Any, sign: float) -> list[tuple[Any, float]]:
     return weighted
 
 
-class KeyedVectors(WordTable):
+class KeyedVectors(VectorTable):
     """Word vectors, usable without a model. Any number of threads may query them at once."""
 
     def _vector(self, term: Term, norm: bool = False) -> np.ndarray:
@@ -76,7 +77,7 @@ class KeyedVectors(WordTable):
         return neighbours.cosines(self.vectors[rows], self._scales[rows], query)
 
     def _rows_to_search(self, restrict_vocab: int | None) -> slice:
-        return slice(0, whole_number("restrict_vocab", restrict_vocab or 0) or None)
+        return slice(0, whole("restrict_vocab", restrict_vocab or 0, 0) or None)
 
     def _ranked(
         self, scores: np.ndarray, topn: int | None, terms: list[tuple[Any, float]], first: int = 0
@@ -84,7 +85,7 @@ class KeyedVectors(WordTable):
         if topn is None:
             return scores
         asked = {term for term, _ in terms if isinstance(term, str)}
-        rows = neighbours.best(scores, whole_number("topn", topn) + len(asked))
+        rows = neighbours.best(scores, whole("topn", topn, 0) + len(asked))
         return self._named((rows + first).tolist(), scores[rows].tolist(), asked)[:topn]
 
     def _named(self, rows: list[int], scores: list[float], asked: Container[str]) -> Neighbours:
@@ -146,7 +147,7 @@ class KeyedVectors(WordTable):
         if restrict_vocab:
             rows = self._rows_to_search(restrict_vocab)
         else:
-            rows = slice(whole_number("clip_start", clip_start), clip_end or None)
+            rows = slice(whole("clip_start", clip_start, 0), clip_end or None)
         return self._ranked(self._cosines(query, rows), topn, terms, rows.start)
 
     def most_similar_batch(
@@ -154,7 +155,7 @@ class KeyedVectors(WordTable):
     ) -> list[Neighbours]:
         """`most_similar` for each word or vector of `queries`: exact, and faster than a loop."""
         terms = _word_list("queries", queries)
-        if whole_number("topn", topn) == 0 or not terms:
+        if whole("topn", topn, 0) == 0 or not terms:
             return [[] for _ in terms]
         rows = self._rows_to_search(restrict_vocab)
         units = unit(np.array([self._vector(term) for term in terms]))
@@ -330,7 +331,7 @@ class KeyedVectors(WordTable):
         a space is refused unless `replace_spaces` gives a stand-in, such as "_".
         """
         names = vector_files.writable_words([prefix + word for word in self], replace_spaces)
-        total = len(self) if total_vec is None else whole_number("total_vec", total_vec)
+        total = len(self) if total_vec is None else whole("total_vec", total_vec, 0)
         order = list(range(len(self)))
         if sort_attr in self._attributes or (sort_attr == "count" and self._counts is not None):
             values = [self.get_vecattr(word, sort_attr) for word in self]
@@ -364,7 +365,7 @@ class KeyedVectors(WordTable):
         """
         if binary and no_header:
             raise ValueError("a binary file cannot be read without its header; drop no_header=True")
-        limit = min(whole_number("limit", limit or 0), vector_files.MAX_WORDS) or None
+        limit = min(whole("limit", limit or 0, 0), vector_files.MAX_WORDS) or None
         reader = vector_files.Reader(fname, encoding, unicode_errors, limit, float_type(datatype))
         words, vectors = reader.binary() if binary else reader.text(no_header)
         counts = np.arange(len(words), 0, -1)
@@ -374,7 +375,7 @@ class KeyedVectors(WordTable):
 
     def save_projector(self, folder: FilePath, limit: int | None = None) -> None:
         """Write all words, or the first `limit`, for `tensorboard --logdir folder`."""
-        rows = slice(None if limit is None else whole_number("limit", limit, 1))
+        rows = slice(None if limit is None else whole("limit", limit, 1))
         counts = None if self._counts is None else self._counts[: len(self)][rows]
         projector.write_projector(folder, self._words[rows], self.vectors[rows], counts)
 

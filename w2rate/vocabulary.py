@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from w2rate._text import END, UNKNOWN, WordTable
-from w2rate.blocks import row_blocks
-from w2rate.tokenizers import separator
-
-__all__ = ["UNKNOWN", "Vocabulary"]
+from ._text import END, UNKNOWN, WordTable
+from .blocks import row_blocks
+from .tokenizers import separator
 
 
 class Vocabulary:

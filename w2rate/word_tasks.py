@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from w2rate.neighbours import inverse_norms, nearest, unit
-from w2rate.storage import FilePath
-from w2rate.text_files import read_lines
+from .local_files import FilePath
+from .neighbours import inverse_norms, nearest, unit
+from .text_files import read_lines
 
 Fold = Callable[[str], str]
 

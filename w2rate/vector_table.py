@@ -2,34 +2,23 @@
 
 import copy
 import json
-import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from w2rate.neighbours import inverse_norms, unit
-from w2rate.spelling import UnknownWordError
-from w2rate.storage import Stored, string_tensors
-from w2rate.subwords import Subwords
+from .arguments import whole
+from .neighbours import inverse_norms, unit
+from .spelling import UnknownWordError
+from .storage import Stored, string_tensors
+from .subwords import Subwords
 
 FLOAT_TYPES = (np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64))
 TENSOR_NAMES = frozenset(
     {"words", "words.offsets", "vectors", "counts", "word_attributes", "word_attributes.offsets"}
     | {"ngram_range", "ngram_vectors", "ngram_offset"}
 )
-
-
-def whole_number(name: str, value: Any, least: int = 0) -> int:
-    """The argument `name`, checked."""
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be a whole number, not {value!r}") from None
-    if number < least:
-        raise ValueError(f"{name} must be at least {least}, not {number}")
-    return number
 
 
 def float_type(dtype: DTypeLike) -> np.dtype:
@@ -49,21 +38,21 @@ def _attribute_value(name: str, value: Any) -> Any:
     if not isinstance(name, str):
         raise TypeError(f"an attribute's name is a string, not {name!r}")
     if name == "count":
-        return np.int64(whole_number("a count", value))
+        return np.int64(whole("a count", value, 0))
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, str | int | float | None):
         raise TypeError(f"{name!r} must be a number or a string, not {type(value).__name__}")
     return value
 
 
-class WordTable:
+class VectorTable:
     """A vector for each word. Arrays are handed out read-only, so cached norms cannot go stale."""
 
     _edits = 0  # lets a model see that its table has changed
 
     def __init__(self, vector_size: int, count: int = 0, dtype: DTypeLike = np.float32) -> None:
         """An empty table, with room reserved for `count` words."""
-        shape = (whole_number("count", count), whole_number("vector_size", vector_size, 1))
+        shape = (whole("count", count, 0), whole("vector_size", vector_size, 1))
         self._words: list[str] = []
         self._rows = np.zeros(shape, float_type(dtype))  # may be longer than _words
         self._counts: np.ndarray | None = None  # as long as _rows
