@@ -8,13 +8,29 @@ cdef extern from "kernels/kernels.h" nogil:
         RECORD_ROWS
         COMPOSITIONS
 
+    ctypedef struct Rows:
+        float** rows
+        float* steps
+        int count
+
+    ctypedef struct Bag:
+        int size
+        bint learns
+        const float* mask
+        float share
+        const float* ones
+
     ctypedef struct Columns:
         int first
         int last
+        float* context
+        float* gradient
         float* logits
         const float* origin
         const float* rates
         float* sink
+        Rows* soon
+        int width
 
     ctypedef void (*Compose)(float*, float*, float**, int, int) noexcept nogil
     ctypedef void (*Learn)(const float*, float*, float**, const float*, int, int) noexcept nogil
@@ -23,9 +39,10 @@ cdef extern from "kernels/kernels.h" nogil:
         const char* name
         void (*gather)(float*, float**, const float*, int, int) noexcept nogil
         void (*scatter)(float**, const float*, int, const float*, int) noexcept nogil
-        void (*centre)(float*, const float*, float, int) noexcept nogil
-        float (*score)(
-            float*, const float*, float**, const float*, const float*, int, const Columns*
+        void (*spread)(const Rows*, float*, const Bag*) noexcept nogil
+        float (*score)(const Rows*, const float*, const Columns*) noexcept nogil
+        float (*step_bag)(
+            const Rows*, const Rows*, const float*, const Columns*, const Bag*
         ) noexcept nogil
         void (*tally)(float*, float*, const float*, const float*, float**, int, int) noexcept nogil
         Compose compose[COMPOSITIONS]

@@ -20,6 +20,10 @@ class Paths:
     signs: np.ndarray
     offsets: np.ndarray
 
+    @property
+    def longest(self) -> int:
+        return int(np.diff(self.offsets).max())
+
 
 def grown_tree(tree: np.ndarray | None, counts: np.ndarray) -> np.ndarray:
     """A Huffman tree over all the words. An earlier tree stays whole, so its nodes still hold."""

@@ -54,10 +54,12 @@ class Plan:
         self.entries[known, 1] = sampling.thresholds(keep)[words[known]]
 
         self.ngram_rows = self.ngram_offsets = None
+        self.most_parts = 1  # of one word: itself and its n-grams
         if settings.min_n and settings.max_n and settings.bucket:
             self.ngram_rows, self.ngram_offsets = ngram_rows(
                 vocabulary.words, settings.min_n, settings.max_n, settings.bucket
             )
+            self.most_parts += int(np.diff(self.ngram_offsets).max())
         self._set_outputs_and_paces(vocabulary.counts, keep)
         self._set_rates()
 
@@ -111,5 +113,5 @@ class Plan:
             negative = self.settings.negative
             loss = math.log1p(negative) + negative * math.log1p(1 / negative)
         else:
-            loss = math.log(2) * int(np.diff(self.paths.offsets).max())
+            loss = math.log(2) * self.paths.longest
         return loss * (2 if self.settings.split else 1)

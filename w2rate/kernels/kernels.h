@@ -19,14 +19,32 @@ enum { FOP, SOS, FOP_MINUS, CMOW, COMPOSITIONS };
  * Learning uses the two records after the last as scratch. */
 enum { RECORD_ROWS = 3 };
 
+/* Rows of a table, each with the step that this use of it takes. */
+typedef struct {
+    float **rows;
+    float *steps;
+    int count;
+} Rows;
+
 /* The columns of a target row that one stage of scoring covers. */
 typedef struct {
     int first, last;
-    float *logits;       /* each row's score, which a stage with first > 0 adds to */
+    float *context, *gradient;
+    float *logits;       /* each row's score: written if first is 0, and otherwise added to */
     const float *origin; /* added to the context: centres the states, and holds the bias's 1 */
     const float *rates;  /* each column's learning rate */
     float *sink;         /* takes the writes of rows whose step is 0 */
+    Rows *soon;          /* rows of later samples, to fetch while this one is scored */
+    int width;           /* of a whole row */
 } Columns;
+
+/* The additive part of a model. */
+typedef struct {
+    int size, learns;
+    const float *mask; /* 1 for each of its columns, and 0 for the padding */
+    float share;       /* this much of a gradient's sum is taken from each entry */
+    const float *ones; /* as many as a bag has words */
+} Bag;
 
 typedef void (*Compose)(float *out, float *walk, float *const *matrices, int count, int size);
 typedef void (*Learn)(const float *gradient, float *walk, float *const *matrices,
@@ -39,13 +57,15 @@ typedef struct {
     /* rows[k] += steps[k] * change */
     void (*scatter)(float *const *rows, const float *steps, int count, const float *change,
                     int size);
-    /* Zero `row` where `mask` is 0, after taking `share` times its sum from each entry. */
-    void (*centre)(float *row, const float *mask, float share, int size);
+    /* Step each of a bag's words along the gradient of their sum. */
+    void (*spread)(const Rows *words, float *gradient, const Bag *bag);
     /* One logistic regression step of each row on the context, with labels `signs` (+1 or -1).
-     * Writes the ascent gradient of the context and returns the loss. `signs`, `steps` and
-     * the logits must have room for ROW_FLOATS entries past `count`, and logits for 3 * count. */
-    float (*score)(float *gradient, const float *context, float *const *rows, const float *signs,
-                   const float *steps, int count, const Columns *columns);
+     * Writes the ascent gradient of the context and returns the loss. The signs, steps and
+     * logits must have room for ROW_FLOATS entries past the last row. */
+    float (*score)(const Rows *outputs, const float *signs, const Columns *columns);
+    /* gather, score and spread in one. */
+    float (*step_bag)(const Rows *words, const Rows *outputs, const float *signs,
+                      const Columns *columns, const Bag *bag);
     /* Over a walk, with x a state less `start`: sums[0] = the sum of x after each word, and
      * sums[1] = that of x before it times its target, whose total is also added to fits[k]. */
     void (*tally)(float *sums, float *fits, const float *walk, const float *start,

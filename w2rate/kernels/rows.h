@@ -47,9 +47,11 @@ static void scatter(float *const *rows, const float *steps, int count, const flo
     FOR_EACH_STRIP(size, scatter_strip, rows, steps, count, change)
 }
 
-static void centre(float *row, const float *mask, float share, int size) {
+static void spread(const Rows *words, float *gradient, const Bag *bag) {
     vec sum = {0};
-    for (int j = 0; j < size; j += LANES) sum += load(row + j) * load(mask + j);
-    float shift = share * total(sum);
-    for (int j = 0; j < size; j += LANES) store(row + j, (load(row + j) - shift) * load(mask + j));
+    for (int j = 0; j < bag->size; j += LANES) sum += load(gradient + j) * load(bag->mask + j);
+    float shift = bag->share * total(sum);
+    for (int j = 0; j < bag->size; j += LANES)
+        store(gradient + j, (load(gradient + j) - shift) * load(bag->mask + j));
+    scatter(words->rows, words->steps, words->count, gradient, bag->size);
 }

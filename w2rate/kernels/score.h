@@ -3,6 +3,16 @@
 /* A target and the usual five negatives share one pass over the context and one sigmoid. */
 enum { GROUP = 6, GROUP_LANES = (GROUP + LANES - 1) / LANES * LANES };
 
+/* A core can await about ten cache lines, and stalls at a prefetch past them. So the rows that
+ * later samples need are asked for in two halves, with arithmetic between. */
+INLINE void prefetch_half(const Columns *columns, int half) {
+    Rows *soon = columns->soon;
+    for (int k = half; k < soon->count; k += 2)
+        for (int j = 0; j < columns->width; j += ROW_FLOATS)
+            __builtin_prefetch(soon->rows[k] + j, 1);
+    if (half) soon->count = 0;
+}
+
 /* exp(x) for x <= 0, to a relative 4e-6, as 2^n times a Taylor series for the fraction. */
 INLINE vec exp_negative(vec x) {
     const float rounder = 12582912.0f; /* 1.5 * 2^23: adding it leaves round(t) in the low bits */
@@ -11,13 +21,14 @@ INLINE vec exp_negative(vec x) {
     vec f = t - (shifted - rounder), f2 = f * f;
     vec series = (1 + f * 0.69314718f) + f2 * ((0.24022651f + f * 0.05550411f) +
                                                f2 * (0.00961813f + f * 0.00133336f));
-    return series * (vec)((((ivec)shifted & 0x1FF) - (((ivec)shifted & 0x100) << 1) + 127) << 23);
+    return series * (vec)(((uvec)shifted + 127) << 23);
 }
 
-/* log(1 + x) for x in [0, 1], to 2e-6, as 2 artanh(x / (2 + x)). */
+/* log(1 + x) for x in [0, 1], to 1e-5: a least-squares polynomial, which needs no division. */
 INLINE vec log_one_plus(vec x) {
-    vec s = x / (2 + x), s2 = s * s;
-    return s * (2 + s2 * (2.f / 3 + s2 * (2.f / 5 + s2 * (2.f / 7 + s2 * (2.f / 9)))));
+    vec x2 = x * x;
+    return x * ((0.99999171f - x * 0.49936987f) + x2 * ((0.32527817f - x * 0.21025110f) +
+                                                      x2 * (0.10145365f - x * 0.02396132f)));
 }
 
 /* For margins m = sign * z: returns the loss -log sigmoid(m) and sets miss = sigmoid(-m).
@@ -30,12 +41,13 @@ INLINE vec logistic(vec margin, vec *miss) {
     return log_one_plus(odds) + 0.5f * (magnitude - margin);
 }
 
-INLINE vec score_group(float *gradient, int group, const float *context, float *const *rows,
-                       const float *signs, const float *steps, const Columns *columns, int count) {
-    static const float ones_then_zeros[GROUP + 2 * ROW_FLOATS] = {1, 1, 1, 1, 1, 1};
+INLINE vec score_group(const Rows *outputs, const float *signs, const Columns *columns, int start,
+                       int count) {
+    float *const *rows = outputs->rows + start;
+    const float *steps = outputs->steps + start, *context = columns->context;
     const float *origin = columns->origin, *rates = columns->rates, *from[GROUP];
     int first = columns->first, last = columns->last;
-    float *logits = columns->logits + group * GROUP_LANES;
+    float *logits = columns->logits + start, *gradient = columns->gradient;
     float *to[GROUP], errors[GROUP_LANES], moves[GROUP_LANES];
     vec dots[GROUP_LANES] = {0}, loss = {0};
 
@@ -48,16 +60,17 @@ INLINE vec score_group(float *gradient, int group, const float *context, float *
         UNROLL for (int k = 0; k < count; k++) dots[k] += centred * load(from[k] + j);
     }
     UNROLL for (int k = 0; k < count; k += LANES) {
-        vec miss, sign = load(signs + k), logit = totals(dots + k);
+        vec miss, sign = load(signs + start + k), logit = totals(dots + k);
+        if (start + k == 0) prefetch_half(columns, 0);
         if (first) logit += load(logits + k);
-        store(logits + k, logit);
-        loss += logistic(sign * logit, &miss) * load(ones_then_zeros + GROUP - count + k);
+        else store(logits + k, logit);
+        loss += logistic(sign * logit, &miss) * first_lanes(count - k);
         store(errors + k, sign * miss);
         store(moves + k, sign * miss * load(steps + k));
     }
     for (int j = first; j < last; j += LANES) {
         vec change = (load(context + j) + load(origin + j)) * load(rates + j);
-        vec sum = group ? load(gradient + j) : splat(0);
+        vec sum = start ? load(gradient + j) : splat(0);
         UNROLL for (int k = 0; k < count; k++) {
             vec row = load(from[k] + j);
             sum += errors[k] * row;
@@ -68,12 +81,11 @@ INLINE vec score_group(float *gradient, int group, const float *context, float *
     return loss;
 }
 
-static float score(float *gradient, const float *context, float *const *rows, const float *signs,
-                   const float *steps, int count, const Columns *columns) {
+static float score(const Rows *outputs, const float *signs, const Columns *columns) {
     vec loss = {0};
-#define SCORE(n) score_group(gradient, group, context, rows + k, signs + k, steps + k, columns, n)
-    for (int k = 0, group = 0; k < count; k += GROUP, group++) {
-        switch (count - k) {
+#define SCORE(n) score_group(outputs, signs, columns, k, n)
+    for (int k = 0; k < outputs->count; k += GROUP) {
+        switch (outputs->count - k) {
         case 1: loss += SCORE(1); break;
         case 2: loss += SCORE(2); break;
         case 3: loss += SCORE(3); break;
@@ -83,5 +95,6 @@ static float score(float *gradient, const float *context, float *const *rows, co
         }
     }
 #undef SCORE
+    prefetch_half(columns, 1);
     return total(loss);
 }

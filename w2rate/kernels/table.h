@@ -6,6 +6,8 @@
 #include "rows.h"
 #include "score.h"
 
+#include "bag.h" /* builds on the last two */
+
 /* With a constant size the loops unroll, so the common sizes get their own copies. */
 #define SPECIALISE(name, common, other)                                                          \
     static void compose_##name(float *out, float *walk, float *const *matrices, int count,       \
@@ -55,8 +57,9 @@ const Kernels TABLE = {
     .name = NAME,
     .gather = gather,
     .scatter = scatter,
-    .centre = centre,
+    .spread = spread,
     .score = score,
+    .step_bag = step_bag,
     .tally = tally,
     .compose = {compose_fop, compose_sos, compose_fop_minus, compose_cmow},
     .learn = {learn_fop, learn_sos, learn_fop_minus, learn_cmow},

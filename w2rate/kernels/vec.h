@@ -6,12 +6,19 @@
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int ivec __attribute__((vector_size(4 * LANES)));
+typedef unsigned uvec __attribute__((vector_size(4 * LANES)));
 /* Rows of a mapped file need not be aligned, and aligned ones load no slower this way. */
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 
 INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
 INLINE void store(float *to, vec value) { *(unaligned_vec *)to = value; }
 INLINE vec splat(float value) { return value - (vec){0}; }
+
+/* 1 in the first `count` lanes, and 0 in the rest. */
+INLINE vec first_lanes(int count) {
+    static const float ones_then_zeros[32] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    return load(ones_then_zeros + 16 - (count < 16 ? count : 16));
+}
 
 /* Each instruction set supplies these. */
 INLINE vec larger(vec a, vec b);

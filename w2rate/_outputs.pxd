@@ -1,0 +1,115 @@
+# The target rows that a sample is scored against: its word and negatives, or its Huffman path.
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from ._kernels cimport ROW_FLOATS, Arena, Rows, below, prefetch_row, random_bits
+from ._paces cimport Pace, bind_pace, step_of, take_rows
+
+
+cdef enum:
+    # Fetching a random row costs more than all the arithmetic on it. So negatives wait in a small
+    # pool, and each serves about this many samples while it is in cache.
+    POOL_USES = 5
+
+cdef struct Alias:  # one slot of Walker's alias table
+    uint32_t threshold
+    int32_t other
+
+cdef struct Outputs:
+    Rows targets
+    float* signs
+
+cdef struct Picker:
+    float* table
+    int width, vocabulary_size
+    int most  # outputs of one sample
+    Pace pace
+    float rate
+    Rows fresh  # the rows that the last pick drew, which the kernels prefetch
+    const Alias* aliases
+    Rows pool
+    int refills, pool_place, next_alias
+    const int32_t* path_nodes
+    const float* path_signs
+    const int64_t* path_offsets
+
+
+cdef inline bind_picker(Picker* picker, Arena arena, plan):
+    negative, paths = plan.settings.negative, plan.paths
+    picker.table = <float*>arena.hold(plan.weights.targets, "float32")
+    picker.width, picker.vocabulary_size = plan.weights.layout.width, plan.weights.vocabulary_size
+    picker.pace = bind_pace(arena, plan.target_paces, plan.recipe.targets.floor)
+    if paths is None:
+        picker.most, picker.refills = negative + 1, (negative + POOL_USES - 1) // POOL_USES
+        picker.aliases = <Alias*>arena.hold(plan.aliases, "int32")
+        room = 16 << negative.bit_length()
+        picker.pool = take_rows(arena, room)
+        picker.pool.count = room
+    else:
+        picker.most = paths.longest
+        picker.path_nodes = <int32_t*>arena.hold(paths.nodes, "int32")
+        picker.path_signs = <float*>arena.hold(paths.signs, "float32")
+        picker.path_offsets = <int64_t*>arena.hold(paths.offsets, "int64")
+    picker.fresh = take_rows(arena, picker.most + picker.pool.count)
+
+
+cdef inline Outputs take_outputs(Arena arena, int most):
+    cdef Outputs outputs = Outputs(
+        take_rows(arena, most + ROW_FLOATS), <float*>arena.take(4 * (most + ROW_FLOATS))
+    )
+    outputs.targets.count = most
+    for k in range(most):
+        outputs.signs[k] = -1 if k else 1
+    return outputs
+
+
+cdef inline void start_picking(Picker* picker, float rate, uint64_t* random) noexcept nogil:
+    picker.rate, picker.pool_place, picker.fresh.count = rate, 0, 0
+    picker.next_alias = below(<uint32_t>random_bits(random), picker.vocabulary_size)
+    refill_pool(picker, picker.pool.count, random)
+
+
+cdef inline void pick_outputs(
+    Picker* picker, Outputs* outputs, int word, uint64_t* random
+) noexcept nogil:
+    cdef int k
+    cdef int64_t path
+    cdef Rows targets = outputs.targets, pool = picker.pool
+    picker.fresh.count = 0
+    if picker.path_offsets:
+        path = picker.path_offsets[word]
+        outputs.targets.count = picker.path_offsets[word + 1] - path
+        for k in range(outputs.targets.count):
+            fetch_target(picker, targets, k, picker.path_nodes[path + k], random)
+            outputs.signs[k] = picker.path_signs[path + k]
+        return
+    fetch_target(picker, targets, 0, word, random)
+    refill_pool(picker, picker.refills, random)
+    cdef uint64_t bits = random_bits(random)
+    cdef uint32_t place = <uint32_t>bits, stride = (bits >> 32) | 1  # odd: repeats no slot
+    for k in range(1, targets.count):
+        place = (place + stride) & (pool.count - 1)
+        targets.rows[k], targets.steps[k] = pool.rows[place], pool.steps[place]
+
+
+cdef inline void fetch_target(
+    Picker* picker, Rows into, int k, int row, uint64_t* random
+) noexcept nogil:
+    into.rows[k] = picker.table + <int64_t>row * picker.width
+    into.steps[k] = step_of(picker.pace, row, picker.rate, random)
+    picker.fresh.rows[picker.fresh.count] = into.rows[k]
+    picker.fresh.count += 1
+
+
+cdef inline void refill_pool(Picker* picker, int count, uint64_t* random) noexcept nogil:
+    cdef uint64_t bits
+    cdef Alias alias
+    cdef int word
+    for _ in range(count):
+        # The alias slot was chosen a draw ago, so that it too is in cache by now.
+        word, alias = picker.next_alias, picker.aliases[picker.next_alias]
+        bits = random_bits(random)
+        word += (alias.other - word) & -<int>((bits >> 33) >= alias.threshold)
+        picker.next_alias = below(<uint32_t>bits, picker.vocabulary_size)
+        prefetch_row(<const float*>(picker.aliases + picker.next_alias), 1)
+        fetch_target(picker, picker.pool, picker.pool_place, word, random)
+        picker.pool_place = (picker.pool_place + 1) & (picker.pool.count - 1)
