@@ -11,16 +11,14 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean, median
+from statistics import median
 from typing import Any
 
-from common import corpus_path, parser, print_table, timed
+from common import corpus_path, parser, print_table, timed, word_similarity
 
 from w2rate import Word2Rate
 from w2rate.distributed import MpiTeam
 from w2rate.merging import Merger
-
-WORD_TASKS = ("wordsim353", "simlex999", "mturk771")
 
 
 def count_merges() -> list[dict[str, float]]:
@@ -84,8 +82,7 @@ def quality(args: Any) -> None:
     scores, traffic = [], []
     for ranks in args.ranks:
         model, run = train(ranks, args)
-        files = [args.data / "words" / f"{task}.txt" for task in WORD_TASKS]
-        similarity = fmean(model.wv.evaluate_word_pairs(file)[1][0] for file in files)
+        similarity = word_similarity(model.wv, args.data)["mean"]
         shift = evaluate(model, args.cache / "senteval", ["BigramShift"])["BigramShift"]
         scores.append([ranks, f"{similarity:.3f}", f"{shift.score:.1f}"])
         if ranks > 1:

@@ -7,6 +7,7 @@ delete CACHE/quality/w2rate* to measure a changed w2rate.
 import lzma
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,9 @@ from treebanks import read_ewt
 from w2rate import KeyedVectors, Word2Rate
 from w2rate.embedding import BAG_LENGTH
 from w2rate.evaluation.tasks import load_task
+from w2rate.forms import share_among_forms
 from w2rate.neighbours import unit
-from w2rate.readout import SIF
+from w2rate.readout import SIF, read_out
 
 TAGGER_SENTENCES = 4000
 Tokens = Sequence[str]
@@ -87,9 +89,24 @@ def load_peer(name: str, path: Path) -> Static:
     return Static(wv, unknown)
 
 
-def word_scores(static: Static, data: Path) -> dict[str, float]:
-    analogies = static.wv.evaluate_word_analogies(data / "words" / "questions-words.txt")[0]
-    return word_similarity(static.wv, data) | {"analogies": analogies}
+def word_scores(wv: KeyedVectors, data: Path) -> dict[str, float]:
+    analogies = wv.evaluate_word_analogies(data / "words" / "questions-words.txt")[0]
+    return word_similarity(wv, data) | {"analogies": analogies}
+
+
+def without_forms(model: Word2Rate) -> KeyedVectors:
+    state = model._state
+    return read_out(replace(state.settings, form_share=0), state.vocabulary, state.weights).wv
+
+
+def with_forms(wv: KeyedVectors) -> KeyedVectors:
+    """A peer's vectors after the last steps of our read-out, to show what those alone give."""
+    words, vectors = wv.index_to_key, wv.vectors - wv.vectors.mean(axis=0)
+    counts = np.array([wv.get_vecattr(word, "count") for word in words])
+    share_among_forms(vectors, words, counts, Word2Rate().form_share)
+    shared = KeyedVectors(wv.vector_size)
+    shared.add_vectors(words, vectors)
+    return shared
 
 
 def sentence_scores(encode: Encoder, args: Any) -> dict[str, float]:
@@ -158,16 +175,19 @@ def measure(name: str, args: Any) -> dict[str, Any]:
             "in context": token_scores(model.embed_tokens, args.data),
             "swap": swap_accuracy(model, [line.split() for line in held_out]),
             "loss": model.loss(held_out),
+            "words, form_share=0": word_scores(without_forms(model), args.data),
         }
     else:
         path, seconds = train_peer(name, corpus, args.workers)
         static, own = load_peer(name, path), {}
+        if name == "gensim-sg-matched":
+            own["words, with our form sharing"] = word_scores(with_forms(static.wv), args.data)
         splits = load_task("STSBenchmark", args.cache / "senteval").values()
         reference = [s for split in splits for column in split.columns for s in column]
         encoders = {"mean": static.mean, "SIF": static.sif(reference)}
     return own | {
         "cpu": seconds["cpu"],
-        "words": word_scores(static, args.data),
+        "words": word_scores(static.wv, args.data),
         "static": token_scores(static.tokens, args.data),
         "sentences": {key: sentence_scores(encode, args) for key, encode in encoders.items()},
     }
@@ -177,8 +197,14 @@ def report(results: dict[str, dict[str, Any]]) -> None:
     print_table(
         ["", "CPU minutes", "WordSim-353", "SimLex-999", "MTurk-771", "Mean", "Analogies"],
         (
-            [name, f"{result['cpu'] / 60:.1f}", *(f"{x:.3f}" for x in result["words"].values())]
+            [
+                name + key.removeprefix("words"),
+                f"{result['cpu'] / 60:.1f}",
+                *(f"{score:.3f}" for score in result[key].values()),
+            ]
             for name, result in results.items()
+            for key in sorted(result)
+            if key.startswith("words")
         ),
     )
     columns = [*DOWNSTREAM.values(), "mean", "cosine", "BigramShift"]

@@ -87,6 +87,7 @@ class Word2Rate(CorpusModel):
         chain_size: int | None = None,
         chain_window: int | None = None,
         chain_alpha: float | None = None,
+        form_share: float | None = None,
         min_n: int | None = None,
         max_n: int | None = None,
         bucket: int | None = None,

@@ -7,6 +7,7 @@ import numpy as np
 
 from . import huffman, sampling
 from .base import NotTrainedError
+from .forms import share_among_forms
 from .settings import Settings
 from .storage import Stored
 from .subwords import Subwords, ngram_rows
@@ -124,6 +125,8 @@ def read_out(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> Re
     if weights.layout.staged and has_targets:
         chain_targets = weights.targets[:, weights.layout.chain_columns()]
         _fold_in(vectors, chain_targets, settings.recipe.chain_mix, counts)
+    if settings.form_share:
+        share_among_forms(vectors, vocabulary.words, counts, settings.form_share)
     subwords = None
     if weights.ngrams is not None and settings.min_n and settings.max_n:
         subwords = Subwords(settings.min_n, settings.max_n, weights.ngrams, centre)

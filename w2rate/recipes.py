@@ -38,6 +38,7 @@ class Recipe:
     target_mix: float = 0.5
     # And, where bifop stands beside a bag, this much of its targets for the chains.
     chain_mix: float = 0.25
+    form_share: float = 0.0
 
 
 _BASE = Recipe()
@@ -60,6 +61,11 @@ def recipe_for(bag: str | None, chain: str | None, *, sg: bool, subwords: bool) 
     """The recipe of a mode's additive and matrix parts."""
     # A context of one word, or a word that is a mean of many rows, moves less for the same rate.
     bag_alpha = _BASE.bag_alpha * (4 if sg else 1) * (1.5 if subwords else 1)
+    # The published models stay as published, and subwords already join a word's forms.
+    form_share = 0.6 if bag and chain == "bifop" and not subwords else 0.0
     return replace(
-        _BASE if bag else _ALONE, bag_alpha=bag_alpha, **_CHAIN_RATES.get(chain or "", {})
+        _BASE if bag else _ALONE,
+        bag_alpha=bag_alpha,
+        form_share=form_share,
+        **_CHAIN_RATES.get(chain or "", {}),
     )

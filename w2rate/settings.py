@@ -88,6 +88,7 @@ class Settings:
     chain_size: int | None = None
     chain_window: int | None = None
     chain_alpha: float | None = None
+    form_share: float = None  # type: ignore[assignment]
     min_n: int | None = None
     max_n: int | None = None
     bucket: int | None = None
@@ -103,6 +104,7 @@ class Settings:
         self._check_parts()
         self._check_sampling()
         self._check_rates()
+        self._check_form_share()
         self._whole("min_count", 5, 0)
         if self.max_final_vocab is not None:
             self._whole("max_final_vocab", 0, 1)
@@ -159,6 +161,12 @@ class Settings:
         if self._whole("min_n", min(3, most), 1, MAX_NGRAM) > most:
             raise ValueError(f"min_n={self.min_n} must not be above max_n={most}")
         self._whole("bucket", 1_000_000, 1, MAX_BUCKET)
+
+    def _check_form_share(self) -> None:
+        share = real("form_share", self._given("form_share", self.recipe.form_share), 0, 1)
+        self._set("form_share", share)
+        if share and self.max_n:
+            self._refuse(("form_share",), "subwords already join a word's forms; leave it out")
 
     def _check_parts(self) -> None:
         bag, chain = self.parts

@@ -40,6 +40,7 @@ SETTING_HELP = {
     "chain_size": "states in a hybrid's chain",
     "chain_window": "context words on each side for a hybrid's chain",
     "chain_alpha": "the first learning rate of a hybrid's chain",
+    "form_share": "how far the forms of a word are drawn together; 0 keeps them apart",
     "min_n": "shortest character n-gram; turns subwords on",
     "max_n": "longest character n-gram; turns subwords on",
     "bucket": "rows in the n-gram table",

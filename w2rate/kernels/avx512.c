@@ -1,4 +1,4 @@
-/* Sixteen lanes: AVX-512F. */
+/* Sixteen lanes: AVX-512F. Every such CPU can also prefetch for writing. */
 #ifdef __x86_64__
 #include <immintrin.h>
 
