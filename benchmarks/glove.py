@@ -5,15 +5,13 @@ import subprocess
 import tempfile
 from contextlib import nullcontext
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
-from common import CORPORA, corpus_path, parser, print_table, timed
+from common import CORPORA, corpus_path, parser, print_table, timed, word_similarity
 
 from w2rate import GloVe, KeyedVectors
 
 PROGRAMS = ("vocab_count", "cooccur", "shuffle", "glove")
-TASKS = {"WordSim-353": "wordsim353", "SimLex-999": "simlex999", "MTurk-771": "mturk771"}
 MIN_COUNT, ALPHA, POWER = 5, 0.05, 0.75
 
 
@@ -77,14 +75,13 @@ def children_cpu() -> float:
 
 
 def measure(train: Any, text: Path, args: Any) -> tuple[float, float, list[float]]:
-    """Wall seconds, CPU seconds with children's, and each task's Spearman correlation."""
+    """Wall seconds, CPU seconds with children's, each task's correlation and their mean."""
     with tempfile.TemporaryDirectory() as folder:
         before = children_cpu()
         path, seconds = timed(lambda: train(text, Path(folder), args))
         cpu = seconds["cpu"] + children_cpu() - before
         vectors = KeyedVectors.load_word2vec_format(path, no_header=True)
-    files = [args.data / "words" / f"{name}.txt" for name in TASKS.values()]
-    return seconds["wall"], cpu, [vectors.evaluate_word_pairs(file)[1][0] for file in files]
+    return seconds["wall"], cpu, list(word_similarity(vectors, args.data).values())
 
 
 def main() -> None:
@@ -111,16 +108,16 @@ def main() -> None:
         "w2rate": measure(run_ours, text, args),
     }
     print_table(
-        ["", "Wall s", "CPU s", *TASKS, "Mean"],
+        ["", "Wall s", "CPU s", "WordSim-353", "SimLex-999", "MTurk-771", "Mean"],
         (
-            [name, f"{wall:.1f}", f"{cpu:.1f}", *(f"{x:.3f}" for x in [*scores, fmean(scores)])]
+            [name, f"{wall:.1f}", f"{cpu:.1f}", *(f"{x:.3f}" for x in scores)]
             for name, (wall, cpu, scores) in results.items()
         ),
     )
     theirs, ours = results.values()
     wall, cpu = theirs[0] / ours[0], theirs[1] / ours[1]
     print(f"Stanford's time over ours: {wall:.2f} wall, {cpu:.2f} CPU")
-    print(f"Our mean similarity minus theirs: {fmean(ours[2]) - fmean(theirs[2]):+.3f}")
+    print(f"Our mean similarity minus theirs: {ours[2][-1] - theirs[2][-1]:+.3f}")
 
 
 if __name__ == "__main__":

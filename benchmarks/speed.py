@@ -1,17 +1,17 @@
 """Speed beside gensim and fastText, measured in alternating runs. Use an idle machine.
 
 Sections: kernels (words a second of each mode), default (from text file to model), classic
-(skip-gram, hierarchical softmax, subwords), queries (reading, embed, neighbours), fasttext_cbow
-and simd.
+(skip-gram, hierarchical softmax, subwords), queries (reading, embed, neighbours), fasttext_cbow,
+simd and scaling.
 """
 
-import copy
 import itertools
 import multiprocessing
 import os
 import statistics
 from collections.abc import Callable
-from functools import cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +31,9 @@ KERNELS = {
     "300": (GENSIM | {"vector_size": 300}, ("fos", "cbow")),
     "25": (PAPER, ("fop", "sos")),
 }
+OUR_WORK = {"default": {}, "fos 100": GENSIM | {"mode": "fos"}, "fop 25": PAPER | {"mode": "fop"}}
 GENSIM_MODES = ("corpus_file", "in memory")
 SUBWORDS = {"min_n": 3, "max_n": 6, "bucket": 1_000_000}
-TRIAL_LINES = 20_000
 
 Timer = Callable[[], float]
 
@@ -42,7 +42,7 @@ def seconds(work: Callable[[], Any]) -> float:
     return timed(work)[1]["wall"]
 
 
-def medians(timers: dict[str, Timer], repeats: int) -> dict[str, float]:
+def medians(timers: dict[Any, Timer], repeats: int) -> dict[Any, float]:
     """Run all the timers in turn, `repeats` times over."""
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(repeats)]
     return {name: statistics.median(times[name] for times in rounds) for name in timers}
@@ -53,12 +53,8 @@ class Bench:
         self.args, self.repeats = args, args.repeats
         self.path = corpus_path(args.data, args.cache, args.corpus)
         corpus = read_corpus(self.path, workers=2)
-        self.tokens, self.sentence_count = corpus.token_count, corpus.sentence_count
+        self.tokens = corpus.token_count
         self.counts = dict(zip(corpus.words, corpus.counts.tolist(), strict=True))
-        self.trial = args.cache / "trial.txt"
-        self.trial.write_text("".join(self.lines(TRIAL_LINES)), encoding="utf-8")
-        self.one_line = args.cache / "one-line.txt"
-        self.one_line.write_text("".join(self.lines(1)), encoding="utf-8")
 
     def lines(self, count: int) -> list[str]:
         with self.path.open(encoding="utf-8") as lines:
@@ -67,29 +63,25 @@ class Bench:
     def rate(self, elapsed: float) -> str:
         return f"{self.tokens / elapsed / 1000:,.0f}k"
 
-    def gensim_timer(
-        self, workers: int, epochs: int = 1, mode: str | None = None, **settings: Any
-    ) -> tuple[Timer, Word2Vec, str]:
-        """Times training in `mode`, or else in the one that wins a short trial."""
+    def gensim_timer(self, workers: int, **settings: Any) -> tuple[Timer, dict[str, Any]]:
+        """Times one epoch of a new model. The first call runs both of gensim's ways to read, and
+        later calls the faster. The record holds that way's name and the last model."""
+        record: dict[str, Any] = {}
 
-        def train(model: Word2Vec, path: Path, mode: str, epochs: int) -> float:
-            source = {"corpus_file": str(path)}
+        def epoch(mode: str) -> float:
+            model = record["model"] = Word2Vec(workers=workers, **settings)
+            model.build_vocab_from_freq(self.counts)
+            source: dict[str, Any] = {"corpus_file": str(self.path)}
             if mode == "in memory":
-                source = {"corpus_iterable": token_lists(path)}
-            words = self.tokens if path == self.path else sum(map(len, token_lists(path)))
-            return seconds(lambda: model.train(**source, total_words=words, epochs=epochs))
+                source = {"corpus_iterable": token_lists(self.path)}
+            return seconds(lambda: model.train(**source, total_words=self.tokens, epochs=1))
 
-        model = Word2Vec(workers=workers, **settings)
-        model.build_vocab_from_freq(self.counts)
-        tried = copy.deepcopy(model)
-        train(tried, self.one_line, "corpus_file", 1)  # so that neither mode meets cold tables
+        def timer() -> float:
+            modes = [record["mode"]] if record else GENSIM_MODES
+            elapsed, record["mode"] = min((epoch(mode), mode) for mode in modes)
+            return elapsed
 
-        def cost(mode: str) -> float:
-            # corpus_file has a set-up time that would decide so short a trial, so take it off.
-            return train(tried, self.trial, mode, 1) - train(tried, self.one_line, mode, 1)
-
-        mode = mode or min(GENSIM_MODES, key=cost)
-        return (lambda: train(model, self.path, mode, epochs)), model, mode
+        return timer, record
 
     def our_timer(self, workers: int, **settings: Any) -> Timer:
         """Times the first epoch of a new model, as gensim's is timed: after the vocabulary."""
@@ -100,35 +92,35 @@ class Bench:
 
         return epoch
 
-    def fasttext(self, workers: int, epochs: int, **settings: Any) -> tuple[Any, float]:
-        """Words with their vectors, and the training time less that of a run with no epochs."""
+    def fasttext(self, workers: int, **settings: Any) -> tuple[Any, float]:
+        """Words with their vectors, and the time of one epoch less that of a run with no epochs."""
         options = {"input": str(self.path), "thread": workers, "verbose": 0, **settings}
         # fastText 0.9.3 stops with "Encountered NaN" when its matrix is given used memory.
         os.environ["MALLOC_MMAP_THRESHOLD_"] = "131072"
         with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
             setting_up = fresh.apply(train_fasttext, (options | {"epoch": 0},))[1]
-            wv, elapsed = fresh.apply(train_fasttext, (options | {"epoch": epochs},))
+            wv, elapsed = fresh.apply(train_fasttext, (options | {"epoch": 1},))
         return wv, elapsed - setting_up
 
     def kernels(self) -> None:
         rows = []
-        for size, workers in itertools.product(self.args.sizes, self.args.threads):
+        for size in self.args.sizes:
             settings, modes = KERNELS[size]
-            timers = {
-                name: self.gensim_timer(workers, mode=name, **settings)[0] for name in GENSIM_MODES
-            } | {
-                mode: self.our_timer(workers, mode=mode, shrink_windows=True, **settings)
-                for mode in modes
-            }
+            timers, records = {}, {}
+            for workers in self.args.threads:
+                timers["gensim", workers], records[workers] = self.gensim_timer(workers, **settings)
+                for mode in modes:
+                    timers[mode, workers] = self.our_timer(workers, mode=mode, **settings)
             times = medians(timers, self.repeats)
-            faster = min(GENSIM_MODES, key=times.__getitem__)
-            peer = f"{self.rate(times[faster])} ({faster})"
-            for mode in modes:
-                ratio = f"{times[faster] / times[mode]:.1f}x"
-                rows.append([f"{mode} {size}", workers, self.rate(times[mode]), peer, ratio])
+            for mode, workers in itertools.product(modes, self.args.threads):
+                ours, theirs = times[mode, workers], times["gensim", workers]
+                peer = f"{self.rate(theirs)} ({records[workers]['mode']})"
+                ratio = f"{theirs / ours:.1f}x"
+                rows.append([f"{mode} {size}", workers, self.rate(ours), peer, ratio])
         print_table(["Mode", "Threads", "Words/s", "gensim CBOW", "Ratio"], rows)
 
     def default(self) -> None:
+        """Skip-gram takes minutes, and runs only once."""
         workers, vectors = max(self.args.threads), {}
 
         def timer(name: str, train: Callable[[], Any]) -> Timer:
@@ -138,45 +130,45 @@ class Bench:
             "w2rate": lambda: Word2Rate(self.path, workers=workers, progress=False).train(),
             "gensim CBOW": self.gensim_from_file(workers),
         }
-        if not self.args.no_skip_gram:
-            trainers["gensim skip-gram"] = self.gensim_from_file(workers, sg=1)
         times = medians(
             {name: timer(name, train) for name, train in trainers.items()}, self.repeats
         )
+        name = "gensim skip-gram"
+        times[name] = timer(name, self.gensim_from_file(workers, sg=1))()
         rows = []
         for name, elapsed in times.items():
-            similarity = word_similarity(vectors[name], self.args.data)["wordsim353"]
+            similarity = word_similarity(vectors[name], self.args.data)["mean"]
             ratio = elapsed / times["w2rate"]
             rows.append([name, f"{elapsed:.1f}", f"{ratio:.1f}x", f"{similarity:.3f}"])
-        print_table(["From file to model, 5 epochs", "Seconds", "Over ours", "WordSim-353"], rows)
+        print_table(["From file to model, 5 epochs", "Seconds", "Over ours", "Similarity"], rows)
 
     def gensim_from_file(self, workers: int, **settings: Any) -> Callable[[], Word2Vec]:
-        if self.gensim_timer(workers, **settings)[2] == "corpus_file":
+        trial, record = self.gensim_timer(workers, **settings)
+        trial()
+        if record["mode"] == "corpus_file":
             return lambda: Word2Vec(corpus_file=str(self.path), workers=workers, **settings)
         return lambda: Word2Vec(token_lists.__wrapped__(self.path), workers=workers, **settings)
 
     def classic(self) -> None:
-        """One run of each, as the similarity comes from the same run as the time."""
-        workers, epochs, rows = max(self.args.threads), self.args.epochs, []
+        """One epoch of each, with the similarity from the same run as the time."""
+        workers, rows = max(self.args.threads), []
 
         def compare(name: str, peer: str, wv: Any, elapsed: float, **settings: Any) -> None:
-            model = Word2Rate(self.path, workers=workers, epochs=epochs, progress=False, **settings)
+            model = Word2Rate(self.path, workers=workers, epochs=1, progress=False, **settings)
             ours = seconds(model.build_vocab().train)
             theirs = KeyedVectors(wv[1].shape[1])
             theirs.add_vectors(*wv)
             similarity = [word_similarity(v, self.args.data)["mean"] for v in (model.wv, theirs)]
-            speeds = [
-                self.rate(ours / epochs),
-                self.rate(elapsed / epochs),
-                f"{elapsed / ours:.1f}x",
-            ]
+            speeds = [self.rate(ours), self.rate(elapsed), f"{elapsed / ours:.1f}x"]
             rows.append([name, peer, *speeds, *(f"{s:.3f}" for s in similarity)])
 
         for name, settings in (("sg=1", {"sg": 1}), ("hs=1", {"hs": 1, "negative": 0})):
-            timer, peer, mode = self.gensim_timer(workers, epochs, **GENSIM, **settings)
-            elapsed, wv = timer(), (peer.wv.index_to_key, peer.wv.vectors)
-            compare(name, f"gensim ({mode})", wv, elapsed, mode="cbow", **GENSIM, **settings)
-        wv, elapsed = self.fasttext(workers, epochs, bucket=SUBWORDS["bucket"])
+            timer, record = self.gensim_timer(workers, **GENSIM, **settings)
+            elapsed = timer()
+            wv = record["model"].wv.index_to_key, record["model"].wv.vectors
+            peer = f"gensim ({record['mode']})"
+            compare(name, peer, wv, elapsed, mode="cbow", **GENSIM, **settings)
+        wv, elapsed = self.fasttext(workers, bucket=SUBWORDS["bucket"])
         settings = {"sg": 1, "window": 5, "sample": 1e-4, **SUBWORDS}
         compare("sg=1, subwords", "fastText", wv, elapsed, mode="cbow", **settings)
         header = ["Settings", "Peer", "Words/s", "Peer's", "Ratio", "Similarity", "Peer's"]
@@ -184,8 +176,11 @@ class Bench:
 
     def fasttext_cbow(self) -> None:
         workers = max(self.args.threads)
-        theirs = self.fasttext(workers, 1, model="cbow", maxn=0, t=GENSIM["sample"])[1]
-        ours = self.our_timer(workers, mode="cbow", **GENSIM)()
+        timers = {
+            "ours": self.our_timer(workers, mode="cbow", **GENSIM),
+            "theirs": lambda: self.fasttext(workers, model="cbow", maxn=0, t=GENSIM["sample"])[1],
+        }
+        ours, theirs = medians(timers, self.repeats).values()
         row = ["cbow 100", workers, self.rate(ours), self.rate(theirs), f"{theirs / ours:.1f}x"]
         print_table(["Mode", "Threads", "Words/s", "fastText CBOW, no subwords", "Ratio"], [row])
 
@@ -221,27 +216,34 @@ class Bench:
         print_table(["Work", "Seconds", "gensim", "Ratio"], rows)
 
     def simd(self) -> None:
-        """Each kernel on all the threads, and the best kernel on one."""
         best, workers, rows = kernel(), max(self.args.threads), []
 
-        def timer(name: str, threads: int, settings: dict[str, Any]) -> Timer:
-            return lambda: _kernels.select(name) or self.our_timer(threads, **settings)()
+        def timer(name: str, settings: dict[str, Any]) -> Timer:
+            return lambda: _kernels.select(name) or self.our_timer(workers, **settings)()
 
-        work = {"default": {}, "fos 100": {"mode": "fos", **GENSIM}}
-        for label, settings in (work | {"fop 25": {"mode": "fop", **PAPER}}).items():
-            timers = {name: timer(name, workers, settings) for name in _kernels.supported()}
-            times = medians(timers | {"alone": timer(best, 1, settings)}, self.repeats)
-            rows.append(
-                [label, *map(self.rate, times.values()), f"{times['alone'] / times[best]:.2f}x"]
-            )
+        for label, settings in OUR_WORK.items():
+            timers = {name: timer(name, settings) for name in _kernels.supported()}
+            rows.append([label, *map(self.rate, medians(timers, self.repeats).values())])
         _kernels.select(best)
-        header = [
-            "Words/s",
-            *_kernels.supported(),
-            f"{best}, 1 thread",
-            f"{workers} threads over 1",
-        ]
-        print_table(header, rows)
+        print_table(["Words/s", *_kernels.supported()], rows)
+
+    def scaling(self) -> None:
+        """Threads on one model, and on a model each, which is all that the machine can give."""
+        workers, rows = max(self.args.threads), []
+
+        def epoch(models: int, threads: int, settings: dict[str, Any]) -> float:
+            given = {"workers": threads, "epochs": 1, "progress": False, **settings}
+            built = [Word2Rate(self.path, **given).build_vocab() for _ in range(models)]
+            with ThreadPoolExecutor(models) as pool:
+                trained = list(pool.map(Word2Rate.train, built))
+            return statistics.fmean(model.history[0].seconds for model in trained) / models
+
+        for label, settings in OUR_WORK.items():
+            shapes = [(1, 1), (1, workers), (workers, 1)]
+            timers = {i: partial(epoch, *shape, settings) for i, shape in enumerate(shapes)}
+            alone, *others = medians(timers, self.repeats).values()
+            rows.append([label, self.rate(alone), *(f"{alone / other:.2f}x" for other in others)])
+        print_table(["", "Words/s, 1 thread", f"{workers} threads", f"{workers} models"], rows)
 
 
 def train_fasttext(options: dict[str, Any]) -> tuple[Any, float]:
@@ -258,15 +260,13 @@ def token_lists(path: Path) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    sections = ["kernels", "fasttext_cbow", "default", "classic", "queries", "simd"]
+    sections = ["kernels", "fasttext_cbow", "default", "classic", "queries", "simd", "scaling"]
     options = parser(__doc__)
     options.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
     options.add_argument("--corpus", choices=["news", "full"], default="news")
     options.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     options.add_argument("--sizes", nargs="+", choices=list(KERNELS), default=list(KERNELS))
-    options.add_argument("--no-skip-gram", action="store_true", help="in the default section")
     options.add_argument("--repeats", type=int, default=3)
-    options.add_argument("--epochs", type=int, default=1, help="of the classic section")
     arguments = options.parse_args()
     bench = Bench(arguments)
     print(f"{arguments.corpus}: {bench.tokens:,} tokens, kernel {kernel()}\n")

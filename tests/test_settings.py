@@ -90,6 +90,10 @@ def test_only_settings_that_leave_the_weights_valid_can_change(sentences, tmp_pa
         model.vector_size = 300
     with pytest.raises(ValueError, match="epochs"):
         model.epochs = 0
+    with pytest.raises(AttributeError, match="did you mean epochs"):
+        model.epoch = 3
+    with pytest.raises(AttributeError, match="give it to the constructor"):
+        model.mpi = True
     model.alpha, model.epochs = 1e-7, 9
     model.save(tmp_path / "model")
     loaded = Word2Rate.load(tmp_path / "model")

@@ -1,18 +1,16 @@
 """What every model that learns word vectors from a corpus shares."""
 
 import copy
-import os
+import difflib
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from .arguments import flag
 from .corpus import Corpus
-from .local_files import FilePath
 from .sources import check_source, is_one_pass
 from .team import ALONE, Team
 from .vectors import KeyedVectors
@@ -34,28 +32,6 @@ def one_source(**sources: Any) -> Any:
     if len(given) > 1:
         raise ValueError(f"give the corpus once, not as both {' and '.join(given)}")
     return next(iter(given.values()), None)
-
-
-def refuse_overwriting(output: FilePath, *sources: Any) -> None:
-    """Refuse an output that is one of the sources, or a file that is read as part of a folder."""
-    target = _real_path(output)
-    for source in sources:
-        if not isinstance(source, str | os.PathLike):
-            continue
-        root = _real_path(source)
-        if target == root:
-            raise ValueError(f"writing {output} would destroy {source}: choose another name")
-        if target.is_relative_to(root) and target.is_file():
-            hidden = any(part.startswith(".") for part in target.relative_to(root).parts)
-            if not hidden:
-                raise ValueError(
-                    f"writing {output} would destroy a file that is read as part of {source}: "
-                    "write outside that folder"
-                )
-
-
-def _real_path(path: FilePath) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(os.fsdecode(path))))
 
 
 def checked_callbacks(callbacks: Iterable[Any] | None) -> tuple[Any, ...]:
@@ -185,7 +161,12 @@ class CorpusModel:
                 "wv is made from the model's weights and cannot be replaced. Use the other "
                 "KeyedVectors on its own, or edit this one, as in model.wv[word] = vector."
             )
+        if name == "mpi":
+            raise AttributeError("mpi cannot be assigned: give it to the constructor or to train()")
         if name not in self._SETTINGS:
+            close = name[0] != "_" and difflib.get_close_matches(name, self._ADJUSTABLE, 1, 0.85)
+            if close:  # it would otherwise be ignored without a word
+                raise AttributeError(f"there is no setting {name!r}: did you mean {close[0]}?")
             return super().__setattr__(name, value)
         if name not in self._ADJUSTABLE:
             raise AttributeError(f"{name} is fixed; only {', '.join(self._ADJUSTABLE)} can change")

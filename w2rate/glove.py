@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ._glove import fit_pairs
-from .arguments import checked_workers, flag, real, thread_count, whole
+from .arguments import checked_workers, real, thread_count, whole
 from .base import (
     CorpusModel,
     NotTrainedError,
@@ -130,8 +130,7 @@ class GloVe(CorpusModel):
     ) -> None:
         given = locals()
         self.settings = GloVeSettings(**{name: given[name] for name in self._SETTINGS})
-        self._callbacks = checked_callbacks(callbacks)
-        self._progress = None if progress is None else flag("progress", progress)
+        self.callbacks, self.progress = callbacks, progress
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
 
     def train(

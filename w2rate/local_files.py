@@ -32,6 +32,28 @@ def check_writable(path: FilePath) -> None:
         temporary.unlink()
 
 
+def refuse_overwriting(output: FilePath, *sources: object) -> None:
+    """Refuse an output that is one of the sources, or a file that is read as part of a folder."""
+    target = _real_path(output)
+    for source in sources:
+        if not isinstance(source, str | os.PathLike):
+            continue
+        root = _real_path(source)
+        if target == root:
+            raise ValueError(f"writing {output} would destroy {source}: choose another name")
+        if target.is_relative_to(root) and target.is_file():
+            hidden = any(part.startswith(".") for part in target.relative_to(root).parts)
+            if not hidden:
+                raise ValueError(
+                    f"writing {output} would destroy a file that is read as part of {source}: "
+                    "write outside that folder"
+                )
+
+
+def _real_path(path: FilePath) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(os.fsdecode(path))))
+
+
 @contextlib.contextmanager
 def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only when it is complete and on disk."""

@@ -15,14 +15,13 @@ from .base import (
     checked_callbacks,
     notify,
     one_source,
-    refuse_overwriting,
     warn_of_lost_edits,
 )
 from .batches import Sentence
 from .corpus import Corpus
 from .distributed import join
 from .embedding import Pooling
-from .local_files import FilePath, check_writable
+from .local_files import FilePath, check_writable, refuse_overwriting
 from .model_file import load_state, save_state
 from .plan import Plan
 from .progress import logger

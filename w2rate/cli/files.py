@@ -11,8 +11,7 @@ from typing import Any
 
 from .. import classifier_state, glove, model_file
 from .._text import SENTENCE_END
-from ..base import refuse_overwriting
-from ..local_files import check_writable
+from ..local_files import check_writable, refuse_overwriting
 from ..model import Word2Rate
 from ..sources import source_blocks
 from ..storage import read_file
