@@ -1,8 +1,8 @@
 """The defaults beside gensim's on any text, in any language, with no labelled data.
 
 Twins: half the uses of some words are given a second spelling, and a model scores when the twin
-is the word's nearest neighbour. Swaps: how often `score` prefers a held-out sentence to itself
-with two neighbouring words exchanged.
+is the word's nearest neighbour, or among its ten nearest. Swaps: how often `score` prefers the
+known words of a held-out sentence to the same with two neighbours exchanged.
 """
 
 import argparse
@@ -10,6 +10,8 @@ import itertools
 import random
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 from common import print_table, swap_accuracy
 from gensim.models import Word2Vec
@@ -25,6 +27,7 @@ def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("text", type=Path, help="UTF-8, a sentence a line")
     options.add_argument("--lines", type=int, help="use only the first of them")
+    options.add_argument("--pairs", nargs="+", default=[], help="files of word, word, score")
     options.add_argument("--workers", type=int, default=2)
     args = options.parse_args()
     with args.text.open(encoding="utf-8") as lines:
@@ -38,22 +41,26 @@ def main() -> None:
     twins = {word: f"{word} twin" for word in chance.sample(candidates, TWINS)}
     text = [[twins.get(w, w) if chance.random() < 0.5 else w for w in s] for s in sentences]
 
-    def found(wv) -> str:
+    def scores(wv: Any) -> list[str]:
         pairs = [(word, twin) for word, twin in twins.items() if word in wv and twin in wv]
-        return f"{sum(wv.most_similar(a, topn=1)[0][0] == b for a, b in pairs) / len(pairs):.1%}"
+        lists = [[other == twin for other, _ in wv.most_similar(word)] for word, twin in pairs]
+        found = [f"{fmean(any(hits[:n]) for hits in lists):.0%}" for n in (1, 10)]
+        similarity = [wv.evaluate_word_pairs(path)[1][0] for path in args.pairs]
+        return [*found, f"{fmean(similarity):.3f}" if similarity else ""]
 
     ours = Word2Rate(text, workers=args.workers).train()
-    peers = [Word2Vec(text, sg=sg, workers=args.workers).wv for sg in (0, 1)]
+    models = {
+        "w2rate": ours,
+        "w2rate, form_share=0": Word2Rate(text, form_share=0, workers=args.workers).train(),
+        "gensim CBOW": Word2Vec(text, workers=args.workers),
+        "gensim skip-gram": Word2Vec(text, sg=1, workers=args.workers),
+    }
     print_table(
-        ["Tokens", "Twins: w2rate", "gensim CBOW", "gensim skip-gram", "Swaps: w2rate"],
-        [
-            [
-                f"{counts.total():,}",
-                *map(found, (ours.wv, *peers)),
-                f"{swap_accuracy(ours, held_out):.1f}%",
-            ]
-        ],
+        [f"{counts.total():,} tokens", "Twin first", "Twin in ten", "Word similarity"],
+        ([name, *scores(model.wv)] for name, model in models.items()),
     )
+    known = ([word for word in sentence if word in ours.wv] for sentence in held_out)
+    print(f"Swaps: {swap_accuracy(ours, known):.1f}%")
 
 
 if __name__ == "__main__":

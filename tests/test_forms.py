@@ -3,7 +3,6 @@
 import itertools
 import random
 from collections import Counter
-from os.path import commonprefix
 
 import numpy as np
 import pytest
@@ -27,7 +26,7 @@ def by_the_rule(words, vectors, counts, share):
     """The rule in plain loops, for a vocabulary whose forms are all within reach."""
     directions, near = unit(vectors), []
     for a, b in itertools.combinations(sorted(range(len(words)), key=words.__getitem__), 2):
-        stem = len(commonprefix([words[a], words[b]]))
+        stem = sum(words[a][:n] == words[b][:n] for n in range(1, len(words[a]) + 1))
         endings = words[a][stem:], words[b][stem:]
         alike = stem >= forms.SHORTEST_STEM and max(map(len, endings)) <= forms.LONGEST_ENDING
         if alike and directions[a] @ directions[b] > forms.LEAST_COSINE:

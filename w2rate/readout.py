@@ -18,6 +18,8 @@ from .weights import Weights
 # Smooth inverse frequency (Arora, Liang and Ma, 2017): a word of probability p weighs a / (a + p).
 SIF = 1e-3
 _BLOCK = 8192
+# The chains read every token and the bag few, so on less text the chains get more say.
+_SMALL_CORPUS, _MOST_CHAIN_BOOST = 5_000_000, 2.2
 
 
 class Readout:
@@ -124,7 +126,8 @@ def read_out(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> Re
     vectors -= centre
     if weights.layout.staged and has_targets:
         chain_targets = weights.targets[:, weights.layout.chain_columns()]
-        _fold_in(vectors, chain_targets, settings.recipe.chain_mix, counts)
+        boost = min(max((_SMALL_CORPUS / max(counts.sum(), 1)) ** 0.5, 1), _MOST_CHAIN_BOOST)
+        _fold_in(vectors, chain_targets, boost * settings.recipe.chain_mix, counts)
     if settings.form_share:
         share_among_forms(vectors, vocabulary.words, counts, settings.form_share)
     subwords = None
