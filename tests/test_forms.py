@@ -46,6 +46,7 @@ def by_the_rule(words, vectors, counts, share):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_result_follows_the_rule_in_any_order_and_blocks(monkeypatch, seed, block):
     monkeypatch.setattr(forms, "_BLOCK", block)
+    monkeypatch.setattr(forms, "_COLUMNS", 4)
     draw, chance = np.random.default_rng(seed), random.Random(seed)
     endings = ["", "s", "ed", "ing", "ами", "𐐨", "ations"]
     words = chance.sample([stem + ending for stem in STEMS for ending in endings], 400)

@@ -14,7 +14,7 @@ LEAST_COSINE = 0.15
 FEWEST_PAIRS, LEAST_SHARE = 10, 0.0003
 # Only this many alphabetical neighbours are compared, which bounds the work on any vocabulary.
 REACH = 32
-_BLOCK = 8192
+_BLOCK, _COLUMNS = 8192, 25
 
 
 def share_among_forms(
@@ -25,14 +25,20 @@ def share_among_forms(
     A form that is rarer than the word counts for less.
     """
     lengths = _lengths(vectors)
-    pulls, totals = np.zeros_like(vectors), np.zeros(len(vectors), np.float32)
+    links, totals = [], np.zeros(len(vectors))
     for pairs in _form_pairs(vectors, lengths, words):
         for word, form in (pairs, pairs[::-1]):
             weights = np.sqrt(np.minimum(counts[form] / np.maximum(counts[word], 1), 1))
-            pulls[word] += (weights / lengths[form]).astype(np.float32)[:, None] * vectors[form]
+            links.append((word, form, (weights / lengths[form]).astype(np.float32)[:, None]))
             totals[word] += weights
-    pulls *= (share * lengths / np.maximum(totals, 1))[:, None]
-    vectors += pulls
+    scales = (share * lengths / np.maximum(totals, 1)).astype(np.float32)[:, None]
+    for start in range(0, vectors.shape[1], _COLUMNS):  # in strips, to spare a second table
+        strip = vectors[:, start : start + _COLUMNS]
+        pulls = np.zeros(strip.shape, np.float32)
+        for word, form, weights in links:
+            pulls[word] += weights * strip[form]
+        pulls *= scales
+        strip += pulls
     vectors *= (lengths / _lengths(vectors))[:, None]
 
 

@@ -5,6 +5,7 @@ into NumPy nor stream one that is not contiguous. The tests check both direction
 """
 
 import itertools
+import array
 import json
 import math
 import mmap as mapping
@@ -74,10 +75,12 @@ class Stored:
 
 def string_tensors(name: str, strings: Iterable[str]) -> dict[str, np.ndarray]:
     """The tensors from which `Stored.strings(name)` reads `strings` back."""
-    encoded = [string.encode("utf-8", "surrogatepass") for string in strings]
-    offsets = np.zeros(len(encoded) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=offsets[1:])
-    return {name: np.frombuffer(b"".join(encoded), np.uint8), f"{name}.offsets": offsets}
+    # One growing buffer: a list of every string's bytes would take many times their size.
+    text, ends = bytearray(), array.array("q", [0])
+    for string in strings:
+        text += string.encode("utf-8", "surrogatepass")
+        ends.append(len(text))
+    return {name: np.frombuffer(text, np.uint8), f"{name}.offsets": np.frombuffer(ends, np.int64)}
 
 
 def write_file(
