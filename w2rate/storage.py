@@ -4,8 +4,8 @@ The layout is written and read here because the safetensors package can neither 
 into NumPy nor stream one that is not contiguous. The tests check both directions against it.
 """
 
-import itertools
 import array
+import itertools
 import json
 import math
 import mmap as mapping
