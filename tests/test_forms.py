@@ -23,7 +23,7 @@ def shared(words, vectors, counts=None, share=0.5):
 
 
 def by_the_rule(words, vectors, counts, share):
-    """The rule in plain loops, for a vocabulary whose forms are all within reach."""
+    """The rule in plain loops, for a vocabulary with few words to a stem."""
     directions, near = unit(vectors), []
     for a, b in itertools.combinations(sorted(range(len(words)), key=words.__getitem__), 2):
         stem = sum(words[a][:n] == words[b][:n] for n in range(1, len(words[a]) + 1))
@@ -71,6 +71,15 @@ def test_only_regular_forms_that_are_used_alike_move(pair, second_vector, moves)
     words = pair + [stem + ending for stem in STEMS for ending in ("", "s")]
     vectors = np.array([[1, 0], second_vector] + [[1, 0], [1, 1]] * len(STEMS))
     assert (not np.allclose(shared(words, vectors)[:2], vectors[:2])) == moves
+
+
+def test_a_stem_s_commonest_words_are_found_among_many():
+    crowd = ["cat" + "".join(letters) for letters in itertools.product("abcdefgh", repeat=2)]
+    words = [*crowd, "cat", "cats"] + [stem + ending for stem in STEMS for ending in ("", "s")]
+    vectors = np.array([[1, 0], [1, 1]] * (len(words) // 2))
+    counts = [1 if word in crowd else 9 for word in words]
+    moved = abs(shared(words, vectors, counts) - vectors).max(axis=1) > 1e-3
+    assert [word for word in [*crowd, "cat", "cats"] if moved[words.index(word)]] == ["cat", "cats"]
 
 
 @pytest.mark.parametrize("words", [["a"], ["walk"], ["1", "2"], ["abc", "abc\0", "ab\ud800"]])

@@ -22,7 +22,7 @@ from w2rate import _kernels, reference
 from w2rate._core import Worker
 
 SENTENCE = ["every", "word", "here", "is", "used", "just", "once"]
-TEXT = [SENTENCE, [f"w{number}" for number in range(25)]]
+WORDS = 25  # besides the sentence's
 RATE = 0.75
 
 
@@ -30,8 +30,10 @@ def prepared(**settings):
     """A model with rough weights, and a plan in which every row has its own pace."""
     hybrid = "+" in settings["mode"]
     rates = {"alpha": 0.2} | ({"chain_alpha": 0.3, "chain_window": 2} if hybrid else {})
-    model = small(TEXT, **{"window": 3, "shrink_windows": False} | rates | settings)
-    plan = plan_of(roughen(model.build_vocab()), TEXT)
+    words = WORDS if settings.get("negative", 0) <= 12 else 8 * WORDS  # so they can be distinct
+    text = [SENTENCE, [f"w{number}" for number in range(words)]]
+    model = small(text, **{"window": 3, "shrink_windows": False} | rates | settings)
+    plan = plan_of(roughen(model.build_vocab()), text)
     draw = np.random.default_rng(1)
     for paces in (plan.bag_paces, plan.chain_paces, plan.target_paces):
         paces[:] = draw.uniform(0.3, 1, len(paces))
@@ -116,6 +118,9 @@ def check_step(set_floors, each_kernel):
                 assert outputs[0] == plain.index[SENTENCE[place]]
             expected, expected_loss = reference_step(plain, plan, place, outputs, signs)
             for kernel in each_kernel():
+                if not model.split and not model.sg:  # those learn between their scorings
+                    held_out_loss = Worker(plan).run(place, place + 1, 0, seed)[0]
+                    assert held_out_loss == pytest.approx(expected_loss, rel=1e-4), kernel
                 loss, _, _ = Worker(plan).run(place, place + 1, RATE, seed)
                 assert loss == pytest.approx(expected_loss, rel=1e-4), kernel
                 found = Plain(model)
@@ -166,9 +171,21 @@ def test_any_number_of_negatives(check_step, mode, negative):
     check_step(mode=mode, negative=negative)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{"negative": count} for count in (1, 4, 8, 16, 31, 32)]
+    + [{"vector_size": size} for size in (96, 97, 111, 112)]
+    + [{"hs": 1}],
+    ids=str,
+)
+@pytest.mark.parametrize("mode", ["fos", "fos+bifop", "cbow+bifop"])
+def test_the_fixed_width_kernel_and_its_edges(check_step, mode, settings):
+    check_step(**{"mode": mode, "vector_size": 100} | settings)
+
+
 @pytest.mark.parametrize("subwords", [{}, SUBWORDS], ids=["words", "subwords"])
 @pytest.mark.parametrize("hs", [0, 1])
-@pytest.mark.parametrize(("mode", "size"), [("fos", 17), ("cbow", 128)])
+@pytest.mark.parametrize(("mode", "size"), [("fos", 17), ("fos", 100), ("cbow", 128)])
 def test_skip_gram(check_step, mode, size, hs, subwords):
     check_step(places=(0, 3), mode=mode, vector_size=size, sg=1, hs=hs, **subwords)
 
@@ -179,10 +196,12 @@ def test_subwords(check_step, mode, size, split):
     check_step(places=(0, 3, 6), mode=mode, vector_size=size, split=split, **SUBWORDS)
 
 
-def test_a_floor_leaves_the_expected_update_unchanged(set_floors):
+@pytest.mark.parametrize(("mode", "size"), [("cbow+cmow", 9), ("cbow", 100)])
+def test_a_floor_leaves_the_expected_update_unchanged(set_floors, mode, size):
     def mean_change(floor, runs):
         set_floors(floor)
-        model, plan = prepared(mode="cbow+cmow", hs=1)  # no random negatives, and no projection
+        # No random negatives, and no projection.
+        model, plan = prepared(mode=mode, vector_size=size, hs=1)
         for paces in (plan.bag_paces, plan.chain_paces, plan.target_paces):
             paces *= 0.4
         start, tables, worker = tables_of(model), model._state.weights.tables(), Worker(plan)
@@ -202,9 +221,10 @@ def test_a_floor_leaves_the_expected_update_unchanged(set_floors):
         assert_allclose(chancy[name], exact[name], rtol=0.12, atol=1e-6, err_msg=name)
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_nothing_is_written_at_rate_zero(mode):
-    model, plan = prepared(mode=mode, **(SUBWORDS if mode.startswith("fos") else {}))
+@pytest.mark.parametrize(("mode", "size"), [(mode, 9) for mode in MODES] + [("fos+bifop", 100)])
+def test_nothing_is_written_at_rate_zero(mode, size):
+    subwords = SUBWORDS if mode.startswith("fos") else {}
+    model, plan = prepared(mode=mode, vector_size=size, **subwords)
     before = tables_of(model)
     assert Worker(plan).run(0, len(plan.ids), 0, 1)[0] > 0
     assert_same_tables(tables_of(model), before)

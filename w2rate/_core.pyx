@@ -72,7 +72,7 @@ cdef class Worker:
     cdef const volatile int* stopped
     cdef Chunk chunk
     cdef int64_t chunk_size
-    cdef int window, reach
+    cdef int window, bag_reach
     cdef bint shrink, asymmetric, split, skip_gram
 
     # The additive part, whose context is a bag of words.
@@ -118,9 +118,10 @@ cdef class Worker:
         self.skip_gram = settings.sg
         self.chain_window = settings.chain_window or settings.window
         self.chain_shrink = self.shrink and settings.chain_window is None
-        self.reach = max(self.window, self.chain_window) * (2 if self.asymmetric else 1)
+        stretch = 2 if self.asymmetric else 1
+        self.bag_reach = self.window * stretch
         self.chunk_size = plan.chunk_size
-        bind_chunk(&self.chunk, self.arena, plan, self.reach)
+        bind_chunk(&self.chunk, self.arena, plan, max(self.window, self.chain_window) * stretch)
         self.bind_scoring(plan)
         if plan.weights.layout.bag:
             self.bind_bag(plan)
@@ -163,7 +164,7 @@ cdef class Worker:
         self.bag_pace = bind_pace(arena, plan.bag_paces, plan.recipe.bag.floor)
         self.bag_uses = take_rows(arena, self.chunk.capacity)
         if plan.weights.ngrams is not None:
-            bind_slots(&self.slots, arena, plan, self.reach)
+            bind_slots(&self.slots, arena, plan, self.bag_reach)
 
     cdef bind_chain(self, plan):
         cdef Arena arena = self.arena
@@ -181,7 +182,7 @@ cdef class Worker:
         for side in range(self.directions):
             self.links[side] = take_rows(arena, most)
             self.walks[side] = <float*>arena.take(
-                <size_t>4 * (most + 3) * RECORD_ROWS * self.chain_width
+                <size_t>4 * (most + 2) * RECORD_ROWS * self.chain_width
             )
             memcpy(self.walks[side], arena.hold(layout.first_record(), np.float32),
                    4 * RECORD_ROWS * self.chain_width)
@@ -238,7 +239,7 @@ cdef class Worker:
         cdef uint64_t bits, random = self.random
         cdef Span bag, chain = Span(0, 0, 0)
         cdef const Chunk* chunk = &self.chunk
-        self.slots.entered = self.slots.departed = max(0, first - self.reach)
+        self.slots.entered = self.slots.departed = max(0, first - self.bag_reach)
         start_picking(&self.picker, self.rate, &random)
         for target in range(first, min(first + AHEAD, last)):
             pick_outputs(&self.picker, &self.queue[target - first], chunk.kept_words[target],
@@ -255,7 +256,8 @@ cdef class Worker:
                              chunk.kept_words[target + AHEAD], &random)
                 fetched = self.prefetch_inputs(target + AHEAD, fetched)
             if self.slots.ngrams:
-                self.slide(target - self.reach, min(target + self.reach + 1, chunk.kept_count))
+                self.slide(target - self.bag_reach,
+                           min(target + self.bag_reach + 1, chunk.kept_count))
             bits = random_bits(&random)
             bag = around(target, kept_start, chunk.kept_ends[sentence],
                          self.window, self.shrink, self.asymmetric, bits)

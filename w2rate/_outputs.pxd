@@ -7,7 +7,7 @@ from ._paces cimport Pace, bind_pace, step_of, take_rows
 
 cdef enum:
     # Fetching a random row costs more than all the arithmetic on it. So negatives wait in a small
-    # pool, and each serves about this many samples while it is in cache.
+    # pool, and each serves up to this many samples while it is in cache.
     POOL_USES = 5
 
 cdef struct Alias:  # one slot of Walker's alias table

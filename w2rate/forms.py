@@ -12,8 +12,8 @@ SHORTEST_STEM, LONGEST_ENDING, LONGEST_WORD = 3, 4, 32
 LEAST_COSINE = 0.15
 # Two endings are regular if they make this many of the near pairs, and this share of them.
 FEWEST_PAIRS, LEAST_SHARE = 10, 0.0003
-# Only this many alphabetical neighbours are compared, which bounds the work on any vocabulary.
-REACH = 32
+# Only the commonest words of a stem are compared, which bounds the work on any vocabulary.
+MOST_FORMS = 16
 _BLOCK, _COLUMNS = 8192, 25
 
 
@@ -25,61 +25,69 @@ def share_among_forms(
     A form that is rarer than the word counts for less.
     """
     lengths = _lengths(vectors)
-    links, totals = [], np.zeros(len(vectors))
-    for pairs in _form_pairs(vectors, lengths, words):
-        for word, form in (pairs, pairs[::-1]):
-            weights = np.sqrt(np.minimum(counts[form] / np.maximum(counts[word], 1), 1))
-            links.append((word, form, (weights / lengths[form]).astype(np.float32)[:, None]))
-            totals[word] += weights
-    scales = (share * lengths / np.maximum(totals, 1)).astype(np.float32)[:, None]
+    pairs = _form_pairs(vectors, lengths, words, counts)
+    if not pairs.size:
+        return
+    from scipy.sparse import csr_matrix  # slow to import
+
+    word, form = np.hstack([pairs, pairs[::-1]])
+    weights = np.sqrt(np.minimum(counts[form] / np.maximum(counts[word], 1), 1))
+    totals = np.maximum(np.bincount(word, weights), 1)
+    weights *= share * lengths[word] / lengths[form] / totals[word]
+    pulls = csr_matrix((weights.astype(np.float32), (word, form)), (len(words),) * 2)
     for start in range(0, vectors.shape[1], _COLUMNS):  # in strips, to spare a second table
         strip = vectors[:, start : start + _COLUMNS]
-        pulls = np.zeros(strip.shape, np.float32)
-        for word, form, weights in links:
-            pulls[word] += weights * strip[form]
-        pulls *= scales
-        strip += pulls
+        strip += pulls @ strip
     vectors *= (lengths / _lengths(vectors))[:, None]
 
 
-def _form_pairs(vectors: np.ndarray, lengths: np.ndarray, words: Sequence[str]) -> list[np.ndarray]:
-    found = []
-    for pairs, endings in _spelt_alike(words):
+def _form_pairs(
+    vectors: np.ndarray, lengths: np.ndarray, words: Sequence[str], counts: np.ndarray
+) -> np.ndarray:
+    found, kinds = [np.zeros((2, 0), np.int32)], [np.zeros(0, np.uint64)]
+    for pairs, kind in _spelt_alike(words, counts):
         near = np.einsum("pd,pd->p", *vectors[pairs]) > LEAST_COSINE * lengths[pairs].prod(axis=0)
-        found.append((pairs[:, near], endings[near]))
-    if not found:
-        return []
-    kinds, uses = np.unique(np.concatenate([endings for _, endings in found]), return_counts=True)
-    regular = uses >= max(FEWEST_PAIRS, LEAST_SHARE * uses.sum())
-    return [pairs[:, regular[kinds.searchsorted(endings)]] for pairs, endings in found]
+        found.append(pairs[:, near])
+        kinds.append(kind[near])
+    _, kind_of, uses = np.unique(np.concatenate(kinds), return_inverse=True, return_counts=True)
+    return np.hstack(found)[:, uses[kind_of] >= max(FEWEST_PAIRS, LEAST_SHARE * uses.sum())]
 
 
-def _spelt_alike(words: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Batches of word pairs, as 2 x n indices with no repeat in a row, and a hash of each pair's
-    two endings. A token with a digit is a number or an identifier, and has no forms."""
-    eligible = (
-        index
-        for index, word in enumerate(words)
-        if SHORTEST_STEM <= len(word) <= LONGEST_WORD and not any(map(str.isdigit, word))
-    )
-    order = np.array(sorted(eligible, key=words.__getitem__), np.intp)
-    mixers = np.random.default_rng(0).integers(2**63, size=(2, 1, LONGEST_ENDING), dtype=np.uint64)
-    for start in range(0, len(order), _BLOCK):
-        indices = order[start : start + _BLOCK + REACH]
-        block = [words[index] for index in indices.tolist()]
-        sizes = np.array([len(word) for word in block])
-        text = np.array(block, f"U{LONGEST_WORD + LONGEST_ENDING}")
-        letters = text.view(np.uint32).reshape(len(block), -1)
-        stems = next_stems = (letters[1:] != letters[:-1]).argmax(axis=1)
-        for gap in range(1, min(REACH + 1, len(block))):
-            # In sorted order, two words share the shortest of the stems shared between them.
-            stems = np.minimum(stems[: len(block) - gap], next_stems[gap - 1 :])
-            longer = np.maximum(sizes[:-gap], sizes[gap:])
-            alike = stems >= np.maximum(SHORTEST_STEM, longer - LONGEST_ENDING)
-            first = np.flatnonzero(alike[:_BLOCK])
-            pairs = np.stack([first, first + gap])
-            endings = letters[pairs[..., None], stems[first, None] + np.arange(LONGEST_ENDING)]
-            yield indices[pairs], (endings * mixers).sum(axis=(0, 2))
+def _spelt_alike(
+    words: Sequence[str], counts: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Batches of word pairs, as 2 x n indices, with a hash of each pair's two endings."""
+    word, stem, ending, initial = map(np.concatenate, zip(*_cuts(words), strict=True))
+    order = np.lexsort((word, -counts[word], stem))
+    stem = stem[order]
+    places = np.arange(len(stem)) - stem.searchsorted(stem)  # 0 for a stem's commonest word
+    for gap in range(1, MOST_FORMS):
+        rarer = np.flatnonzero((gap <= places) & (places < MOST_FORMS))
+        for start in range(0, len(rarer), _BLOCK):
+            cuts = order[rarer[start : start + _BLOCK] - [[gap], [0]]]
+            cuts = cuts[:, np.not_equal(*initial[cuts])]  # or they share a longer stem
+            yield word[cuts], ending[cuts].sum(axis=0)
+
+
+def _cuts(words: Sequence[str]) -> Iterator[tuple[np.ndarray, ...]]:
+    """Every way to cut a word in two: its index, a hash of the stem, a hash of the ending, and the
+    ending's first letter. A token with a digit is a number or an identifier, and has no forms."""
+    width = LONGEST_WORD + LONGEST_ENDING
+    mixers = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64)
+    for start in range(0, len(words), _BLOCK):
+        block = [
+            word if len(word) <= LONGEST_WORD and not any(map(str.isdigit, word)) else ""
+            for word in words[start : start + _BLOCK]
+        ]
+        letters = np.array(block, f"U{width}").view(np.uint32).reshape(len(block), width)
+        stems, sizes = (letters * mixers).cumsum(axis=1), np.array(list(map(len, block)))
+        for cut in sizes - np.arange(LONGEST_ENDING + 1)[:, None]:
+            rows = np.flatnonzero(cut >= SHORTEST_STEM)
+            endings = letters[rows[:, None], cut[rows, None] + np.arange(LONGEST_ENDING)]
+            hashes = endings @ mixers[:LONGEST_ENDING]
+            indices = (start + rows).astype(np.int32)
+            # Squared, so that the sum of two hashes tells which letters belong together.
+            yield indices, stems[rows, cut[rows] - 1], hashes**2, endings[:, 0]
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:

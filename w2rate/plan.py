@@ -100,7 +100,7 @@ class Plan:
         return start, min(stop, length)
 
     def updates(self, table: str) -> np.ndarray:
-        """In proportion to how often each row of a table is trained; 0 only if it never is."""
+        """How often each row of a table is picked (see Pace); 0 only if it never is."""
         if table != "ngrams":
             return self._updates[table] + 1
         assert self.ngram_rows is not None and self.ngram_offsets is not None

@@ -6,8 +6,9 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Pace:
-    """A row that expects n updates in the run takes (1 + n / updates) ** -power of the full step.
+    """A row that is picked n times in the run takes (1 + n / updates) ** -power of the full step.
 
+    A pick is a token, whatever the window, or one negative a sample, whatever `negative`.
     Under `floor`, it takes the floor's step instead, with a matching chance. The expected update
     is the same, and the rows that all threads read are seldom written.
     """

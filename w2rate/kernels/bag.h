@@ -1,7 +1,7 @@
 /* The whole step of a bag of words that is scored alone. */
 
-/* The default size and its bias. At this width a sample's context and gradient stay in registers,
- * where the general kernels would pass them on through memory and wait for each other. */
+/* The width of sizes 97 to 111 with their bias. Fixing it lets a sample's context and gradient stay
+ * in registers (all of them with AVX-512), where the general kernels pass them through memory. */
 enum { HELD = (112 + LANES - 1) / LANES, HELD_OUTPUTS = 32 };
 
 #define EACH_HELD(j) _Pragma("GCC unroll 28") for (int j = 0; j < HELD; j++)

@@ -16,7 +16,7 @@ enum { FOP, SOS, FOP_MINUS, CMOW, COMPOSITIONS };
 
 /* A walk is an array of records, each of RECORD_ROWS padded rows. Record k describes the first k
  * words and begins with their composition. The first two rows of record 0 hold the start state.
- * Learning uses the two records after the last as scratch. */
+ * Learning uses the record after the last as scratch. */
 enum { RECORD_ROWS = 3 };
 
 /* Rows of a table, each with the step that this use of it takes. */
@@ -43,7 +43,7 @@ typedef struct {
     int size, learns;
     const float *mask; /* 1 for each of its columns, and 0 for the padding */
     float share;       /* this much of a gradient's sum is taken from each entry */
-    const float *ones; /* as many as a bag has words */
+    const float *ones; /* as many as a bag has words, or a word has n-grams */
 } Bag;
 
 typedef void (*Compose)(float *out, float *walk, float *const *matrices, int count, int size);
@@ -63,7 +63,8 @@ typedef struct {
      * Writes the ascent gradient of the context and returns the loss. The signs, steps and
      * logits must have room for ROW_FLOATS entries past the last row. */
     float (*score)(const Rows *outputs, const float *signs, const Columns *columns);
-    /* gather, score and spread in one. */
+    /* gather, score and spread in one, on columns that start at 0. It leaves the logits, but not
+     * always the context or the gradient. */
     float (*step_bag)(const Rows *words, const Rows *outputs, const float *signs,
                       const Columns *columns, const Bag *bag);
     /* Over a walk, with x a state less `start`: sums[0] = the sum of x after each word, and
