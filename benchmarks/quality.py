@@ -35,8 +35,9 @@ from w2rate.embedding import BAG_LENGTH
 from w2rate.evaluation.tasks import load_task
 from w2rate.forms import share_among_forms
 from w2rate.neighbours import unit
-from w2rate.readout import SIF, read_out
+from w2rate.readout import read_out
 
+SIF = 1e-3  # as its authors advise
 TAGGER_SENTENCES = 4000
 Tokens = Sequence[str]
 Encoder = Callable[[Any], np.ndarray]

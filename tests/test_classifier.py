@@ -112,7 +112,7 @@ def test_the_first_format_still_loads():
 
 def test_the_first_format_with_chains_still_loads():
     chances = TextClassifier.load(WITH_CHAINS).predict_proba(["dog bit man", "man bit dogs"])
-    np.testing.assert_allclose(chances[:, 0], [0.328709, 0.304187], atol=1e-5)
+    np.testing.assert_allclose(chances[:, 0], [0.582827, 0.537196], atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -49,10 +49,10 @@ def unit(vector):
     return vector / max(np.linalg.norm(vector), 1e-12)
 
 
-def sif_weights(model, words):
+def sif_weights(model, words, a=readout.SIF):
     counts = {word: model.wv.get_vecattr(word, "count") for word in model.wv}
     shares = np.array([counts[word] for word in words]) / sum(counts.values())
-    return readout.SIF / (readout.SIF + shares)
+    return a / (a + shares)
 
 
 def gap_states(plain, words):
@@ -113,7 +113,8 @@ def test_blend_follows_its_formula(model, words):
         common = unit((counts * sif_weights(model, vocabulary)) @ model.wv.vectors)
         bag = sif_weights(model, words) @ model.wv[words]
         parts.append(embedding.BAG_LENGTH * unit(bag - (bag @ common) * common))
-        peaks = np.max([unit(vector) for vector in model.wv[words]], axis=0)
+        weights = sif_weights(model, words, readout.PEAK_SIF)
+        peaks = np.max([a * unit(row) for a, row in zip(weights, model.wv[words], strict=True)], 0)
         parts.append(embedding.PEAK_SCALE * peaks[: int(embedding.PEAK_SHARE * len(peaks))])
     if plain.chain:
         states, fits = chain_terms(plain, words)
@@ -231,7 +232,7 @@ def test_the_compiled_passes_check_their_indices(ids, offsets):
     chains = _embed.Chains(state.weights, state.readout.targets)
     for compiled in (
         functools.partial(_embed.sum_rows, table, ones),
-        functools.partial(_embed.peak_rows, table, ones, 2),
+        functools.partial(_embed.peak_rows, table, ones, ones, 2),
         functools.partial(_embed.expected_bags, table, ones, window=2, shrink=False),
         functools.partial(chains.windows, window=2, split=False),
         chains.final,

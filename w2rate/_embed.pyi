@@ -6,7 +6,12 @@ def sum_rows(
     table: np.ndarray, weights: np.ndarray, ids: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray: ...
 def peak_rows(
-    table: np.ndarray, weights: np.ndarray, size: int, ids: np.ndarray, offsets: np.ndarray
+    table: np.ndarray,
+    scales: np.ndarray,
+    weights: np.ndarray,
+    size: int,
+    ids: np.ndarray,
+    offsets: np.ndarray,
 ) -> np.ndarray: ...
 def expected_bags(
     table: np.ndarray,

@@ -83,10 +83,10 @@ def sum_rows(const float[:, ::1] table, const float[::1] weights, const int32_t[
     return result
 
 
-def peak_rows(const float[:, ::1] table, const float[::1] weights, Py_ssize_t size,
-              const int32_t[::1] ids, const int64_t[::1] offsets):
-    """For each sentence, the largest weighted entry in each of the first `size` columns."""
-    check(ids, offsets, min(table.shape[0], weights.shape[0]))
+def peak_rows(const float[:, ::1] table, const float[::1] scales, const float[::1] weights,
+              Py_ssize_t size, const int32_t[::1] ids, const int64_t[::1] offsets):
+    """For each sentence, the largest scaled, weighted entry in each of the first `size` columns."""
+    check(ids, offsets, min(table.shape[0], scales.shape[0], weights.shape[0]))
     if size > table.shape[1]:
         raise ValueError("the table has fewer columns")
     result = np.zeros((offsets.shape[0] - 1, size), np.float32)
@@ -99,7 +99,7 @@ def peak_rows(const float[:, ::1] table, const float[::1] weights, Py_ssize_t si
         for sentence in range(out.shape[0] if size else 0):
             peaks = &out[sentence, 0]
             for i in range(offsets[sentence], offsets[sentence + 1]):
-                row, weight = &table[ids[i], 0], weights[ids[i]]
+                row, weight = &table[ids[i], 0], scales[ids[i]] * weights[ids[i]]
                 if i == offsets[sentence]:
                     for j in range(size):
                         peaks[j] = weight * row[j]

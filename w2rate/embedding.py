@@ -14,9 +14,9 @@ POOLINGS = ("final", "mean", "fit", "blend")
 BATCH_SENTENCES = 2048
 
 # The sizes of blend's parts. The words dominate a cosine, and each part is still large enough
-# for a regularised linear classifier to use as it is.
-BAG_LENGTH, STATE_LENGTH, FIT_LENGTH, OPENING_LENGTH = 4.0, 1.5, 0.8, 0.7
-PEAK_SCALE, SURPRISE_SCALE = 3.0, 0.15
+# for a regularised linear classifier to use as it is. Saved classifiers depend on the chains'.
+BAG_LENGTH, STATE_LENGTH, FIT_LENGTH, OPENING_LENGTH = 4.0, 1.05, 0.8, 0.56
+PEAK_SCALE, SURPRISE_SCALE = 3.5, 0.15
 # Peaks are taken of this share of the columns, which keeps the default's vector within 256.
 PEAK_SHARE = 2 / 3
 
@@ -86,7 +86,8 @@ class _Pools:
             common = self.readout.common
             sums -= np.outer(np.einsum("sd,d->s", sums, common), common)
             wv, size = self.readout.wv, int(PEAK_SHARE * self.layout.bag_size)
-            peaks = peak_rows(wv.vectors, wv._scales, size, self.batch.ids, self.batch.offsets)
+            ids, offsets = self.batch.ids, self.batch.offsets
+            peaks = peak_rows(wv.vectors, wv._scales, self.readout.peak_weights, size, ids, offsets)
             parts += [_with_length(sums, BAG_LENGTH), PEAK_SCALE * peaks]
         if self.layout.chain:
             states, fits, opening, word_fits = self._chain

@@ -16,7 +16,7 @@ from .vocabulary import Vocabulary
 from .weights import Weights
 
 # Smooth inverse frequency (Arora, Liang and Ma, 2017): a word of probability p weighs a / (a + p).
-SIF = 1e-3
+SIF, PEAK_SIF = 5e-4, 1e-2
 _BLOCK = 8192
 # The chains read every token and the bag few, so on less text the chains get more say.
 _SMALL_CORPUS, _MOST_CHAIN_BOOST = 5_000_000, 2.2
@@ -56,6 +56,10 @@ class Readout:
     @cached_property
     def word_weights(self) -> np.ndarray:
         return _sif_weights(self._counts)
+
+    @cached_property
+    def peak_weights(self) -> np.ndarray:
+        return _sif_weights(self._counts, PEAK_SIF)
 
     @cached_property
     def even_weights(self) -> np.ndarray:
@@ -199,8 +203,8 @@ def _magnitude(table: np.ndarray) -> float:
     return float(np.sqrt(np.einsum("wd,wd->w", table, table).mean(dtype=np.float64)))
 
 
-def _sif_weights(counts: np.ndarray) -> np.ndarray:
-    return np.asarray(SIF / (SIF + counts / max(counts.sum(), 1)), np.float32)
+def _sif_weights(counts: np.ndarray, a: float = SIF) -> np.ndarray:
+    return np.asarray(a / (a + counts / max(counts.sum(), 1)), np.float32)
 
 
 class _VocabularyOnly(KeyedVectors):
