@@ -64,7 +64,8 @@ def _spelt_alike(
     for gap in range(1, MOST_FORMS):
         rarer = np.flatnonzero((gap <= places) & (places < MOST_FORMS))
         for start in range(0, len(rarer), _BLOCK):
-            cuts = order[rarer[start : start + _BLOCK] - [[gap], [0]]]
+            second = rarer[start : start + _BLOCK]
+            cuts = np.stack([order[second - gap], order[second]])
             cuts = cuts[:, np.not_equal(*initial[cuts])]  # or they share a longer stem
             yield word[cuts], ending[cuts].sum(axis=0)
 
