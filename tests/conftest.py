@@ -1,9 +1,18 @@
+import signal
 from dataclasses import replace
 
 import pytest
 from support import topic_sentences
 
 from w2rate import _kernels, settings
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and the tests of it would then wait for ever."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
 
 
 @pytest.fixture

@@ -233,11 +233,9 @@ def test_an_error_in_a_callback_reaches_the_caller(entry, event):
 @pytest.fixture
 def ctrl_c_during_training(monkeypatch):
     """Arms a real SIGINT, which comes shortly after the next report of progress."""
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.01, signal.raise_signal, [signal.SIGINT])
     yield lambda: monkeypatch.setattr(Progress, "update", lambda *_: timer.ident or timer.start())
     timer.cancel()
-    signal.signal(signal.SIGINT, handler)
 
 
 def test_ctrl_c_stops_every_thread_and_leaves_a_model_to_save(entry, path, ctrl_c_during_training):

@@ -60,7 +60,6 @@ def test_tick_repeats_on_the_calling_thread_and_its_error_stops_the_work():
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
 def test_a_second_ctrl_c_does_not_abandon_the_threads():
     stopping, ended = threading.Event(), []
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def work(_):
         press_ctrl_c()
@@ -69,11 +68,8 @@ def test_a_second_ctrl_c_does_not_abandon_the_threads():
         time.sleep(0.3)
         ended.append(stopping.is_set())
 
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            run_threads(work, 1, stopping.set)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with pytest.raises(KeyboardInterrupt):
+        run_threads(work, 1, stopping.set)
     assert ended == [True]
 
 
