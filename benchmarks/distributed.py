@@ -1,6 +1,6 @@
 """MPI ranks on this machine against one process: speed, or quality and the bytes merged.
 
-Every run trains the default mode on the news corpus, with one thread a rank.
+Every run trains the default mode, with one thread a rank.
 """
 
 import json
@@ -22,7 +22,7 @@ from w2rate.merging import Merger
 
 
 def count_merges() -> list[dict[str, float]]:
-    """A list that gains each merge's processor seconds, and the bytes that it hands to MPI."""
+    """A list that gains each merge's seconds, and the bytes that it hands to MPI."""
     merges: list[dict[str, float]] = []
     sizes: list[int] = []
     add: Callable[..., None] = MpiTeam.add
@@ -35,7 +35,7 @@ def count_merges() -> list[dict[str, float]]:
     def counted_round(merger: Merger, pause: bool) -> bool:
         sizes.clear()
         paused, seconds = timed(lambda: end_round(merger, pause))
-        merges.append({"bytes": sum(sizes), "cpu": seconds["cpu"]})
+        merges.append({"bytes": sum(sizes)} | seconds)
         return paused
 
     MpiTeam.add, Merger.end_round = counted_add, counted_round  # type: ignore[assignment]
@@ -49,12 +49,13 @@ def run_rank(text: str, folder: str, epochs: str, seed: str, ranks: str) -> None
     model.save(Path(folder) / "model.w2r")
     if model._team.leads:
         seconds["epochs"] = sum(epoch.seconds for epoch in model.history)
+        seconds["training"] = seconds["epochs"] - sum(merge["wall"] for merge in merges)
         (Path(folder) / "run.json").write_text(json.dumps(seconds | {"merges": merges}))
 
 
 def train(ranks: int, args: Any) -> tuple[Word2Rate, dict[str, Any]]:
     """The model, and rank 0's times and merges."""
-    text = corpus_path(args.data, args.cache, "news")
+    text = corpus_path(args.data, args.cache, args.corpus)
     launcher = [Path(sys.executable).with_name("mpiexec"), "-n", ranks] if ranks > 1 else []
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
@@ -68,12 +69,19 @@ def train(ranks: int, args: Any) -> tuple[Word2Rate, dict[str, Any]]:
 
 def speed(args: Any) -> None:
     runs = [[train(ranks, args)[1] for ranks in (1, 2)] for _ in range(args.repeats)]
-    spans = {"epochs": "the epochs", "wall": "train(), with reading", "job": "the whole job"}
+    spans = {
+        "training": "the epochs, less merging and waiting",
+        "epochs": "the epochs",
+        "wall": "train(), with reading",
+        "job": "the whole job",
+    }
     rows = []
     for span, label in spans.items():
         one, two = (median(pair[side][span] for pair in runs) for side in (0, 1))
-        rows.append([label, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}"])
-    print_table(["Median seconds for", "1 process", "2 ranks", "Speed-up"], rows)
+        gains = [pair[0][span] / pair[1][span] for pair in runs]
+        spread = f"{min(gains):.2f} to {max(gains):.2f}"
+        rows.append([label, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", spread])
+    print_table(["Median seconds for", "1 process", "2 ranks", "Speed-up", "Range"], rows)
 
 
 def quality(args: Any) -> None:
@@ -102,6 +110,7 @@ def main() -> None:
         return run_rank(*sys.argv[2:])
     options = parser(__doc__)
     options.add_argument("part", choices=["speed", "quality"])
+    options.add_argument("--corpus", choices=["news", "full"], default="news")
     options.add_argument("--epochs", type=int, default=5)
     options.add_argument("--seed", type=int, default=1)
     options.add_argument("--ranks", type=int, nargs="+", default=[1, 2, 4, 8], help="for quality")

@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from w2rate import Word2Rate
-from w2rate.merging import merge_periods, project_rates, shares_of_sum
+from w2rate._merge import list_changes, take_changes
+from w2rate.layout import padded
+from w2rate.merging import merge_periods
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 needs_mpi = pytest.mark.skipif(not MPIEXEC.exists(), reason="pip install mpi4py mpich")
@@ -244,18 +246,47 @@ def test_the_command_ends_the_job_on_bad_files(tmp_path, words, message):
     assert "Traceback" not in result.stderr
 
 
-def test_equal_changes_count_once_and_unrelated_ones_all_count():
-    changes = np.zeros((4, 5, 4), np.float32)  # rank, row, column; row 4 is untouched
-    changes[:, 0] = changes[:2, 1] = changes[:1, 2] = [1, 2, 3, 4]
-    changes[:, 3] = np.eye(4)
-    shares = shares_of_sum(changes.sum(axis=0), (changes**2).sum(axis=(0, 2)))
-    np.testing.assert_allclose(shares, [1 / 4, 1 / 2, 1, 1, 1])
+def merged(agreed, copies, rows, most_share=1, states=0):
+    """The table of the first rank, after all the ranks' `copies` have merged `rows`."""
+    rows, agreed, table = np.array(rows), agreed.copy(), copies[0].copy()
+    messages = np.empty((len(copies), len(rows) * (table.shape[1] + 1)), np.float32)
+    for copy, message in zip(copies, messages, strict=True):
+        list_changes(copy, agreed, rows, message)
+    take_changes(table, agreed, rows, messages.sum(axis=0), most_share, states)
+    np.testing.assert_array_equal(table[rows], agreed[rows])
+    return table
 
 
-def test_projection_repairs_only_invalid_columns():
-    rows = np.array([[[[0, -1, 3], [0.25, 0, 1], [0.5, 0.5, 0], [9, 9, 9]]]], np.float32)
-    project_rates(rows)
-    assert rows[0, 0].tolist() == [[0, 0, 0.75], [0.25, 0, 0.25], [0.5, 0.5, 0], [0.75, 0.5, 1]]
+@pytest.mark.parametrize("most_share", [1, 0.375])
+def test_equal_changes_count_once_and_unrelated_ones_all_count(most_share):
+    changes = np.zeros((4, 5, 16), np.float32)  # rank, row, column; row 4 is untouched
+    changes[:, 0] = changes[:2, 1] = changes[:1, 2] = np.arange(16)
+    changes[:, 3] = np.eye(4, 16)
+    agreed = np.ones((5, 16), np.float32)
+    shares = np.minimum([1 / 4, 1 / 2, 1, 1, 1], most_share)
+    table = merged(agreed, agreed + changes, range(5), most_share)
+    np.testing.assert_array_equal(table, agreed + shares[:, None] * changes.sum(axis=0))
+
+
+@pytest.mark.parametrize("states", [2, 5, 16, 25, 40])
+def test_every_kernel_merges_rate_matrices_as_numpy_does(each_kernel, states):
+    random = np.random.default_rng(states)
+    tables = np.zeros((4, 6, 2, states + 1, padded(states)), np.float32)  # agreed, then 3 ranks
+    rates = random.random((4, 6, 2, states, states)) * (1 - np.eye(states)) * 2 / (states - 1)
+    tables[..., :states, :states], tables[..., states, :states] = rates, rates.sum(axis=-2)
+    flat, rows = tables.reshape(4, 6, -1), [0, 2, 3, 5]
+    changes = (flat[1:] - flat[0])[:, rows].astype(float)
+    sums = changes.sum(axis=0)
+    shares = np.minimum((changes**2).sum(axis=(0, 2)) / (sums**2).sum(axis=1), 1)
+    moved = (flat[0, rows] + shares[:, None] * sums).reshape(tables[0, rows].shape)
+    valid = np.maximum(moved[:, :, :-1], 0)
+    outflows = valid.sum(axis=2, keepdims=True)
+    assert moved.min() < 0 and outflows.max() > 1
+    expected = tables[1].copy()
+    expected[rows] = np.concatenate([valid, outflows], axis=2) / np.maximum(outflows, 1)
+    for _ in each_kernel():
+        table = merged(flat[0], flat[1:], rows, states=states)
+        np.testing.assert_allclose(table.reshape(expected.shape), expected, atol=1e-5)
 
 
 def test_busier_rows_merge_more_often():

@@ -6,6 +6,7 @@ cdef extern from "kernels/kernels.h" nogil:
     enum:
         ROW_FLOATS
         RECORD_ROWS
+        FOP
         COMPOSITIONS
 
     ctypedef struct Rows:

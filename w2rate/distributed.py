@@ -6,7 +6,6 @@ import pickle
 import sys
 import time
 import traceback
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from ._text import WordTable
 from .corpus import Corpus, read_corpus
 from .sources import is_one_pass
 from .team import ALONE, Team
@@ -21,7 +21,7 @@ from .team import ALONE, Team
 T = TypeVar("T")
 
 MESSAGE_BYTES = 1 << 26  # MPI counts in 32 bits
-SHORTEST_NAP, LONGEST_NAP = 2e-5, 1e-3
+SPIN_SECONDS, LONGEST_NAP = 1e-3, 1e-3
 
 
 def join(mpi: Any) -> Team:
@@ -64,14 +64,14 @@ class MpiTeam(Team):
                 "save the text to a file that every rank can read, and give its path"
             )
         share = read_corpus(source, share=(self.rank, self.size), **options)
-        # This rank's words come first, so that its ids keep their meaning.
-        totals = Counter(dict.fromkeys(share.words, 0))
-        sentences = 0
+        table = WordTable(share.words)  # first, so that this rank's ids keep their meaning
+        totals, sentences = np.zeros(0, np.int64), 0
         for words, counts, count in self.each((share.words, share.counts, share.sentence_count)):
-            totals.update(dict(zip(words, counts.tolist(), strict=True)))
+            ids = table.absorb(WordTable(words), 0)
+            totals = np.pad(totals, (0, len(table) - len(totals)))
+            totals[ids] += counts
             sentences += count
-        counts = np.fromiter(totals.values(), np.int64, len(totals))
-        return Corpus(share.ids, list(totals), counts, sentences, int(counts.sum()))
+        return Corpus(share.ids, table.words(), totals, sentences, int(totals.sum()))
 
     def each(self, value: T) -> Iterator[T]:
         own = np.frombuffer(bytearray(pickle.dumps(value)), np.uint8)
@@ -103,11 +103,12 @@ class MpiTeam(Team):
 
 
 def _wait(request: Any) -> None:
-    """MPI's own wait spins, on a core that a slower rank on this machine may need."""
+    """MPI's own wait spins for ever, on a core that a slower rank on this machine may need."""
     started = time.monotonic()
     # A test moves a collective on by one step only, so make a few before each nap.
     while not any(request.Test() for _ in range(8)):
-        time.sleep(min(max((time.monotonic() - started) / 8, SHORTEST_NAP), LONGEST_NAP))
+        if (waited := time.monotonic() - started) > SPIN_SECONDS:
+            time.sleep(min(waited / 16, LONGEST_NAP))
 
 
 def _is_pipe(source: Any) -> bool:

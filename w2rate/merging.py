@@ -6,6 +6,8 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from ._merge import list_changes, take_changes
+from .memory import aligned_zeros
 from .plan import Plan
 from .team import Team
 from .training import Schedule
@@ -40,7 +42,7 @@ class Merger:
             team.copy(table)
         self._agreed = plan.weights.copy().tables()  # each row as of its last merge
         widest = max(table[0].size for table in self._agreed.values())
-        self._buffer = np.empty(max(BUFFER_FLOATS, widest + 1), np.float32)
+        self._buffer = aligned_zeros(max(BUFFER_FLOATS, widest + 1))
 
     def begin_round(self) -> int:
         """The chunk at which the round ends."""
@@ -62,10 +64,7 @@ class Merger:
         for name, periods in self._periods.items():
             # Periods are powers of two, and these are the ones that divide the round's number.
             due = periods > 0 if everything else (periods > 0) & (periods <= number & -number)
-            rows = np.flatnonzero(due)
-            step = max(1, BUFFER_FLOATS // (self._agreed[name][0].size + 1))
-            for start in range(0, len(rows), step):
-                self._merge(name, rows[start : start + step])
+            self._merge(name, np.flatnonzero(due))
         schedule.seconds += time.monotonic() - started
         return pause
 
@@ -73,24 +72,20 @@ class Merger:
         schedule = self._schedule
         return np.array([schedule.loss, schedule.samples, schedule.words], np.float64)
 
-    def _merge(self, name: str, rows: np.ndarray) -> None:
+    def _merge(self, name: str, due: np.ndarray) -> None:
         weights = self._plan.weights
-        table, agreed = weights.tables()[name], self._agreed[name]
-        count, floats = len(rows), len(rows) * table[0].size
-        message = self._buffer[: floats + count]
-        changes, squares = message[:floats].reshape(count, -1), message[floats:]
-        # Words are mostly in order of use, and a slice saves copying them out and back.
-        index = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < count else rows
-        merged = agreed[index]
-        np.subtract(table[index], merged, out=changes.reshape(merged.shape))
-        np.einsum("ij,ij->i", changes, changes, out=squares)
-        self._team.add(message)
-        shares = np.minimum(shares_of_sum(changes, squares), MOST_GAIN / self._plan.boost)
-        changes *= shares[:, None]
-        merged += changes.reshape(merged.shape)  # linear, so the rows of fos stay zero-sum
-        if name == "matrices" and weights.layout.chain != "cmow":
-            project_rates(replace(weights, matrices=merged).rate_rows())
-        table[index] = agreed[index] = merged
+        table = weights.tables()[name]
+        table, agreed = table.reshape(len(table), -1), self._agreed[name].reshape(len(table), -1)
+        has_rates = name == "matrices" and weights.layout.chain != "cmow"
+        states = weights.layout.chain_size if has_rates else 0
+        floats = table.shape[1] + 1
+        step = max(1, BUFFER_FLOATS // floats)
+        for start in range(0, len(due), step):
+            rows = due[start : start + step]
+            message = self._buffer[: len(rows) * floats]
+            list_changes(table, agreed, rows, message)
+            self._team.add(message)
+            take_changes(table, agreed, rows, message, MOST_GAIN / self._plan.boost, states)
 
 
 def merge_periods(updates: np.ndarray, busy: float) -> np.ndarray:
@@ -103,26 +98,6 @@ def merge_periods(updates: np.ndarray, busy: float) -> np.ndarray:
     places[np.argsort(-updates, kind="stable")] = np.arange(1, len(updates) + 1)
     periods = 2 ** np.ceil(np.log2(np.maximum(places / max(busy, 1), 1)))
     return np.where(updates > 0, periods, 0).astype(np.int32)
-
-
-def shares_of_sum(sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """How much of the sum of the ranks' changes each row takes, given their squared lengths.
-
-    Ranks that all made the same change learned one thing, which should count once: the mean.
-    Changes at right angles are different things, and all should count: the sum.
-    """
-    joint = np.einsum("ij,ij->i", sums, sums)
-    return np.divide(squares, joint, out=np.ones_like(joint), where=joint > squares)
-
-
-def project_rates(rows: np.ndarray) -> None:
-    """The kernel's projection, on Weights.rate_rows: no negative rate, no outflow above 1."""
-    np.maximum(rows, 0, out=rows)
-    rates = rows[:, :, :-1]
-    outflows = np.einsum("wdij->wdj", rates)
-    over = np.flatnonzero(outflows.reshape(len(rows), -1).max(axis=1) > 1)
-    rates[over] /= np.maximum(outflows[over], 1)[:, :, None]
-    rows[:, :, -1] = np.minimum(outflows, 1)
 
 
 def _require_agreement(plan: Plan, schedule: Schedule, team: Team) -> None:

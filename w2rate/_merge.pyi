@@ -1,0 +1,13 @@
+import numpy as np
+
+def list_changes(
+    table: np.ndarray, agreed: np.ndarray, rows: np.ndarray, message: np.ndarray
+) -> None: ...
+def take_changes(
+    table: np.ndarray,
+    agreed: np.ndarray,
+    rows: np.ndarray,
+    message: np.ndarray,
+    most_share: float,
+    states: int,
+) -> None: ...
