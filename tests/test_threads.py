@@ -5,7 +5,6 @@ import time
 
 import pytest
 
-from w2rate import threads
 from w2rate.threads import available_cpus, for_each, run_threads
 
 PATIENCE = 60  # Only so that a fault fails the test instead of hanging it.
@@ -106,10 +105,9 @@ def test_for_each_gives_up_after_an_error():
     ],
 )
 def test_available_cpus_obeys_the_quota(membership, files, expected, tmp_path, monkeypatch):
-    for name, text in {**files, "membership": membership}.items():
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": membership}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text and text + "\n")
-    monkeypatch.setattr(threads, "_CGROUP_ROOT", tmp_path)
-    monkeypatch.setattr(threads, "_CGROUP_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    assert available_cpus() == expected
+    assert available_cpus(tmp_path) == expected

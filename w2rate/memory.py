@@ -10,12 +10,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .control_groups import control_groups
+
 CACHE_LINE = 64
 HUGE_PAGE = 2 * 1024**2
 
-# Per cgroup version: its folder, then its names for the limit, the usage and the page cache.
-_CGROUP_V1 = ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_{}active_file")
-_CGROUP_V2 = ("", "memory.max", "memory.current", "{}active_file")
+# Each cgroup version's names for the limit, the usage and the page cache.
+_CGROUP_NAMES = {
+    1: ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_{}active_file"),
+    2: ("memory.max", "memory.current", "{}active_file"),
+}
 
 
 def aligned_zeros(shape: int | Sequence[int], dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -68,22 +72,12 @@ def _figures(path: Path) -> dict[str, int]:
 
 def _cgroup_headroom(root: Path) -> Iterator[int]:
     """What is left under each limit, from this process's control group up to the top one."""
-    try:
-        memberships = (root / "proc/self/cgroup").read_text().splitlines()
-    except OSError:
-        return
-    for membership in memberships:
-        _, controllers, group = membership.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
+    for version, folder in control_groups("memory", root):
+        limit, usage, cache = _CGROUP_NAMES[version]
+        try:
+            left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+            stat = _figures(folder / "memory.stat")
+        except (OSError, ValueError):  # not mounted here, or the limit is "max"
             continue
-        mount, limit, usage, cache = _CGROUP_V1 if controllers else _CGROUP_V2
-        own = Path(group.lstrip("/"))
-        for level in (own, *own.parents):
-            folder = root / "sys/fs/cgroup" / mount / level
-            try:
-                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
-                stat = _figures(folder / "memory.stat")
-            except (OSError, ValueError):  # not mounted here, or the limit is "max"
-                continue
-            # Cached files count as used, but the kernel gives them up on demand.
-            yield max(0, left + stat.get(cache.format(""), 0) + stat.get(cache.format("in"), 0))
+        # Cached files count as used, but the kernel gives them up on demand.
+        yield max(0, left + stat.get(cache.format(""), 0) + stat.get(cache.format("in"), 0))

@@ -7,14 +7,15 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TypeVar
+
+from .control_groups import control_groups
 
 T = TypeVar("T")
 
 TICK_SECONDS = 0.1
-_CGROUP_ROOT = Path("/sys/fs/cgroup")
-_CGROUP_MEMBERSHIP = Path("/proc/self/cgroup")
+_QUOTA_FILES = {1: ("cpu.cfs_quota_us", "cpu.cfs_period_us"), 2: ("cpu.max",)}
 
 
 def run_threads(
@@ -99,33 +100,14 @@ def for_each(work: Callable[[T], None], items: Sequence[T], workers: int) -> Non
     run_threads(take_items, min(workers, len(items)), stopping.set)
 
 
-def available_cpus() -> int:
+def available_cpus(root: Path = Path("/")) -> int:
     """The number of CPUs that this process may use, given its affinity and container quota."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cpus or 1, *_cgroup_quotas()])
-
-
-def _cgroup_quotas() -> list[int]:
-    """The CPU quotas, rounded up, of this process's control group and of its ancestors."""
-    quotas = []
-    for line in _read_or_empty(_CGROUP_MEMBERSHIP).splitlines():
-        _, controllers, name = line.split(":", 2)
-        if not controllers:  # cgroup version 2
-            root, files = _CGROUP_ROOT, ["cpu.max"]
-        elif "cpu" in controllers.split(","):
-            root, files = _CGROUP_ROOT / "cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-        else:
-            continue
-        group = PurePosixPath(name.lstrip("/"))
-        for folder in (group, *group.parents):
-            fields = " ".join(_read_or_empty(root / folder / file) for file in files).split()
-            if len(fields) == 2 and fields[0].isdigit():  # No quota reads "max" or "-1".
-                quotas.append(math.ceil(int(fields[0]) / int(fields[1])))
-    return quotas
-
-
-def _read_or_empty(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes())
-    except OSError:
-        return ""
+    limits = [cpus or 1]
+    for version, folder in control_groups("cpu", root):
+        with suppress(OSError, ValueError):  # not mounted here, or the quota is "max"
+            text = " ".join((folder / name).read_text() for name in _QUOTA_FILES[version])
+            quota, period = map(int, text.split())
+            if quota > 0:  # version 1 writes -1 for none
+                limits.append(math.ceil(quota / period))
+    return min(limits)
