@@ -7,6 +7,7 @@ import numpy as np
 
 from ._embed import Chains, peak_rows, sum_rows, surprises
 from .batches import Batch, Sentence, map_batches
+from .lengths import with_length
 from .state import State
 
 Pooling = str | Sequence[str] | None
@@ -46,11 +47,6 @@ def _pooling_names(state: State, pooling: Pooling) -> tuple[str, ...]:
     return names
 
 
-def _with_length(rows: np.ndarray, length: float) -> np.ndarray:
-    norms = np.sqrt(np.einsum("sd,sd->s", rows, rows))
-    return np.asarray(rows * (length / np.maximum(norms, 1e-12))[:, None])
-
-
 class _Pools:
     """One batch's poolings, each as a list of parts: the additive part's, then the chain's."""
 
@@ -88,12 +84,12 @@ class _Pools:
             wv, size = self.readout.wv, int(PEAK_SHARE * self.layout.bag_size)
             ids, offsets = self.batch.ids, self.batch.offsets
             peaks = peak_rows(wv.vectors, wv._scales, self.readout.peak_weights, size, ids, offsets)
-            parts += [_with_length(sums, BAG_LENGTH), PEAK_SCALE * peaks]
+            parts += [with_length(sums, BAG_LENGTH), PEAK_SCALE * peaks]
         if self.layout.chain:
             states, fits, opening, word_fits = self._chain
-            parts.append(_with_length(states, STATE_LENGTH))
-            parts.append(_with_length(fits, FIT_LENGTH))
-            parts.append(_with_length(opening, OPENING_LENGTH))
+            parts.append(with_length(states, STATE_LENGTH))
+            parts.append(with_length(fits, FIT_LENGTH))
+            parts.append(with_length(opening, OPENING_LENGTH))
             parts.append(SURPRISE_SCALE * surprises(word_fits, self.batch.offsets))
         return parts
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from .lengths import row_lengths
+
 SHORTEST_STEM, LONGEST_ENDING, LONGEST_WORD = 3, 4, 32
 LEAST_COSINE = 0.15
 # Two endings are regular if they make this many of the near pairs, and this share of them.
@@ -24,7 +26,7 @@ def share_among_forms(
 
     A form that is rarer than the word counts for less.
     """
-    lengths = _lengths(vectors)
+    lengths = row_lengths(vectors)
     pairs = _form_pairs(vectors, lengths, words, counts)
     if not pairs.size:
         return
@@ -38,7 +40,7 @@ def share_among_forms(
     for start in range(0, vectors.shape[1], _COLUMNS):  # in strips, to spare a second table
         strip = vectors[:, start : start + _COLUMNS]
         strip += pulls @ strip
-    vectors *= (lengths / _lengths(vectors))[:, None]
+    vectors *= (lengths / row_lengths(vectors))[:, None]
 
 
 def _form_pairs(
@@ -89,8 +91,3 @@ def _cuts(words: Sequence[str]) -> Iterator[tuple[np.ndarray, ...]]:
             indices = (start + rows).astype(np.int32)
             # Squared, so that the sum of two hashes tells which letters belong together.
             yield indices, stems[rows, cut[rows] - 1], hashes**2, endings[:, 0]
-
-
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("wd,wd->w", vectors, vectors))
-    return np.where(lengths > 0, lengths, 1)

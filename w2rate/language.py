@@ -7,6 +7,7 @@ import numpy as np
 
 from ._embed import Chains, expected_bags
 from .batches import Batch, Sentence, encode, map_batches, require_finite
+from .lengths import with_length
 from .state import State
 
 BATCH_SENTENCES = 256
@@ -29,7 +30,7 @@ def embed_tokens(state: State, sentence: Sentence) -> np.ndarray:
     weights[batch.known] = readout.word_weights[batch.ids]
     positions, ends = np.arange(tokens, dtype=np.int32), np.array([0, tokens], np.int64)
     around = expected_bags(own, weights, positions, ends, 2 * state.settings.window, True)
-    parts = [TOKEN_LENGTH * _unit(_unit(own) + NEIGHBOUR_SHARE * _unit(around))]
+    parts = [with_length(with_length(own) + with_length(around, NEIGHBOUR_SHARE), TOKEN_LENGTH)]
     if layout.chain:
         gaps = Chains(state.weights).trace(batch.ids) - layout.start()
         # An unknown word is the identity, so it has one gap on both sides.
@@ -64,10 +65,6 @@ def predict(state: State, left: Sentence, right: Sentence, topn: int) -> list[tu
     chances /= chances.sum()
     best = np.argsort(-chances, kind="stable")[:topn].tolist()
     return [(state.vocabulary.words[word], float(chances[word])) for word in best]
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
 
 
 def _contexts(state: State, ids: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import embedding
+from .lengths import with_length
 from .model_file import state_tensors, stored_state
 from .readout import Readout
 from .settings import Settings
@@ -25,10 +26,7 @@ _BATCH = 1 << 15
 def fill_word_rows(table: np.ndarray, state: State) -> None:
     """Start the table's first rows from the model's word vectors."""
     words, size = len(state.vocabulary), state.settings.vector_size
-    vectors = state.readout.wv.vectors[:words]
-    lengths = np.sqrt(np.einsum("wd,wd->w", vectors, vectors))
-    scales = WORD_LENGTH / np.maximum(lengths, 1e-12)
-    np.multiply(vectors, scales[:, None], out=table[:words, :size])
+    with_length(state.readout.wv.vectors[:words], WORD_LENGTH, out=table[:words, :size])
 
 
 def _raw_features(state: State, documents: list[Any]) -> np.ndarray:
