@@ -37,10 +37,10 @@ def sentences():
     ]
 
 
-def launch(folder, ranks, *words):
+def launch(folder, ranks, *words, options=()):
     (folder / "corpus.txt").write_text("\n".join(sentences()))
     return subprocess.run(
-        [MPIEXEC, "-n", str(ranks), sys.executable, *words],
+        [MPIEXEC, "-n", str(ranks), *options, sys.executable, *words],
         cwd=folder,
         input="",
         capture_output=True,
@@ -244,6 +244,16 @@ def test_the_command_ends_the_job_on_bad_files(tmp_path, words, message):
     result = launch(tmp_path, 2, "-m", "w2rate", "train", "--mpi", *words.split())
     assert result.returncode and message in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@needs_mpi
+@pytest.mark.skipif(len(getattr(os, "sched_getaffinity", lambda _: ())(0)) < 2, reason="one CPU")
+@pytest.mark.parametrize(("binding", "warned"), [("hwthread", True), ("none", False)])
+def test_a_rank_that_is_bound_to_one_cpu_says_so(tmp_path, binding, warned):
+    code = "import w2rate; w2rate.Word2Rate(mpi=True)"
+    result = launch(tmp_path, 1, "-c", code, options=["--bind-to", binding])
+    assert not result.returncode
+    assert ("<string>:1: UserWarning: this rank is bound to 1 of" in result.stderr) == warned
 
 
 def merged(agreed, copies, rows, most_share=1, states=0):

@@ -6,6 +6,7 @@ import pickle
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,6 +44,7 @@ def join(mpi: Any) -> Team:
             f"{launched} processes were started, but MPI sees each as alone: "
             "use the mpiexec of the MPI library that mpi4py loads"
         )
+    _warn_of_idle_cores()
     if communicator.size == 1:
         return ALONE
     _end_job_on_uncaught_errors()
@@ -100,6 +102,20 @@ class MpiTeam(Team):
         message = f"w2rate: rank {self.rank} of {self.size}: {type(error).__name__}: {error}\n"
         sys.stderr.write(message)
         _abort(self.communicator)
+
+
+def _warn_of_idle_cores() -> None:
+    """Open MPI binds each rank to one core or socket unless it is told not to."""
+    ranks = os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") or os.environ.get("MPI_LOCALNRANKS")
+    if not ranks or not hasattr(os, "sched_getaffinity"):
+        return
+    own, launchers = (len(os.sched_getaffinity(process)) for process in (0, os.getppid()))
+    if own * int(ranks) < launchers:
+        warnings.warn(
+            f"this rank is bound to {own} of its machine's {launchers} CPUs, and others are idle: "
+            "start it with mpiexec --bind-to none",
+            stacklevel=5,
+        )
 
 
 def _wait(request: Any) -> None:
