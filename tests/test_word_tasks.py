@@ -94,6 +94,44 @@ def test_bad_pair_files_are_explained(write, text, encoding, message):
         read_pairs(write(text, encoding), "\t", "utf8")
 
 
+@pytest.mark.parametrize(
+    ("line", "delimiter"),
+    [
+        ("cat dog 7.5", "\t"),
+        ("  cat\u00a0dog   -1 ", "\t"),
+        ("cat dog 7,5", "\t"),
+        ("cat,dog 7", "\t"),
+        ("new york, big apple, .5", "\t"),
+        ("new york;big apple;7,5", "\t"),
+        ('"cat","dog","7.5"', "\t"),
+        ("cat|dog|1e-1|noun", "\t"),
+        ("new york\tparis\t7.5", ","),
+        ("new york,big apple,7.5", " "),  # three fields, as a row of column names has
+    ],
+)
+@pytest.mark.parametrize("title", ["", "Ratings\n"])
+def test_a_pair_with_another_delimiter_is_no_title(write, title, line, delimiter):
+    path = write(f"{title}{line}\n" + "a\tb\t1\nc\td\t2\n".replace("\t", delimiter))
+    with pytest.raises(ValueError, match=f"line {1 + bool(title)}: .*delimiter=.*start it with #"):
+        read_pairs(path, delimiter, "utf8")
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "WordSim 353",
+        "Word similarity ratings of 2024",
+        "Ratings, pooled, 2nd edition",
+        "word1,word2,score",
+        "Word 1\tWord 2\tHuman (mean)",
+        "# Word ratings 2024",
+    ],
+)
+def test_a_title_is_skipped(write, title):
+    pairs = read_pairs(write(f"{title}\n{PAIRS}"), "\t", "utf8")
+    assert pairs == [("café", "thé", 7.5), ("new york", "日本", -1)]
+
+
 def test_analogy_files_as_people_save_them(write):
     path = write("\ufeff\r\n# note\r\n: s\r\n\r\na\tb\u00a0c  é")
     assert read_analogies(path, "utf8") == [("s", [["a", "b", "c", "é"]])]

@@ -16,6 +16,12 @@ Fold = Callable[[str], str]
 
 _GUESSES = 5  # how far gensim looks for an answer that is not a question word in another case
 _NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d")
+_SCORE = r'"?[-+−]?[.,]?\d[\d.,]*+(?:[eE][-+]?\d+)?"? *+'
+# Two terms and a score, parted by any usual mark. Only single words may be parted by spaces.
+_PAIR_LIKE = re.compile(
+    rf"(?:[^\t,;|]++[\t,;|]++){{2}}\s*+{_SCORE}(?:[\t,;|].*)?"
+    rf"|\s*+(?:[^\s,;|]++[\s,;|]++){{2}}{_SCORE}"
+)
 
 
 def _first_rows(words: list[str], fold: Fold) -> dict[str, int]:
@@ -30,7 +36,8 @@ def _unquoted(field: str) -> str:
 
 
 def read_pairs(path: FilePath, delimiter: str, encoding: str) -> list[tuple[str, str, float]]:
-    """Rows of word, word, score. Comments, titles and a row of column names are skipped."""
+    """Rows of word, word, score. Comments, titles and a row of column names are skipped, but a
+    pair written with another delimiter is no title."""
     pairs: list[tuple[str, str, float]] = []
     past_heading = False
     expected = f"two words and a number such as 7.5, parted by delimiter={delimiter!r}"
@@ -45,6 +52,11 @@ def read_pairs(path: FilePath, delimiter: str, encoding: str) -> list[tuple[str,
         except ValueError:
             names_columns = len(fields) == 3 and not _NUMBER_LIKE.match(fields[2])
             if not (pairs or past_heading) and (names_columns or len(fields) == 1):
+                if _PAIR_LIKE.fullmatch(line):
+                    raise ValueError(
+                        f"{path}, line {number}: expected {expected}: {reprlib.repr(line)}. "
+                        "If this line is a title, start it with #"
+                    ) from None
                 past_heading = names_columns
                 continue
             score = math.nan
