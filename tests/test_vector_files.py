@@ -213,6 +213,24 @@ def test_a_failed_export_leaves_the_earlier_file(wv, tmp_path):
     assert (os.listdir(tmp_path), (tmp_path / "v").read_text("utf-8")) == (["v"], TEXT)
 
 
+@pytest.mark.parametrize("append", [False, True])
+@pytest.mark.parametrize("fvocab", ["v", "./v", "link"])
+def test_vectors_and_counts_cannot_share_a_file(wv, tmp_path, monkeypatch, fvocab, append):
+    monkeypatch.chdir(tmp_path)
+    os.symlink("v", "link")
+    with pytest.raises(ValueError, match="would destroy"):
+        wv.save_word2vec_format(tmp_path / "v", fvocab, append=append)
+    assert os.listdir() == ["link"]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_binary_in_the_place_of_fvocab_is_explained(wv, tmp_path, binary):
+    wv.save_word2vec_format(tmp_path / "v")
+    for call in load, wv.save_word2vec_format:
+        with pytest.raises(TypeError, match=f"write binary={binary}"):
+            call(tmp_path / "v", binary)
+
+
 @pytest.mark.parametrize("ending", ["", "\n"])
 @pytest.mark.parametrize(("name", "opened"), [("v", open), ("v.gz", gzip.open)])
 def test_appended_text_starts_on_a_new_line(tmp_path, name, opened, ending):

@@ -1,6 +1,7 @@
 """KeyedVectors: queries on word vectors, with gensim's names and arguments."""
 
 import logging
+import os
 import reprlib
 from collections.abc import Container, Iterable, Sequence
 from typing import Any, Self
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import neighbours, projector, storage, vector_files, word_tasks
 from .arguments import whole
-from .local_files import FilePath
+from .local_files import FilePath, refuse_overwriting
 from .neighbours import unit
 from .text_files import open_output
 from .vector_table import TENSOR_NAMES, VectorTable, float_type
@@ -26,6 +27,12 @@ def _word_list(name: str, words: Iterable[Any]) -> list[Any]:
     if isinstance(words, str):
         raise TypeError(f"{name} must be a list of words, not one string; split it first")
     return list(words)
+
+
+def _check_fvocab(fvocab: object) -> None:
+    """False would be opened as a file descriptor, and the reader would wait on standard input."""
+    if isinstance(fvocab, int):
+        raise TypeError(f"fvocab is the path of a file of counts; write binary={fvocab} by name")
 
 
 def _weighted(terms: Any, sign: float) -> list[tuple[Any, float]]:
@@ -330,6 +337,9 @@ class KeyedVectors(VectorTable):
         Words go by falling `sort_attr` if they have it, and `fvocab` gets its values. A word with
         a space is refused unless `replace_spaces` gives a stand-in, such as "_".
         """
+        _check_fvocab(fvocab)
+        if fvocab is not None:
+            refuse_overwriting(fname, os.fsdecode(fvocab))
         names = vector_files.writable_words([prefix + word for word in self], replace_spaces)
         total = len(self) if total_vec is None else whole("total_vec", total_vec, 0)
         order = list(range(len(self)))
@@ -363,6 +373,7 @@ class KeyedVectors(VectorTable):
         `limit` reads only the first words. Without `fvocab` the counts are, as in gensim,
         stand-ins that fall from the number of words to 1.
         """
+        _check_fvocab(fvocab)
         if binary and no_header:
             raise ValueError("a binary file cannot be read without its header; drop no_header=True")
         limit = min(whole("limit", limit or 0, 0), vector_files.MAX_WORDS) or None
