@@ -48,6 +48,7 @@ def test_refusals(run):
         "classify train train.txt -o train.txt": "would destroy",
         "classify train - -o new.w2r": "line 1 has no label",
         "classify train train.txt -o new.w2r --chains": "pretrained",
+        "classify test m.w2r train.txt --encoding utf-9": "not a text encoding",
         "similar m.w2r cat": "is a classifier",
     }.items():
         code, _, error = run(command, "text")

@@ -166,6 +166,7 @@ def test_resume_equals_an_unbroken_run(run, model, monkeypatch):
         ("evaluate m.w2r", "nothing to evaluate"),
         ("evaluate m.w2r --data absent --tasks TREC", "absent"),
         ("evaluate m.w2r --data absent -o nowhere/s.json", "nowhere"),
+        ("evaluate m.w2r --pairs corpus.txt --encoding utf-9", "not a text encoding"),
         ("frobnicate", "invalid choice"),
     ],
 )
@@ -175,6 +176,18 @@ def test_errors_take_one_line_and_come_before_training(run, monkeypatch, command
     assert code in (1, 2) and out == b""
     assert err.startswith("w2rate: error: ") and err.count("\n") == 1 and message in err
     assert sorted(os.listdir()) == ["corpus.txt", "m.w2r"]
+
+
+@pytest.mark.parametrize("command", ["train -", "embed m.w2r", "classify train -"])
+def test_the_file_behind_standard_input_is_not_replaced(
+    run, made, monkeypatch, capsysbinary, command
+):
+    with open("corpus.txt") as redirected:
+        monkeypatch.setattr(sys, "stdin", redirected)
+        assert main([*command.split(), "-o", "corpus.txt"]) == 1
+    assert b"would destroy" in capsysbinary.readouterr().err
+    with open("corpus.txt", "rb") as file:
+        assert file.read() == (made / "corpus.txt").read_bytes()
 
 
 def test_similar(run, model):
@@ -279,6 +292,9 @@ def test_evaluate_sentences(run, tmp_path):
     assert code == 0 and json.loads(out)["tasks"]["WordContent"]["score"] == 100
     assert err.startswith("w2rate: warning: ")  # of the row count
     assert run(command)[1].splitlines()[1].split()[:2] == [b"WordContent", b"100.0"]
+    assert "would destroy" in run(command, "-o", "data/probing/word_content.txt")[2]
+    assert (tmp_path / "data/probing/word_content.txt").read_text() == "".join(rows)
+    assert [run(command, "-o", "data/scores.json")[0] for _ in range(2)] == [0, 0]
 
 
 def test_a_closed_pipe_is_quiet(made):

@@ -1,11 +1,6 @@
 """`w2rate classify`, with its own commands `train`, `predict` and `test`."""
 
 import argparse
-import contextlib
-import os
-import shutil
-import tempfile
-from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -14,8 +9,9 @@ import numpy as np
 from ..classifier import TextClassifier
 from ..classifier_state import ClassifierSettings
 from ..labels import PREFIX, split_labels
+from ..text_files import text_encoding
 from . import options
-from .files import STANDARD, check_output, lines_of, output_path, source_of
+from .files import check_output, input_path, lines_of, output_path
 from .terminal import note, progress_log, to_json, visible
 from .train import SETTING_HELP, add_settings
 
@@ -73,7 +69,7 @@ def train(args: argparse.Namespace) -> None:
     given = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None}
     progress = False if args.quiet else None
     model = TextClassifier(**given, pretrained=args.pretrained, progress=progress)
-    with _input_path(args.file) as path, progress_log(args.quiet):
+    with input_path(args.file) as path, progress_log(args.quiet):
         model.fit(path)
     with output_path(args.output) as path:
         model.save(path)
@@ -98,19 +94,8 @@ def predict(args: argparse.Namespace) -> None:
 
 def test(args: argparse.Namespace) -> None:
     """Print the accuracy on a file of labelled lines."""
+    text_encoding(args.encoding)
     model = TextClassifier.load(args.model, mmap="r").set_params(encoding=args.encoding)
-    with _input_path(args.file) as path:
+    with input_path(args.file) as path:
         accuracy = model.score(path)
     print(to_json({"accuracy": accuracy}) if args.json else f"accuracy {accuracy:.4f}")
-
-
-@contextlib.contextmanager
-def _input_path(path: str) -> Iterator[str]:
-    """For a reader that needs a name: `path`, or a copy of standard input."""
-    if path != STANDARD:
-        yield path
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        with open(name := os.path.join(folder, "standard input"), "wb") as copy:
-            shutil.copyfileobj(source_of(path), copy)
-        yield name

@@ -1,6 +1,7 @@
 """The files that commands read and write. One named - is standard input or output."""
 
 import contextlib
+import io
 import itertools
 import os
 import shutil
@@ -80,6 +81,30 @@ def check_output(path: str, *inputs: str | None, binary: bool = False) -> None:
         return
     check_writable(path)
     refuse_overwriting(path, *(other for other in inputs if other != STANDARD))
+    if STANDARD in inputs and _is_standard_input(os.path.expanduser(path)):
+        raise ValueError(f"writing {path} would destroy the file being read: choose another name")
+
+
+def _is_standard_input(path: str) -> bool:
+    """Whether the shell redirected this file to standard input."""
+    if sys.stdin is None or not os.path.isfile(path):
+        return False
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(sys.stdin.fileno()))
+    except io.UnsupportedOperation:  # a stream in memory
+        return False
+
+
+@contextlib.contextmanager
+def input_path(path: str) -> Iterator[str]:
+    """For a reader that needs a name: `path`, or a copy of standard input."""
+    if path != STANDARD:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with open(name := os.path.join(folder, "standard input"), "wb") as copy:
+            shutil.copyfileobj(source_of(path), copy)
+        yield name
 
 
 @contextlib.contextmanager
