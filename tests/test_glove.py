@@ -15,7 +15,7 @@ from w2rate._glove import fit_pairs
 from w2rate.base import NotTrainedError
 from w2rate.cooccurrence import PAIR, Budget, count_pairs
 from w2rate.corpus import read_corpus
-from w2rate.glove import column_rates, initial_weights
+from w2rate.glove_weights import column_rates, initial_weights
 from w2rate.training import DivergenceError
 from w2rate.vocabulary import Vocabulary
 
