@@ -15,7 +15,8 @@ from .text_files import read_lines
 Fold = Callable[[str], str]
 
 _GUESSES = 5  # how far gensim looks for an answer that is not a question word in another case
-_NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d")
+# No column is named so: a misspelt number, a mark for a missing one, or a spreadsheet's error.
+_FAILED_SCORE = re.compile(r"[-+−]?[.,]?\d|(?:#?n/?a|null|none|\W+|#\S+[!?])$", re.IGNORECASE)
 _SCORE = r'"?[-+−]?[.,]?\d[\d.,]*+(?:[eE][-+]?\d+)?"? *+'
 # Two terms and a score, parted by any usual mark. Only single words may be parted by spaces.
 _PAIR_LIKE = re.compile(
@@ -50,7 +51,7 @@ def read_pairs(path: FilePath, delimiter: str, encoding: str) -> list[tuple[str,
             first, second, text = fields
             score = float(text)
         except ValueError:
-            names_columns = len(fields) == 3 and not _NUMBER_LIKE.match(fields[2])
+            names_columns = len(fields) == 3 and not _FAILED_SCORE.match(fields[2])
             if not (pairs or past_heading) and (names_columns or len(fields) == 1):
                 if _PAIR_LIKE.fullmatch(line):
                     raise ValueError(
