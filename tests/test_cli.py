@@ -115,6 +115,19 @@ def test_ctrl_c_keeps_good_files(run, made, monkeypatch, kind, flag):
         assert file.read() == (made / "m.w2r").read_bytes()
 
 
+def test_ctrl_c_while_saving_does_not_lose_the_run(run, monkeypatch):
+    def stop(*_):
+        monkeypatch.setattr(Word2Rate, "save", save)
+        raise KeyboardInterrupt
+
+    save = Word2Rate.save
+    monkeypatch.setattr(Word2Rate, "save", stop)
+    assert run("train corpus.txt -o n.w2r", *SMALL)[0] == 130
+    assert run("train corpus.txt -o n.w2r --checkpoint n.w2r.partial --resume")[0] == 0
+    assert run("train corpus.txt -o whole.w2r", *SMALL)[0] == 0
+    np.testing.assert_array_equal(*(Word2Rate.load(n).wv.vectors for n in ("n.w2r", "whole.w2r")))
+
+
 def test_ctrl_c_before_learning_saves_nothing(run, monkeypatch):
     def stop(*_, **__):
         raise KeyboardInterrupt

@@ -120,13 +120,13 @@ def _train(args: argparse.Namespace, team: Team) -> int:
     try:
         with progress_log(args.quiet):
             model.train(source_of(args.corpus), **{k: v for k, v in run.items() if v is not None})
+        if not team.leads:
+            return 0
+        with output_path(args.output) as path:
+            model.save(path)
     except KeyboardInterrupt:
         _save_unfinished(model, args)
         return INTERRUPTED
-    if not team.leads:
-        return 0
-    with output_path(args.output) as path:
-        model.save(path)
     if args.json:
         history = [asdict(epoch) for epoch in model.history]
         print(to_json({"model": args.output, "words": len(model.wv), "history": history}))
