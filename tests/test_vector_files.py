@@ -224,6 +224,13 @@ def test_vectors_and_counts_cannot_share_a_file(wv, tmp_path, monkeypatch, fvoca
 
 
 @pytest.mark.parametrize("binary", [False, True])
+def test_a_misspelt_encoding_is_named(wv, tmp_path, binary):
+    wv.save_word2vec_format(tmp_path / "v", binary=binary)
+    with pytest.raises(ValueError, match="'utf-9' is not a text encoding"):
+        load(tmp_path / "v", binary=binary, encoding="utf-9")
+
+
+@pytest.mark.parametrize("binary", [False, True])
 def test_binary_in_the_place_of_fvocab_is_explained(wv, tmp_path, binary):
     wv.save_word2vec_format(tmp_path / "v")
     for call in load, wv.save_word2vec_format:

@@ -63,6 +63,7 @@ def read_lines(
     path: FilePath, encoding: str, errors: str = "strict", advice: str = "pass its encoding="
 ) -> Generator[tuple[int, str], None, None]:
     """Each line that is not blank, with its number and without its ending or a BOM."""
+    text_encoding(encoding)
     strict = errors == "strict"
     number = 1
     with open_input(path) as file:

@@ -13,7 +13,7 @@ from . import neighbours, projector, storage, vector_files, word_tasks
 from .arguments import whole
 from .local_files import FilePath, refuse_overwriting
 from .neighbours import unit
-from .text_files import open_output
+from .text_files import open_output, text_encoding
 from .vector_table import TENSOR_NAMES, VectorTable, float_type
 
 logger = logging.getLogger(__name__)
@@ -374,6 +374,7 @@ class KeyedVectors(VectorTable):
         stand-ins that fall from the number of words to 1.
         """
         _check_fvocab(fvocab)
+        text_encoding(encoding)
         if binary and no_header:
             raise ValueError("a binary file cannot be read without its header; drop no_header=True")
         limit = min(whole("limit", limit or 0, 0), vector_files.MAX_WORDS) or None

@@ -9,7 +9,6 @@ import numpy as np
 from ..classifier import TextClassifier
 from ..classifier_state import ClassifierSettings
 from ..labels import PREFIX, split_labels
-from ..text_files import text_encoding
 from . import options
 from .files import check_output, input_path, lines_of, output_path
 from .terminal import note, progress_log, to_json, visible
@@ -94,7 +93,6 @@ def predict(args: argparse.Namespace) -> None:
 
 def test(args: argparse.Namespace) -> None:
     """Print the accuracy on a file of labelled lines."""
-    text_encoding(args.encoding)
     model = TextClassifier.load(args.model, mmap="r").set_params(encoding=args.encoding)
     with input_path(args.file) as path:
         accuracy = model.score(path)

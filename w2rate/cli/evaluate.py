@@ -6,7 +6,6 @@ from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
-from ..text_files import text_encoding
 from ..vectors import KeyedVectors
 from . import options
 from .files import STANDARD, check_output, load_word2rate, output_stream
@@ -52,7 +51,6 @@ def evaluate(args: argparse.Namespace) -> None:
         raise ValueError("nothing to evaluate on: give --data, --pairs or --analogies")
     if not args.data and (args.tasks or args.quick or args.standardize or args.pooling):
         raise ValueError("--tasks, --quick, --standardize and --pooling need --data DIR")
-    text_encoding(args.encoding)
     if args.output:
         tasks = [os.path.join(args.data, name) for name in ("downstream", "probing") if args.data]
         check_output(args.output, args.model, *args.pairs, *args.analogies, *tasks)
