@@ -25,6 +25,14 @@ _FOREIGN = {
     "dim": "use vector_size",
     "iter": "use epochs",
     "epoch": "use epochs",
+    "lr": "use alpha, which is on another scale, so start from its default",
+    "ws": "use window",
+    "neg": "use negative",
+    "t": "use sample",
+    "thread": "use workers",
+    "loss": "negative sampling is the default, and hs=1 is hierarchical softmax",
+    "model": "use mode='cbow', with sg=1 for skip-gram",
+    "input": "give the corpus as the first argument",
     "cbow_mean": "each mode fixes how its context is summed, so leave it out",
     "max_vocab_size": "counts are always exact; cap the vocabulary with max_final_vocab",
     "trim_rule": "filter the tokens of your sentences instead",
@@ -47,6 +55,8 @@ def parse_mode(mode: str) -> tuple[str | None, str | None]:
         return first, second
     if first in MATRIX and second in ADDITIVE:
         raise ValueError(f"the additive part comes first: write mode='{second}+{first}'")
+    if first in ("sg", "skipgram", "skip-gram"):
+        raise ValueError(f"there is no mode={mode!r}: skip-gram is sg=1")
     raise ValueError(
         f"mode must be an additive part {ADDITIVE}, a matrix part {MATRIX}, "
         f"or one of each as in '{DEFAULT_MODE}', not {mode!r}"
