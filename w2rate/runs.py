@@ -94,7 +94,7 @@ class Run:
         record = replace(schedule.close_epoch(), held_out_loss=loss)
         state.history.append(record)
         if self.team.leads:
-            logger.info(f"epoch {schedule.epoch}/{schedule.epochs}: {record}")
+            logger.info(f"epoch {schedule.epoch}/{schedule.epochs}: {record._summary()}")
         if schedule.finished and not any(e.samples for e in state.history[-schedule.epochs :]):
             raise ValueError(
                 f"nothing was trained: sample={state.settings.sample:g} left no words to learn "

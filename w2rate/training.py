@@ -34,6 +34,10 @@ class Epoch:
     seconds: float
     held_out_loss: float | None = None
 
+    def _summary(self) -> str:
+        held_out = "" if self.held_out_loss is None else f", held-out loss {self.held_out_loss:.3f}"
+        return f"loss {self.loss:.3f}{held_out}, {self.words:,} words in {self.seconds:.1f} s"
+
 
 @dataclass
 class Schedule:
