@@ -316,6 +316,74 @@ def test_a_checkpoint_never_replaces_the_text(tmp_path, role):
     assert file.read_text() == "the cat dog\n"
 
 
+@embedders
+def test_saving_never_replaces_the_corpus(entry, tmp_path):
+    text, content = tmp_path / "text.txt", "\n".join(map(" ".join, TEXT))
+    text.write_text(content)
+    with pytest.raises(ValueError, match="would destroy"):
+        entry.make(text).train().save(text)
+    assert text.read_text() == content
+    model = entry.make(tmp_path).train()
+    for _ in range(2):
+        model.save(tmp_path / "model.w2r")
+
+
+@pytest.mark.filterwarnings("error")
+def test_replacing_an_unfinished_checkpoint_gives_a_warning(path):
+    def crash(model):
+        raise OSError
+
+    make = MODELS["default"].make
+    with pytest.raises(OSError):
+        make(TEXT).train(checkpoint=path, callbacks=[On(epoch_end=crash)])
+    with pytest.warns(UserWarning, match="holds an unfinished run") as caught:
+        make(TEXT).train(checkpoint=path)
+    assert caught[0].filename == __file__
+    make(TEXT).train(checkpoint=path)
+
+
+@embedders
+@pytest.mark.parametrize("edited", [False, True])
+def test_reordered_words_are_neither_used_nor_saved(entry, model, path, edited):
+    before, wv = entry.answers(model), model.wv
+    wv.index_to_key.reverse()
+    if edited:
+        wv._prepare_edit(len(wv))
+    uses = [model.save, wv.save, wv.save_word2vec_format, wv.save_projector]
+    uses += [lambda _: wv["cat"], lambda _: wv.most_similar(np.ones(8)), lambda _: pickle.dumps(wv)]
+    for use in uses:
+        with pytest.raises(ValueError, match="no longer fit their vectors"):
+            use(path)
+    assert not path.exists()
+    wv.index_to_key.reverse()
+    assert_array_equal(entry.answers(model), before)
+
+
+def test_a_column_array_is_read_as_texts():
+    texts = [" ".join(sentence) for sentence in TEXT]
+    column, labels = np.array(texts, object)[:, None], [row[1] in ANIMALS for row in TEXT]
+    model = MODELS["default"].make(TEXT).train()
+    assert_array_equal(model.embed(column), model.embed(texts))
+    assert_array_equal(model.score(column), model.score(texts))
+    make = MODELS["classifier"].make
+    expected = make().fit(texts, labels).predict_proba(texts)
+    assert_array_equal(make().fit(column, labels).predict_proba(column), expected)
+    with pytest.warns(UserWarning, match="list of one string"):
+        make().fit(column.tolist(), labels)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("query", ["embed", "score"])
+def test_a_query_with_no_known_word_gives_a_warning(query):
+    ask = getattr(MODELS["default"].make(TEXT).train(), query)
+    for unknown in ("THE CAT", [["the cat"]], ["THE CAT", ""] * 2000):
+        with pytest.warns(UserWarning, match="knows none of these words") as caught:
+            assert not np.any(ask(unknown))
+        assert caught[0].filename == __file__
+    for fine in ("", [], ["THE CAT"] * 3000 + ["cat"]):
+        ask(fine)
+
+
 def test_a_hidden_checkpoint_may_lie_in_the_corpus_folder(tmp_path):
     (tmp_path / "text.txt").write_text("the cat dog\n")
     (tmp_path / ".run").touch()

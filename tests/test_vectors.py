@@ -260,3 +260,22 @@ def test_only_unknown_words_are_skipped(wv, term):
 
 def test_a_list_of_numbers_is_a_raw_vector(wv):
     np.testing.assert_array_equal(wv.get_mean_vector([RAW.tolist()]), RAW)
+
+
+def test_a_word_may_be_renamed_as_in_gensim_but_not_added_by_hand(tmp_path):
+    wv = KeyedVectors(2)
+    wv.add_vectors(["a", "b"], [[1, 0], [0, 1]])
+    wv.index_to_key[0], wv.key_to_index["c"] = "c", wv.key_to_index.pop("a")
+    wv.key_to_index["<pad>"] = 2
+    with pytest.raises(ValueError, match="key_to_index was changed"):
+        wv["<pad>"]
+    wv.save(tmp_path / "v")
+    assert KeyedVectors.load(tmp_path / "v")["c"].tolist() == [1, 0]
+    wv.index_to_key.append("<pad>")
+    with pytest.raises(ValueError, match="key_to_index was changed"):
+        wv.save(tmp_path / "v")
+
+
+def test_old_gensim_names_are_pointed_to_the_new():
+    with pytest.raises(AttributeError, match="use key_to_index"):
+        KeyedVectors(2).vocab  # noqa: B018

@@ -54,7 +54,8 @@ def test_analogies_agree_with_gensim(wv, write, options):
 
 
 def test_analogies_of_unknown_words_score_zero(wv, write):
-    assert wv.evaluate_word_analogies(write(": s\na b c d\n"))[0] == 0
+    with pytest.warns(UserWarning, match="no question has four known words"):
+        assert wv.evaluate_word_analogies(write(": s\na b c d\n"))[0] == 0
 
 
 def test_pairs_of_unknown_words_are_an_error(wv, write):

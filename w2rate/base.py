@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from .arguments import flag
 from .corpus import Corpus
+from .local_files import FilePath, refuse_overwriting
 from .sources import check_source, is_one_pass
 from .team import ALONE, Team
 from .vectors import KeyedVectors
@@ -144,6 +146,12 @@ class CorpusModel:
                 )
             self._corpus = self._read(self._source, self._team)
         return self._corpus
+
+    def _protect_corpus(self, output: FilePath) -> None:
+        """A model may be saved, again and again, into a corpus's folder, but not over its file."""
+        source = self._source
+        if isinstance(source, str | os.PathLike) and os.path.isfile(os.path.expanduser(source)):
+            refuse_overwriting(output, source)
 
     def _adjust(self, **changes: Any) -> None:
         self.settings = replace(self.settings, **changes)

@@ -1,5 +1,6 @@
 """Turns the sentences of a query into ids, a batch at a time and on all threads."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .blocks import listed_rows
 from .state import State
 from .threads import for_each
 from .tokenizers import tokenize
@@ -50,17 +52,18 @@ def encode(state: State, sentences: list[Any], first_row: int = 0) -> Batch:
 
 
 def map_batches(
-    state: State, sentences: Any, work: Callable[[Batch], np.ndarray], size: int
+    state: State, sentences: Any, work: Callable[[Batch], np.ndarray], size: int, warn: bool = True
 ) -> np.ndarray:
     """`work`'s row for each sentence, or the row alone for one string."""
+    any_known: list[bool] = []  # of each batch that has tokens
 
     def run(some: list[Any], first_row: int = 0) -> np.ndarray:
         batch = encode(state, some, first_row)
+        if len(batch.known):
+            any_known.append(len(batch.ids) > 0)
         with np.errstate(over="ignore", invalid="ignore"):
             return require_finite(state, work(batch), batch.lengths)
 
-    if isinstance(sentences, str):
-        return np.asarray(run([sentences])[0])
     if hasattr(sentences, "columns"):
         raise TypeError("the sentences are a table: pass its column of text, as in table['text']")
     if isinstance(sentences, bytes | Mapping) or not isinstance(sentences, Iterable):
@@ -68,15 +71,23 @@ def map_batches(
             "expected a string, or a list of strings or of token lists, "
             f"not {type(sentences).__name__}"
         )
-    rows = list(sentences)
-    result = np.empty((len(rows), *run([]).shape[1:]), np.float32)
+    rows = [sentences] if isinstance(sentences, str) else listed_rows(sentences)
+    if len(rows) <= size:
+        result = np.asarray(run(rows), np.float32)
+    else:
+        result = np.empty((len(rows), *run([]).shape[1:]), np.float32)
 
-    def fill(start: int) -> None:
-        result[start : start + size] = run(rows[start : start + size], start)
+        def fill(start: int) -> None:
+            result[start : start + size] = run(rows[start : start + size], start)
 
-    workers = state.settings.threads if len(rows) > size else 1
-    for_each(fill, range(0, len(rows), size), workers)
-    return result
+        for_each(fill, range(0, len(rows), size), state.settings.threads)
+    if warn and any_known and not any(any_known) and state.weights.ngrams is None:
+        warnings.warn(
+            "the model knows none of these words, so the result says nothing about them. Give "
+            "text in the case, and with the tokens, that it was trained on.",
+            stacklevel=4,
+        )
+    return np.asarray(result[0]) if isinstance(sentences, str) else result
 
 
 def require_finite(state: State, rows: np.ndarray, lengths: ArrayLike) -> np.ndarray:

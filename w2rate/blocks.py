@@ -9,11 +9,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from ._text import SENTENCE_END, Buffer, mark_lines, token_edges
 
 MAX_TOKEN_BYTES = 1 << 20
 # This many characters fit in MAX_TOKEN_BYTES, so a token that is too long spans two pieces.
 BLOCK_SIZE = 1 << 18
+
+
+def listed_rows(rows: Any) -> list[Any]:
+    """An array of one column, as from table[["text"]].values, holds texts and not token lists."""
+    return list(np.asarray(rows)[:, 0] if getattr(rows, "shape", ())[1:] == (1,) else rows)
 
 
 def row_blocks(rows: Iterable[Any], first_row: int = 0) -> Iterator[bytes]:

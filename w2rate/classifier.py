@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import asdict, fields
 from typing import Any, Self
@@ -11,6 +12,7 @@ import numpy as np
 from . import classifier_state
 from .arguments import thread_count
 from .base import NotTrainedError
+from .blocks import listed_rows
 from .classifier_state import ClassifierSettings, Fitted
 from .labels import label_list, read_labelled
 from .local_files import FilePath
@@ -64,6 +66,7 @@ class TextClassifier:
         """
         settings, pretrained = self._checked_settings(), self._pretrained_state()
         texts, answers = self._examples(X, y)
+        _warn_of_wrapped_texts(texts)
         labels = [label for answer in answers for label in answer]
         if len(labels) > len(texts):
             texts = [text for text, answer in zip(texts, answers, strict=True) for _ in answer]
@@ -208,4 +211,17 @@ def _document_list(X: Any) -> list[Any]:
     if isinstance(X, bytes | Mapping | Set) or not isinstance(X, Iterable):
         raise TypeError(f"expected a list of strings or of token lists, not {type(X).__name__}")
     # A document is read more than once.
-    return [list(row) if type(row) is not str and isinstance(row, Iterator) else row for row in X]
+    return [
+        list(row) if type(row) is not str and isinstance(row, Iterator) else row
+        for row in listed_rows(X)
+    ]
+
+
+def _warn_of_wrapped_texts(texts: list[Any]) -> None:
+    wrapped = all(isinstance(row, list | tuple) and len(row) == 1 for row in texts)
+    if wrapped and 2 * sum(" " in str(row[0]) for row in texts) > len(texts):
+        warnings.warn(
+            "each document is a list of one string, which is taken as one word, spaces and all: "
+            "pass the strings themselves",
+            stacklevel=3,
+        )

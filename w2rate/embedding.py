@@ -22,7 +22,9 @@ PEAK_SCALE, SURPRISE_SCALE = 3.5, 0.15
 PEAK_SHARE = 2 / 3
 
 
-def embed(state: State, sentences: str | Iterable[Sentence], pooling: Pooling) -> np.ndarray:
+def embed(
+    state: State, sentences: str | Iterable[Sentence], pooling: Pooling, warn: bool = True
+) -> np.ndarray:
     names = _pooling_names(state, pooling)
 
     def work(batch: Batch) -> np.ndarray:
@@ -30,7 +32,7 @@ def embed(state: State, sentences: str | Iterable[Sentence], pooling: Pooling) -
         parts = [part for name in names for part in getattr(pools, name)()]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
-    return map_batches(state, sentences, work, BATCH_SENTENCES)
+    return map_batches(state, sentences, work, BATCH_SENTENCES, warn)
 
 
 def _pooling_names(state: State, pooling: Pooling) -> tuple[str, ...]:

@@ -121,6 +121,7 @@ class GloVe(CorpusModel):
 
     def save(self, fname: FilePath) -> None:
         """Write one file. If this fails, an earlier file stays whole."""
+        self._protect_corpus(fname)
         tensors = {"weights": self._trained_weights(), "vocabulary_counts": self._vocabulary.counts}
         history = [asdict(epoch) for epoch in self._history]
         metadata = {"settings": asdict(self.settings), "history": history}
@@ -137,7 +138,7 @@ class GloVe(CorpusModel):
             model.settings = GloVeSettings(**stored.metadata["settings"])
             model._history = tuple(Epoch(**epoch) for epoch in stored.metadata["history"])
             # Words that a user added to `wv` follow those of the vocabulary.
-            model._vocabulary = Vocabulary(model._wv.index_to_key[: len(counts)], counts)
+            model._vocabulary = Vocabulary(model._wv._words[: len(counts)], counts)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise stored.damaged(f"its description makes no sense ({error})") from None
         if not len(counts) or model._wv.vector_size != model.settings.vector_size:
@@ -238,7 +239,7 @@ class GloVe(CorpusModel):
                     self._wv = None
                 self._history += (Epoch(loss, tokens, steps, time.monotonic() - started),)
                 report(len(pairs), loss)
-                logger.info(f"epoch {epoch + 1}/{epochs}: {self._history[-1]}")
+                logger.info(f"epoch {epoch + 1}/{epochs}: {self._history[-1]._summary()}")
                 notify(callbacks, "on_epoch_end", self)
         finally:
             progress.close()

@@ -50,7 +50,7 @@ def score(state: State, sentences: str | Iterable[Sentence]) -> Any:
         return np.asarray(totals / np.maximum(np.diff(batch.token_offsets), 1))
 
     scores = map_batches(state, sentences, work, BATCH_SENTENCES)
-    return float(np.float32(scores)) if isinstance(sentences, str) else scores
+    return float(scores) if isinstance(sentences, str) else scores
 
 
 def predict(state: State, left: Sentence, right: Sentence, topn: int) -> list[tuple[str, float]]:

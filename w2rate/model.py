@@ -22,7 +22,7 @@ from .corpus import Corpus
 from .distributed import join
 from .embedding import Pooling
 from .local_files import FilePath, check_writable, refuse_overwriting
-from .model_file import load_state, save_state
+from .model_file import holds_unfinished_run, load_state, save_state
 from .plan import Plan
 from .progress import logger
 from .readout import vocabulary_only
@@ -177,6 +177,8 @@ class Word2Rate(CorpusModel):
         if checkpoint is not None and self._team.leads:
             check_writable(checkpoint)
             refuse_overwriting(checkpoint, self._source, source, held_out)
+            if not resume:
+                _warn_of_unfinished_run(checkpoint)
         corpus = self._take_corpus(source)
         _require_contexts(corpus)
         schedule.corpus = fingerprint(corpus, self._team)
@@ -304,6 +306,7 @@ class Word2Rate(CorpusModel):
         if self._state is None:
             raise NotTrainedError
         if self._team.leads:
+            self._protect_corpus(fname)
             save_state(self._state, fname)
 
     @classmethod
@@ -396,6 +399,15 @@ def _resumed(state: State | None, corpus: int) -> Schedule:
             "or the number of MPI ranks does"
         )
     return state.schedule
+
+
+def _warn_of_unfinished_run(checkpoint: FilePath) -> None:
+    if holds_unfinished_run(checkpoint):
+        warnings.warn(
+            f"{checkpoint} holds an unfinished run, which this one's first checkpoint will "
+            "replace. To finish that run instead, load it and call train with resume=True.",
+            stacklevel=4,
+        )
 
 
 def _warn_of_restart(state: State, new: Schedule) -> None:

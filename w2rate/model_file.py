@@ -1,6 +1,8 @@
 """A Word2Rate model's state as tensors and metadata. docs/file-format.md lists them."""
 
 import math
+import os
+from contextlib import suppress
 from dataclasses import asdict, fields
 from typing import Any, TypeVar
 
@@ -9,7 +11,7 @@ import numpy as np
 from .arguments import MAX_COUNT, real, whole
 from .huffman import is_tree
 from .layout import Layout
-from .local_files import FilePath
+from .local_files import FilePath, local_path
 from .readout import Readout
 from .settings import Settings
 from .state import State
@@ -70,6 +72,14 @@ def load_state(path: FilePath, mmap: str | None) -> State:
     state.corpus_count, state.corpus_total_words = sizes
     state.history, state.schedule = history, schedule
     return state
+
+
+def holds_unfinished_run(path: FilePath) -> bool:
+    """False for anything but a saved model's file, too. Reads only the header."""
+    with suppress(OSError, KeyError, TypeError, ValueError):
+        if os.path.isfile(local_path(path)):  # reading a pipe would wait
+            return not Schedule(**read_file(path, KIND, only=()).metadata["schedule"]).finished
+    return False
 
 
 def stored_state(stored: Stored, settings: Settings, trained: bool) -> State:

@@ -34,7 +34,7 @@ def _raw_features(state: State, documents: list[Any]) -> np.ndarray:
     first = state.weights.layout.bag_size
     batches = [documents[at : at + _BATCH] for at in range(0, len(documents) or 1, _BATCH)]
     return np.concatenate(
-        [embedding.embed(state, rows, None)[:, first:].copy() for rows in batches]
+        [embedding.embed(state, rows, None, warn=False)[:, first:].copy() for rows in batches]
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .blocks import listed_rows
 from .embedding import Pooling
 from .local_files import FilePath
 from .model import Word2Rate
@@ -130,11 +131,9 @@ def _texts(X: Any) -> list[Any]:
     if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable):
         raise TypeError(f"X must be a list or column of texts, not one {type(X).__name__}")
     shape: tuple[int, ...] = getattr(X, "shape", ())
-    if len(shape) == 2:
-        if shape[1] != 1:
-            raise ValueError(
-                f"X has {shape[1]} columns: pass the one of text, as in table['text'], "
-                "or pass rows of tokens as a list of lists"
-            )
-        return list(np.asarray(X)[:, 0])
-    return list(X)
+    if len(shape) == 2 and shape[1] != 1:
+        raise ValueError(
+            f"X has {shape[1]} columns: pass the one of text, as in table['text'], "
+            "or pass rows of tokens as a list of lists"
+        )
+    return listed_rows(X)

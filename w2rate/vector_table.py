@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -19,6 +19,13 @@ TENSOR_NAMES = frozenset(
     {"words", "words.offsets", "vectors", "counts", "word_attributes", "word_attributes.offsets"}
     | {"ngram_range", "ngram_vectors", "ngram_offset"}
 )
+# Names from older gensim, and what takes their place.
+_RETIRED = {
+    "vocab": "key_to_index",
+    "index2word": "index_to_key",
+    "syn0": "vectors",
+    "init_sims": "get_normed_vectors() if you need unit vectors; queries do not",
+}
 
 
 def float_type(dtype: DTypeLike) -> np.dtype:
@@ -32,6 +39,13 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _out_of_place() -> ValueError:
+    return ValueError(
+        "index_to_key or key_to_index was changed, and the words no longer fit their vectors. "
+        "Undo that or load the vectors again, and change a copy, such as sorted(wv.index_to_key)."
+    )
 
 
 def _attribute_value(name: str, value: Any) -> Any:
@@ -87,6 +101,7 @@ class VectorTable:
 
     def _tensors(self) -> dict[str, np.ndarray]:
         """What any saved file holds so that `_from_stored` can read its word vectors."""
+        self._require_in_place()
         tensors = string_tensors("words", self._words) | {"vectors": self.vectors}
         if self._counts is not None:
             tensors["counts"] = self._counts[: len(self)]
@@ -126,6 +141,7 @@ class VectorTable:
         return table
 
     def __getstate__(self) -> dict[str, Any]:
+        self._require_in_place()
         counts = None if self._counts is None else self._counts[: len(self)]
         data = {"_rows": self.vectors, "_counts": counts, "_borrowed": True}
         return self.__dict__ | data | {"_index": None, "_cached_scales": None}
@@ -139,6 +155,12 @@ class VectorTable:
     def __repr__(self) -> str:
         return f"{type(self).__name__}<vector_size={self.vector_size}, {len(self)} keys>"
 
+    if not TYPE_CHECKING:  # or type checkers would accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            advice = f": use {_RETIRED[name]}" if name in _RETIRED else ""
+            raise AttributeError(f"{type(self).__name__!r} has no attribute {name!r}{advice}")
+
     @property
     def vector_size(self) -> int:
         return self._rows.shape[1]
@@ -146,6 +168,7 @@ class VectorTable:
     @property
     def index_to_key(self) -> list[str]:
         """The words, in the order of the rows. Do not change this list."""
+        self.key_to_index  # noqa: B018 (a record of the order, by which a change is noticed)
         return self._words
 
     @property
@@ -154,6 +177,16 @@ class VectorTable:
         if self._index is None:
             self._index = dict(zip(self._words, range(len(self._words)), strict=True))
         return self._index
+
+    def _require_in_place(self, rows: Iterable[int] | None = None) -> None:
+        """As in gensim, users get the table's own list and dict, and may have changed them."""
+        words, index = self._words, self._index
+        if index is None:
+            return
+        count = min(len(words), len(self._rows))
+        for row in range(len(words)) if rows is None else rows:
+            if not 0 <= row < count or index.get(words[row]) != row:
+                raise _out_of_place()
 
     @property
     def vectors(self) -> np.ndarray:
@@ -198,9 +231,13 @@ class VectorTable:
 
     def get_index(self, key: str, default: int | None = None) -> int:
         """The row of `key`; for an unknown word, `default` if that is given."""
-        index = self.key_to_index.get(key, default)
+        index = self.key_to_index.get(key)
         if index is None:
-            raise UnknownWordError(key, self.key_to_index)
+            if default is None:
+                raise UnknownWordError(key, self.key_to_index)
+            return default
+        if index >= len(self._words) or self._words[index] != key:
+            raise _out_of_place()
         return index
 
     def get_vector(self, key: str, norm: bool = False) -> np.ndarray:
@@ -312,6 +349,6 @@ class VectorTable:
         if self._counts is not None:
             self._counts = np.pad(self._counts[: len(self)], spare)
         if self._borrowed:
-            self._words, self._index = list(self._words), None
+            self._words, self._index = list(self._words), copy.copy(self._index)
             self._attributes = copy.deepcopy(self._attributes)
             self._borrowed = False

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import neighbours, projector, storage, vector_files, word_tasks
-from .arguments import whole
+from .arguments import MAX_COUNT, whole
 from .local_files import FilePath, refuse_overwriting
 from .neighbours import unit
 from .text_files import open_output, text_encoding
@@ -27,6 +27,11 @@ def _word_list(name: str, words: Iterable[Any]) -> list[Any]:
     if isinstance(words, str):
         raise TypeError(f"{name} must be a list of words, not one string; split it first")
     return list(words)
+
+
+def _wants_none(topn: int | None) -> bool:
+    """As in gensim, a negative `topn` counts as 0."""
+    return topn is not None and whole("topn", topn, -MAX_COUNT) < 1
 
 
 def _check_fvocab(fvocab: object) -> None:
@@ -96,6 +101,7 @@ class KeyedVectors(VectorTable):
         return self._named((rows + first).tolist(), scores[rows].tolist(), asked)[:topn]
 
     def _named(self, rows: list[int], scores: list[float], asked: Container[str]) -> Neighbours:
+        self._require_in_place(rows)
         pairs = zip(map(self._words.__getitem__, rows), scores, strict=True)
         return [pair for pair in pairs if pair[0] not in asked]
 
@@ -144,7 +150,7 @@ class KeyedVectors(VectorTable):
         query's own words are left out. `topn=None` gives an array of every word's cosine.
         `restrict_vocab` searches only that many of the first words.
         """
-        if topn is not None and topn < 1:
+        if _wants_none(topn):
             return []
         terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
         keys, weights = [term for term, _ in terms], [weight for _, weight in terms]
@@ -180,7 +186,7 @@ class KeyedVectors(VectorTable):
         restrict_vocab: int | None = None,
     ) -> Any:
         """Like `most_similar`, but multiplying and dividing the cosines, shifted to 0..1."""
-        if topn is not None and topn < 1:
+        if _wants_none(topn):
             return []
         above, below = _weighted(positive, 1.0), _weighted(negative, 1.0)
         if not above:
@@ -280,6 +286,7 @@ class KeyedVectors(VectorTable):
         `restrict_vocab` are skipped, or with `dummy4unknown` given a cosine of 0.
         """
         rows = self._rows_to_search(restrict_vocab)
+        self._require_in_place()
         rated = word_tasks.read_pairs(pairs, delimiter, encoding)
         fold = str.upper if case_insensitive else str
         return word_tasks.score_pairs(
@@ -304,6 +311,7 @@ class KeyedVectors(VectorTable):
         if similarity_function != "most_similar":
             raise ValueError("similarity_function must be 'most_similar' (gensim ignores others)")
         rows = self._rows_to_search(restrict_vocab)
+        self._require_in_place()
         sections = word_tasks.read_analogies(analogies, encoding)
         fold = str.upper if case_insensitive else str
         return word_tasks.score_analogies(
@@ -340,6 +348,7 @@ class KeyedVectors(VectorTable):
         _check_fvocab(fvocab)
         if fvocab is not None:
             refuse_overwriting(fname, os.fsdecode(fvocab))
+        self._require_in_place()
         names = vector_files.writable_words([prefix + word for word in self], replace_spaces)
         total = len(self) if total_vec is None else whole("total_vec", total_vec, 0)
         order = list(range(len(self)))
@@ -387,6 +396,7 @@ class KeyedVectors(VectorTable):
 
     def save_projector(self, folder: FilePath, limit: int | None = None) -> None:
         """Write all words, or the first `limit`, for `tensorboard --logdir folder`."""
+        self._require_in_place()
         rows = slice(None if limit is None else whole("limit", limit, 1))
         counts = None if self._counts is None else self._counts[: len(self)][rows]
         projector.write_projector(folder, self._words[rows], self.vectors[rows], counts)
@@ -397,6 +407,7 @@ class KeyedVectors(VectorTable):
             from gensim.models import KeyedVectors as GensimVectors
         except ImportError as error:
             raise ImportError("to_gensim needs gensim: pip install gensim") from error
+        self._require_in_place()
         twin = GensimVectors(self.vector_size, dtype=self._rows.dtype)
         twin.add_vectors(self._words, self.vectors)
         if self._counts is not None:

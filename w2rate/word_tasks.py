@@ -3,6 +3,7 @@
 import math
 import re
 import reprlib
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -143,4 +144,10 @@ def score_analogies(
                     tally[verdicts.get(question, "incorrect")].append(question)
         results.append(result)
     asked = len(total["correct"]) + len(total["incorrect"])
+    if not askable:
+        warnings.warn(
+            "no question has four known words, so the accuracy says nothing: check the file's "
+            "language and case, and restrict_vocab",
+            stacklevel=3,
+        )
     return len(total["correct"]) / max(asked, 1), [*results, total]
