@@ -104,6 +104,26 @@ def job_resume(world):
     model.save("end.w2r")
 
 
+def job_more_threads(world):
+    """The text is long enough for the chunks' size to follow the threads."""
+    from w2rate import runs
+
+    text, save = sentences() * 100, runs.save_state
+
+    def save_the_third(state, path):
+        if state.schedule.chunks == 3 * 9:
+            save(state, path)
+
+    runs.save_state = save_the_third
+    settings = SMALL | {"epochs": 1, "mode": "fos"}
+    Word2Rate(text, **settings, mpi=True).train(checkpoint="cut.w2r", checkpoint_seconds=0)
+    world.Barrier()
+    model = Word2Rate.load("cut.w2r")
+    model.workers = 2 + world.rank
+    model.train(text, resume=True, mpi=True).save("end.w2r")
+    Word2Rate(text, **settings | {"workers": 1 + world.rank}, mpi=True).train().save("mixed.w2r")
+
+
 def job_callback(world):
     class Failing:
         def on_epoch_end(self, model):
@@ -209,6 +229,15 @@ def test_a_job_resumes_exactly_after_a_killed_rank(tmp_path):
     resumed, whole = (Word2Rate.load(tmp_path / name) for name in ("end.w2r", "whole.w2r"))
     assert_same_weights(resumed, whole)
     assert [epoch.loss for epoch in resumed.history] == [epoch.loss for epoch in whole.history]
+
+
+@needs_mpi
+def test_each_word_is_trained_once_whatever_the_threads_that_begin_or_resume(tmp_path):
+    result = launch(tmp_path, 2, __file__, "more_threads")
+    assert result.returncode == 0, result.stderr
+    for name, chunks in (("end.w2r", 256), ("mixed.w2r", 512)):
+        model = Word2Rate.load(tmp_path / name)
+        assert (model.history[0].words, model._state.schedule.team_chunks) == (270_000, chunks)
 
 
 @needs_mpi

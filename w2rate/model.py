@@ -23,7 +23,7 @@ from .distributed import join
 from .embedding import Pooling
 from .local_files import FilePath, check_writable, refuse_overwriting
 from .model_file import holds_unfinished_run, load_state, save_state
-from .plan import Plan
+from .plan import Plan, team_chunks
 from .progress import logger
 from .readout import vocabulary_only
 from .runs import Run
@@ -182,6 +182,7 @@ class Word2Rate(CorpusModel):
         corpus = self._take_corpus(source)
         _require_contexts(corpus)
         schedule.corpus = fingerprint(corpus, self._team)
+        schedule.team_chunks = team_chunks(self.settings.threads, self._team)
         if resume:
             schedule = _resumed(state, schedule.corpus)
         elif state and start_alpha is None:

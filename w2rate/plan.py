@@ -15,10 +15,15 @@ from .weights import Weights
 # A chunk is the unit of work and of the schedule. It is long enough that threads seldom meet at
 # the GIL, and short enough that a small corpus still has many.
 MIN_CHUNK, MAX_CHUNK, CHUNKS_WANTED = 256, 65_536, 256
-# The threads of a rank meet at every merge, and need several chunks each between merges.
-TEAM_CHUNKS_WANTED = 2048
+MOST_TEAM_CHUNKS = 2048
 # N ranks take steps sqrt(N) times as long, up to this: each sees 1/N of a row's updates.
 MOST_BOOST = 3
+
+
+def team_chunks(threads: int, team: Team) -> int:
+    """The chunks that ranks want in an epoch. Their threads meet at every merge, and need
+    several chunks each in between; but short chunks cost time."""
+    return min(CHUNKS_WANTED * max(team.each(threads)), MOST_TEAM_CHUNKS)
 
 
 class Plan:
@@ -31,6 +36,7 @@ class Plan:
         weights: Weights,
         corpus: Corpus,
         team: Team = ALONE,
+        team_chunks: int = 0,
     ) -> None:
         if weights.vocabulary_size != len(vocabulary):
             raise ValueError("the weights do not fit the vocabulary")
@@ -41,7 +47,7 @@ class Plan:
         self.ids = corpus.ids
         # All ranks have as many chunks, so one schedule serves all. A short share has short ones.
         self._longest_share = max(team.each(len(self.ids)))
-        wanted = CHUNKS_WANTED if team.size == 1 else TEAM_CHUNKS_WANTED
+        wanted = max(CHUNKS_WANTED, team_chunks if team.size > 1 else 0)
         self.chunk_size = min(max(self._longest_share // wanted, MIN_CHUNK), MAX_CHUNK)
         self.chunk_count = -(-self._longest_share // self.chunk_size)
 

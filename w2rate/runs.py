@@ -60,8 +60,9 @@ class Run:
                 state.cached_readout = None
 
     def _plan(self, corpus: Corpus, team: Team) -> Plan:
-        settings = replace(self.state.settings, epochs=self.schedule.epochs)  # paces follow it
-        plan = Plan(settings, self.state.vocabulary, self.state.weights, corpus, team)
+        state, schedule = self.state, self.schedule
+        settings = replace(state.settings, epochs=schedule.epochs)  # paces follow it
+        plan = Plan(settings, state.vocabulary, state.weights, corpus, team, schedule.team_chunks)
         if not plan.known_tokens:
             name = "corpus" if corpus is self.corpus else "held-out text"
             raise ValueError(

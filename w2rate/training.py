@@ -11,7 +11,7 @@ import numpy as np
 
 from ._core import Worker
 from .corpus import Corpus
-from .plan import Plan
+from .plan import MOST_TEAM_CHUNKS, Plan
 from .team import ALONE, Team
 from .threads import run_threads
 
@@ -49,6 +49,7 @@ class Schedule:
     first_rate: float  # as shares of the settings' rates
     last_rate: float
     seed: list[int]
+    team_chunks: int = MOST_TEAM_CHUNKS  # fixed for the run, whatever threads resume it
     epoch: int = 0
     # The epoch so far:
     chunks: int = 0
