@@ -14,8 +14,9 @@ from .training import Schedule
 
 # A round is the training between two merges.
 ROUNDS_WANTED, MOST_CHUNKS_A_ROUND = 32, 256
-# The busiest rows of a table are merged after every round. A longer round pays for more of them.
-BUSY_ROWS, WORDS_PER_BUSY_ROW = 256, 4096
+# The busiest rows of a table are merged after every round. More ranks drift further apart and
+# need more such rows, and a longer round pays for more.
+BUSY_ROWS, WORDS_PER_BUSY_ROW, MOST_BUSY_ROWS = 256, 4096, 4096
 BUFFER_FLOATS = 1 << 18
 # Ranks take longer steps (Plan.boost). A row moves at most this many times the unboosted sum.
 MOST_GAIN = 2**0.5
@@ -33,7 +34,8 @@ class Merger:
             return
         _require_agreement(plan, schedule, team)
         self._round_chunks = min(-(-plan.chunk_count // ROUNDS_WANTED), MOST_CHUNKS_A_ROUND)
-        busy = max(BUSY_ROWS, self._round_chunks * plan.chunk_size // WORDS_PER_BUSY_ROW)
+        paid_for = self._round_chunks * plan.chunk_size // WORDS_PER_BUSY_ROW
+        busy = min(max(BUSY_ROWS * (team.size - 1), paid_for), MOST_BUSY_ROWS)
         for name, table in plan.weights.tables().items():
             updates = plan.updates(name)
             scale = np.count_nonzero(updates) / plan.weights.vocabulary_size

@@ -17,7 +17,7 @@ from .weights import Weights
 MIN_CHUNK, MAX_CHUNK, CHUNKS_WANTED = 256, 65_536, 256
 MOST_TEAM_CHUNKS = 2048
 # N ranks take steps sqrt(N) times as long, up to this: each sees 1/N of a row's updates.
-MOST_BOOST = 3
+MOST_BOOST = 2
 
 
 def team_chunks(threads: int, team: Team) -> int:
