@@ -73,7 +73,7 @@ def map_batches(
         )
     rows = [sentences] if isinstance(sentences, str) else listed_rows(sentences)
     if len(rows) <= size:
-        result = np.asarray(run(rows), np.float32)
+        result = np.ascontiguousarray(run(rows), np.float32)
     else:
         result = np.empty((len(rows), *run([]).shape[1:]), np.float32)
 
