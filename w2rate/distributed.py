@@ -104,6 +104,7 @@ class MpiTeam(Team):
         _abort(self.communicator)
 
 
+@functools.cache
 def _warn_of_idle_cores() -> None:
     """Open MPI binds each rank to one core or socket unless it is told not to."""
     ranks = os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE") or os.environ.get("MPI_LOCALNRANKS")
