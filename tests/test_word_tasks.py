@@ -82,6 +82,8 @@ def test_pair_files_as_people_save_them(write, text, delimiter, encoding):
     [
         (PAIRS.replace("\t", ","), "utf8", "delimiter="),
         (PAIRS.replace("7.5", "7,5"), "utf8", "line 1"),
+        (PAIRS.replace("7.5", "about 7.5"), "utf8", "line 1"),
+        ('"two\nlines"\tb\t1\n' + PAIRS, "utf8", "line 1"),
         (PAIRS.replace("-1", "nan"), "utf8", "line 2"),
         ("first\tsecond\tscore\n" + PAIRS.replace("7.5", "n/a"), "utf8", "line 2"),
         *((PAIRS.replace("7.5", mark), "utf8", "line 1") for mark in ("", "n/a", "-", "#DIV/0!")),

@@ -17,7 +17,9 @@ Fold = Callable[[str], str]
 
 _GUESSES = 5  # how far gensim looks for an answer that is not a question word in another case
 # No column is named so: a misspelt number, a mark for a missing one, or a spreadsheet's error.
-_FAILED_SCORE = re.compile(r"[-+−]?[.,]?\d|(?:#?n/?a|null|none|\W+|#\S+[!?])$", re.IGNORECASE)
+_FAILED_SCORE = re.compile(
+    r"[-+−]?[.,]?\d|.*\d\.\d|(?:#?n/?a|null|none|\W+|#\S+[!?])$", re.IGNORECASE
+)
 _SCORE = r'"?[-+−]?[.,]?\d[\d.,]*+(?:[eE][-+]?\d+)?"? *+'
 # Two terms and a score, parted by any usual mark. Only single words may be parted by spaces.
 _PAIR_LIKE = re.compile(
@@ -54,7 +56,8 @@ def read_pairs(path: FilePath, delimiter: str, encoding: str) -> list[tuple[str,
         except ValueError:
             names_columns = len(fields) == 3 and not _FAILED_SCORE.match(fields[2])
             if not (pairs or past_heading) and (names_columns or len(fields) == 1):
-                if _PAIR_LIKE.fullmatch(line):
+                cell_runs_on = line.startswith('"') and line.count('"') % 2
+                if cell_runs_on or _PAIR_LIKE.fullmatch(line):
                     raise ValueError(
                         f"{path}, line {number}: expected {expected}: {reprlib.repr(line)}. "
                         "If this line is a title, start it with #"
