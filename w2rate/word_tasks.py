@@ -18,7 +18,7 @@ Fold = Callable[[str], str]
 _GUESSES = 5  # how far gensim looks for an answer that is not a question word in another case
 # No column is named so: a misspelt number, a mark for a missing one, or a spreadsheet's error.
 _FAILED_SCORE = re.compile(
-    r"[-+−]?[.,]?\d|.*\d\.\d|(?:#?n/?a|null|none|\W+|#\S+[!?])$", re.IGNORECASE
+    r"[-+−]?[.,]?\d|.*\s\d+\.\d|(?:#?n/?a|null|none|\W+|#\S+[!?])$", re.IGNORECASE
 )
 _SCORE = r'"?[-+−]?[.,]?\d[\d.,]*+(?:[eE][-+]?\d+)?"? *+'
 # Two terms and a score, parted by any usual mark. Only single words may be parted by spaces.
