@@ -189,6 +189,31 @@ def test_a_missing_file_fails_at_construction_and_bad_bytes_name_the_cure(entry,
     assert "café" in entry.make(file, encoding="latin-1").train().wv
 
 
+def test_a_column_array_is_read_as_texts():
+    texts = [" ".join(sentence) for sentence in TEXT]
+    column, labels = np.array(texts, object)[:, None], [row[1] in ANIMALS for row in TEXT]
+    model = MODELS["default"].make(TEXT).train()
+    assert_array_equal(model.embed(column), model.embed(texts))
+    assert_array_equal(model.score(column), model.score(texts))
+    make = MODELS["classifier"].make
+    expected = make().fit(texts, labels).predict_proba(texts)
+    assert_array_equal(make().fit(column, labels).predict_proba(column), expected)
+    with pytest.warns(UserWarning, match="list of one string"):
+        make().fit(column.tolist(), labels)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("query", ["embed", "score"])
+def test_a_query_with_no_known_word_gives_a_warning(query):
+    ask = getattr(MODELS["default"].make(TEXT).train(), query)
+    for unknown in ("THE CAT", [["the cat"]], ["THE CAT", ""] * 2000):
+        with pytest.warns(UserWarning, match="knows none of these words") as caught:
+            assert not np.any(ask(unknown))
+        assert caught[0].filename == __file__
+    for fine in ("", [], ["THE CAT"] * 3000 + ["cat"]):
+        ask(fine)
+
+
 # Stopping
 
 
@@ -357,31 +382,6 @@ def test_reordered_words_are_neither_used_nor_saved(entry, model, path, edited):
     assert not path.exists()
     wv.index_to_key.reverse()
     assert_array_equal(entry.answers(model), before)
-
-
-def test_a_column_array_is_read_as_texts():
-    texts = [" ".join(sentence) for sentence in TEXT]
-    column, labels = np.array(texts, object)[:, None], [row[1] in ANIMALS for row in TEXT]
-    model = MODELS["default"].make(TEXT).train()
-    assert_array_equal(model.embed(column), model.embed(texts))
-    assert_array_equal(model.score(column), model.score(texts))
-    make = MODELS["classifier"].make
-    expected = make().fit(texts, labels).predict_proba(texts)
-    assert_array_equal(make().fit(column, labels).predict_proba(column), expected)
-    with pytest.warns(UserWarning, match="list of one string"):
-        make().fit(column.tolist(), labels)
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("query", ["embed", "score"])
-def test_a_query_with_no_known_word_gives_a_warning(query):
-    ask = getattr(MODELS["default"].make(TEXT).train(), query)
-    for unknown in ("THE CAT", [["the cat"]], ["THE CAT", ""] * 2000):
-        with pytest.warns(UserWarning, match="knows none of these words") as caught:
-            assert not np.any(ask(unknown))
-        assert caught[0].filename == __file__
-    for fine in ("", [], ["THE CAT"] * 3000 + ["cat"]):
-        ask(fine)
 
 
 def test_a_hidden_checkpoint_may_lie_in_the_corpus_folder(tmp_path):
