@@ -384,6 +384,13 @@ def test_reordered_words_are_neither_used_nor_saved(entry, model, path, edited):
     assert_array_equal(entry.answers(model), before)
 
 
+@embedders
+def test_reordering_the_words_of_wv_does_not_reach_later_training(entry, model):
+    twin = copy.deepcopy(model)
+    model.wv.index_to_key.reverse()
+    assert_array_equal(*(entry.answers(entry.train_more(each, 1)) for each in (model, twin)))
+
+
 def test_a_hidden_checkpoint_may_lie_in_the_corpus_folder(tmp_path):
     (tmp_path / "text.txt").write_text("the cat dog\n")
     (tmp_path / ".run").touch()

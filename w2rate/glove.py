@@ -116,7 +116,9 @@ class GloVe(CorpusModel):
         weights, wv = self._trained_weights(), self._wv
         if wv is None:
             vectors, vocabulary = word_vectors(weights, self.settings.vector_size), self._vocabulary
-            wv = self._wv = KeyedVectors._from_arrays(vocabulary.words, vectors, vocabulary.counts)
+            wv = self._wv = KeyedVectors._from_arrays(
+                list(vocabulary.words), vectors, vocabulary.counts
+            )
         return wv
 
     def save(self, fname: FilePath) -> None:
