@@ -29,6 +29,7 @@ _ENCODING = "For text, give its encoding=, or pass unicode_errors='replace'."
 _HEADER = re.compile(r"\s*([0-9]{1,30})\s+([0-9]{1,30})\s*")
 _UNWRITABLE = re.compile(r"\A\Z|[\s\x00]", re.ASCII)
 _TWO_NUMBERS = re.compile(rb"\s-?\d*\.\d\S*\s+-?\.?\d")
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 _NUMBERS_AT_ONCE = 1 << 16
 _CHUNK_BYTES = 1 << 20
 # Four letters read as a float32 come to more than this; no trained vector does.
@@ -238,6 +239,25 @@ class _File:
         if read > len(words):
             logger.warning("%s: skipped %d repeated words", self.path, read - len(words))
         return list(words), np.frombuffer(numbers, self.dtype).reshape(len(words), size)
+
+
+def read_any(stream: Stream, start: bytes) -> Table:
+    """A UTF-8 file in whichever of the three formats its `start` shows."""
+    file = _File(stream, "utf-8", "strict", None, np.dtype(np.float32))
+    first, rest = [
+        *re.split(rb"[\r\n]", start.removeprefix(codecs.BOM_UTF8).lstrip(), maxsplit=1),
+        b"",
+    ][:2]
+    header = _HEADER.fullmatch(first.decode("latin-1"))
+    if not header:
+        return file.text(no_header=True)
+    # Floats soon give a byte that no text has, and only by rare chance a row of digits.
+    row = re.split(rb"[\r\n]", rest.lstrip(), maxsplit=1)[0].split()
+    is_text = len(row) > int(header[2]) > 1 and all(map(_is_number, row[-int(header[2]) :]))
+    numbers = rest.lstrip().partition(b" ")[2][: max(4 * int(header[2]), 256)]
+    if is_text or not _NOT_TEXT.search(numbers.decode(errors="replace")[:-1]):
+        return file.text(no_header=False)
+    return file.binary()
 
 
 def _note_new(words: list[str], seen: dict[str, None]) -> np.ndarray:

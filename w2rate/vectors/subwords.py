@@ -55,6 +55,40 @@ def ngram_rows(
     return rows, offsets
 
 
+def fasttext_rows(
+    words: Sequence[bytes], min_n: int, max_n: int, bucket: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `ngram_rows`, by fastText's rule and in its order: left to right, then shortest first.
+
+    Its hash is the 32-bit FNV-1a of the UTF-8, with each byte's sign extended. "<" and ">" alone
+    are no n-grams, and its end-of-line token has none.
+    """
+    _check(min_n, max_n, bucket)
+    marked = [b"" if word in (b"", b"</s>") else b"<%s>" % word for word in words]
+    text = np.frombuffer(b"".join(marked), np.int8)
+    starts = np.flatnonzero(text >= -64)  # the bytes below continue a character
+    widths = np.diff(starts, append=len(text))
+    bounds = np.searchsorted(starts, np.cumsum([0, *map(len, marked)]))
+    # For each character: how many its word has before it, and from it on.
+    before = np.arange(len(starts)) - np.repeat(bounds[:-1], np.diff(bounds))
+    left = np.repeat(np.diff(bounds), np.diff(bounds)) - before
+    hashes = np.zeros((len(starts), max_n + 1), np.uint32)
+    hashes[:, 0] = 0x811C9DC5
+    for n in range(1, max_n + 1):
+        hashes[:, n] = hashes[:, n - 1]
+        growing, byte = np.flatnonzero(left >= n), 0
+        while len(growing):
+            fed = text[starts[growing + n - 1] + byte].astype(np.uint32)
+            hashes[growing, n] = (hashes[growing, n] ^ fed) * np.uint32(0x01000193)
+            byte += 1
+            growing = growing[widths[growing + n - 1] > byte]
+    lengths = np.arange(max_n + 1)
+    used = (lengths >= min_n) & (lengths <= left[:, None])
+    used[(before == 0) | (left == 1), 1] = False
+    offsets = np.concatenate([[0], used.sum(axis=1).cumsum()])[bounds]
+    return (hashes[used] % np.uint32(bucket)).astype(np.int32), offsets
+
+
 def _check(min_n: int, max_n: int, bucket: int) -> None:
     if not 1 <= min_n <= max_n <= MAX_NGRAM:
         raise ValueError(f"need 1 <= min_n <= max_n <= {MAX_NGRAM}, got {min_n} and {max_n}")
@@ -64,12 +98,14 @@ def _check(min_n: int, max_n: int, bucket: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Subwords:
-    """A row for each n-gram bucket. `table` is not copied, and may have padding columns."""
+    """A row for each n-gram bucket. `table` is not copied, and may have padding columns.
+    With `fasttext`, n-grams find their rows by that program's rule."""
 
     min_n: int
     max_n: int
     table: np.ndarray
     offset: np.ndarray | None = None
+    fasttext: bool = False
 
     def __post_init__(self) -> None:
         if self.table.ndim != 2 or self.table.dtype != np.float32:
@@ -87,10 +123,15 @@ class Subwords:
 
     def vectors(self, words: Sequence[Token], size: int) -> np.ndarray:
         """For each word, the mean of its n-grams' rows minus `offset`; zeros if not covered."""
-        rows, offsets = ngram_rows(words, self.min_n, self.max_n, len(self.table))
+        rule = self.min_n, self.max_n, len(self.table)
+        if self.fasttext:
+            spelt = [word if isinstance(word, str) else "" for word in words]
+            rows, offsets = fasttext_rows([w.encode(errors="surrogatepass") for w in spelt], *rule)
+        else:
+            rows, offsets = ngram_rows(words, *rule)
         result = np.zeros((len(words), size), np.float32)
         offset = 0 if self.offset is None else self.offset[:size]
         for i, word in enumerate(words):
-            if self.covers(word):
+            if self.covers(word) and offsets[i] < offsets[i + 1]:
                 result[i] = self.table[rows[offsets[i] : offsets[i + 1]], :size].mean(0) - offset
         return result

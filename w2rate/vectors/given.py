@@ -1,0 +1,105 @@
+"""Anyone's word vectors, as an object or a file, turned into KeyedVectors."""
+
+import copy
+import io
+import os
+import shutil
+import tempfile
+from typing import Any
+
+import numpy as np
+
+from ..files.compression import Borrowed
+from ..files.header import identify
+from ..files.inputs import DamagedFileError, Stream, is_plain, open_stream
+from ..files.names import find_files
+from . import fasttext, formats
+from .keyed import KeyedVectors
+from .subwords import Subwords
+
+_START_BYTES = 1 << 16
+
+
+def given_vectors(pretrained: Any) -> KeyedVectors:
+    """The float32 vectors of a model or KeyedVectors, w2rate's or gensim's, or of a file.
+
+    Later edits of the source do not reach the result, but training on a w2rate model with
+    n-grams would: take a copy of `_subwords` to keep it.
+    """
+    if isinstance(pretrained, str | os.PathLike):
+        vectors = read_vectors(pretrained)
+    else:
+        vectors = getattr(pretrained, "wv", pretrained)
+    if isinstance(vectors, KeyedVectors):
+        vectors._require_in_place()
+    elif hasattr(vectors, "index_to_key") and hasattr(vectors, "vectors"):
+        vectors = _from_gensim(vectors)
+    else:
+        raise TypeError(
+            "pretrained must be a model with word vectors, a KeyedVectors of w2rate's or gensim's, "
+            "or the path of a w2rate, word2vec, GloVe or fastText file, not "
+            f"{type(pretrained).__name__}"
+        )
+    if not len(rows := vectors.vectors):
+        raise ValueError("the pretrained vectors have no words")
+    if rows.dtype == np.float32:
+        return copy.copy(vectors)
+    single = _checked(vectors._words, rows, vectors._counts)
+    single._subwords = vectors._subwords
+    return single
+
+
+def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
+    """A w2rate, word2vec, GloVe or fastText file, known by its first bytes. Only w2rate's can be
+    mapped."""
+    file, *others = find_files(path)
+    if others:
+        raise ValueError(f"{path} names {len(others) + 1} files: name one file of vectors")
+    with open_stream(file, (".txt", ".vec", ".bin", ".w2r")) as stream:
+        start = stream.file.read(_START_BYTES)
+        unread, rest = io.BytesIO(start), stream.file
+        whole: Any = io.BufferedReader(
+            Borrowed(lambda count: unread.read(count) or rest.read(count))
+        )
+        stream = Stream(stream.name, whole)
+        if start.startswith(fasttext.MAGIC):
+            return KeyedVectors._from_arrays(*fasttext.read(stream))
+        if start[4:9] == b"\0\0\0\0{":
+            return KeyedVectors.load(file, mmap) if is_plain(file) else _unpacked(stream)
+        if mistake := identify(start):
+            raise ValueError(f"cannot read {stream.name}: {mistake}")
+        try:
+            words, rows = formats.read_any(stream, start)
+        except DamagedFileError:
+            raise
+        except ValueError as error:
+            raise ValueError(
+                f"{str(error).rstrip('.')}. (Options for reading a file belong to "
+                "KeyedVectors.load_word2vec_format, whose result can be used or saved instead.)"
+            ) from None
+    return KeyedVectors._from_arrays(words, rows, np.arange(len(words), 0, -1))
+
+
+def _unpacked(stream: Stream) -> KeyedVectors:
+    with tempfile.TemporaryDirectory() as folder:
+        with open(path := os.path.join(folder, os.path.basename(stream.name)), "wb") as plain:
+            shutil.copyfileobj(stream.file, plain)
+        return KeyedVectors.load(path)
+
+
+def _from_gensim(theirs: Any) -> KeyedVectors:
+    counts = getattr(theirs, "expandos", {}).get("count")
+    vectors = _checked(theirs.index_to_key, theirs.vectors, counts)
+    table = getattr(theirs, "vectors_ngrams", None)
+    if table is not None and len(table) and max(theirs.min_n, 1) <= theirs.max_n:
+        table = np.array(table, np.float32)
+        vectors._subwords = Subwords(max(theirs.min_n, 1), theirs.max_n, table, fasttext=True)
+    return vectors
+
+
+def _checked(words: list[Any], rows: np.ndarray, counts: np.ndarray | None) -> KeyedVectors:
+    vectors = KeyedVectors(rows.shape[1])
+    vectors.add_vectors(words, rows)
+    if counts is not None and len(counts) >= len(words) == len(vectors):
+        vectors._counts = np.maximum(counts[: len(words)], 0).astype(np.int64)
+    return vectors
