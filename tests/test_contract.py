@@ -403,9 +403,19 @@ def test_saving_never_replaces_the_corpus(entry, tmp_path):
     with pytest.raises(ValueError, match="would destroy"):
         entry.make(text).train().save(text)
     assert text.read_text() == content
-    model = entry.make(tmp_path).train()
+
+
+@embedders
+@pytest.mark.parametrize("pattern", ["", "*"], ids=["folder", "glob"])
+def test_models_and_checkpoints_beside_the_text_are_not_read_as_text(entry, tmp_path, pattern):
+    for part in range(2):
+        (tmp_path / f"{part}.txt").write_text("\n".join(map(" ".join, TEXT[part::2])))
+    answers = []
     for _ in range(2):
+        model = entry.make(tmp_path / pattern).train(checkpoint=tmp_path / "run")
         model.save(tmp_path / "model.w2r")
+        answers.append(entry.answers(model))
+    assert_array_equal(*answers)
 
 
 @pytest.mark.filterwarnings("error")

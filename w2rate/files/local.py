@@ -57,21 +57,14 @@ def require_room(path: FilePath, size: int, also: FilePath | None = None) -> Non
 def refuse_overwriting(output: FilePath, *sources: object) -> None:
     """Refuse an output that is one of the sources, or a file that is read as part of one."""
     target = _real_path(output)
-    # Only a file that exists can be one of a list, match a glob or be an archive.
-    found = [file for source in sources for file in local_files(source)] if target.is_file() else []
-    for source in (*sources, *found):
-        if not isinstance(source, str | os.PathLike):
-            continue
-        root = _real_path(source)
-        if target == root:
+    for source in sources:
+        if isinstance(source, str | os.PathLike) and _real_path(source) == target:
             raise ValueError(f"writing {output} would destroy {source}: choose another name")
-        if target.is_relative_to(root) and target.is_file():
-            hidden = any(part.startswith(".") for part in target.relative_to(root).parts)
-            if not hidden:
-                raise ValueError(
-                    f"writing {output} would destroy a file that is read as part of {source}: "
-                    "write outside that folder"
-                )
+        # Only a file that exists can be in a folder or a list, match a glob or be an archive.
+        if target.is_file() and target in map(_real_path, local_files(source)):
+            raise ValueError(
+                f"writing {output} would destroy a file that is read as input: choose another name"
+            )
 
 
 def _real_path(path: FilePath) -> Path:

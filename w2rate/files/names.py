@@ -1,5 +1,6 @@
 """Find the files that a source stands for: a path, glob, folder, URL, open file, or list."""
 
+import contextlib
 import errno
 import glob
 import io
@@ -18,6 +19,7 @@ _LONGEST_PATTERN = 4096
 _NOT_DATA = re.compile(
     r"\..*|_SUCCESS|_temporary|_(common_)?metadata|_(started|committed)_\d+|__MACOSX|Thumbs\.db"
 )
+_SAVED_MODEL = b'{"__metadata__":{"format":"w2rate"'  # after the 8 bytes of the header's length
 
 
 def is_url(name: str) -> bool:
@@ -102,7 +104,9 @@ def _files_of(part: Any) -> list[Any]:
     if files := _matches(name):
         return files
     if os.path.isdir(name):
-        raise FileNotFoundError(f"the folder {name!r} holds no files, apart from hidden ones")
+        raise FileNotFoundError(
+            f"the folder {name!r} holds no files, apart from hidden ones and saved models"
+        )
     raise FileNotFoundError(errno.ENOENT, "No such file or folder", name[:300])
 
 
@@ -116,7 +120,17 @@ def _matches(name: str) -> list[str]:
         paths = sorted(glob.glob(name, recursive=True)) if is_pattern else []
         paths = [path for path in paths if is_data(os.path.basename(path))]
     files = (file for path in paths for file in (_under(path) if os.path.isdir(path) else [path]))
-    return list(dict.fromkeys(files))  # ** matches a folder and its files too
+    distinct = dict.fromkeys(files)  # ** matches a folder and its files too
+    return [file for file in distinct if file == name or not _is_saved_model(file)]
+
+
+def _is_saved_model(path: str) -> bool:
+    """Models and checkpoints, under any name, are often kept beside their text."""
+    if not os.path.isfile(path):  # reading a pipe would use it up
+        return False
+    with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+        return file.read(8 + len(_SAVED_MODEL))[8:] == _SAVED_MODEL
+    return False  # its reader will say what is wrong
 
 
 def _under(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
