@@ -4,12 +4,16 @@ import os
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from ..errors import warn
 from ..files.local import FilePath, local_path
 from ..files.tensor_file import read_file
 from ..text.corpus import Corpus
 from .schedule import Schedule
 from .state import CorpusState
+
+_IDS_LOOKED_AT = 1 << 20
 
 
 def one_source(**sources: Any) -> Any:
@@ -85,3 +89,19 @@ def warn_of_wrong_totals(corpus: Corpus, sentences: int | None, words: int | Non
     for name, given, counted in totals:
         if given not in (None, counted):
             warn(f"{name}={given} is ignored: the corpus has {counted:,}")
+
+
+def warn_of_bursts(corpus: Corpus, skip_gram: bool) -> None:
+    """For hs. A token that mostly predicts itself learns its own path in the tree, so its
+    neighbours are those of like count. The limits are where generated logs begin to suffer."""
+    ids = corpus.ids[:_IDS_LOOKED_AT]
+    if not len(ids):  # an MPI rank's shard
+        return
+    repeats = float(np.mean(ids == np.roll(ids, 1)))
+    by_chance = np.square(corpus.counts / corpus.token_count).sum()
+    if repeats - by_chance > (0.5 if skip_gram else 0.2):
+        warn(
+            f"{repeats:.0%} of the tokens repeat the one before, and on such data hs=1 gives "
+            "word vectors that are poor or no better than chance. Use sg=1 without hs, or merge "
+            "each run of repeats into one token."
+        )
