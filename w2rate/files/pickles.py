@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .migrations import Metadata, Tensors
+from .quantised import unfolded
 from .tensor_file import FORMAT_VERSION, Stored, present_format, string_tensors
 
 Contents = tuple[Metadata, Tensors]
@@ -15,7 +16,8 @@ _KEY = "w2rate contents"
 
 def pack(contents: Contents, attributes: dict[str, Any]) -> dict[str, Any]:
     """An object's pickled state. `attributes` are whatever else it has."""
-    return attributes | {_KEY: (FORMAT_VERSION, *contents)}
+    metadata, tensors = contents
+    return attributes | {_KEY: (FORMAT_VERSION, metadata, unfolded(tensors))}
 
 
 def unpack(kind: str, state: dict[str, Any]) -> tuple[Stored, dict[str, Any]]:

@@ -27,6 +27,7 @@ from . import header
 from .header import DTYPES, FORMAT_VERSION, MAX_HEADER_BYTES, Entry, damaged
 from .local import FilePath, atomic_output, local_path, require_room
 from .migrations import upgraded
+from .quantised import folded, table_name, unfolded
 
 # Tensors are copied and checked in blocks: as many whole rows as fit in this many bytes.
 _BLOCK_BYTES = 1 << 22
@@ -37,7 +38,7 @@ _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """The contents of a file."""
+    """The contents of a file. A float32 table of a compact model may be a `Quantised`."""
 
     path: str
     kind: str
@@ -57,10 +58,13 @@ class Stored:
             raise self.damaged(f"its description makes no sense ({error})") from None
 
     def tensor(self, name: str, dtype: DTypeLike, shape: Sequence[int | None]) -> np.ndarray:
-        """A tensor, checked. None in `shape` stands for any length."""
+        """A tensor, checked. None in `shape` stands for any length. Integers that were `narrowed`
+        come back as a copy of the type that is asked for."""
         if name not in self.tensors:
             raise self.damaged(f"it has no tensor {name!r}")
-        found = self.tensors[name]
+        found, wanted = self.tensors[name], np.dtype(dtype)
+        if found.dtype.kind == "u" and wanted.kind in "iu" and found.itemsize < wanted.itemsize:
+            found = found.astype(wanted)
         if (
             found.dtype != dtype
             or found.ndim != len(shape)
@@ -70,6 +74,10 @@ class Stored:
                 f"{name!r} is {found.dtype} {found.shape}, not {np.dtype(dtype)} {tuple(shape)}"
             )
         return found
+
+    @property
+    def is_compact(self) -> bool:
+        return bool(self.metadata.get("compact"))
 
     def strings(self, name: str) -> list[str]:
         """The strings that `string_tensors` stored under `name`."""
@@ -118,6 +126,7 @@ def write_file(
     path: FilePath, kind: str, metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
 ) -> None:
     """Save `tensors` and JSON-able `metadata`. If this fails, an earlier file stays whole."""
+    tensors = unfolded(tensors)
     # The format allows no gaps, so the order alone keeps the tensors aligned for mapping.
     names = sorted(tensors, key=lambda name: (-math.gcd(tensors[name].nbytes, CACHE_LINE), name))
     entries, end = [], 0
@@ -203,7 +212,7 @@ def read_file(
         sums = _checksums(descriptor, base, about, entries, name) if version > 1 else None
         access = mapping.ACCESS_READ if mmap == "r" else mapping.ACCESS_COPY
         pages = mapping.mmap(descriptor, 0, access=access) if mmap else None
-        wanted = (entry for entry in entries if only is None or entry.name in only)
+        wanted = (entry for entry in entries if only is None or table_name(entry.name) in only)
         tensors = {entry.name: _tensor(entry, pages, base, name) for entry in wanted}
 
         def take(number: int) -> None:
@@ -258,4 +267,4 @@ def present_format(
     """Contents of any format up to the present one."""
     header.require_known_version(version, path)
     with Stored(path, kind, metadata, tensors).describing():
-        return Stored(path, kind, upgraded(kind, version, metadata), tensors)
+        return Stored(path, kind, upgraded(kind, version, metadata), folded(tensors))

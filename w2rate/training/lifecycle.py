@@ -1,5 +1,6 @@
-"""The life of every model: one run at a time, then saving, loading and pickling."""
+"""The life of every model: one run at a time, then compacting, saving, loading and pickling."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
@@ -7,7 +8,9 @@ from typing import Any, ClassVar, Self
 from ..files import pickles
 from ..files.local import FilePath
 from ..files.pickles import Contents
+from ..files.quantised import Quantised, narrowed
 from ..files.tensor_file import Stored, read_file, write_file
+from ..util.checks import whole
 
 
 class Model:
@@ -15,7 +18,8 @@ class Model:
 
     _KIND: ClassVar[str]
     # What the contents stand for, and what belongs to this process alone.
-    _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run")
+    _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run", "_is_compact")
+    _is_compact = False
 
     def _contents(self) -> Contents:
         """With no tensors, if nothing has been learned."""
@@ -29,9 +33,22 @@ class Model:
         """Raise if the model cannot be saved there. Returns whether this process writes."""
         raise NotImplementedError
 
+    def _compact_contents(self, max_words: int | None) -> Contents:
+        """What queries need, with its large tables `quantise`d. `_restore` makes the small model
+        of it, and can tell by `stored.is_compact`. This model may be compact already."""
+        raise TypeError(f"{type(self).__name__} has no compact form: save() it as it is")
+
+    def _refuse_if_compact(self, action: str = "be trained or extended") -> None:
+        if self._is_compact:
+            raise RuntimeError(
+                f"this model is compact: it answers queries, but cannot {action}. Do that with "
+                "the original, and call compact() again."
+            )
+
     @contextmanager
     def _training(self) -> Iterator[None]:
         """Hold the model for one run, from before its data is read."""
+        self._refuse_if_compact()
         run = object()
         if vars(self).setdefault("_run", run) is not run:  # one atomic step, unlike test-then-set
             raise RuntimeError("the model is training: wait for that call to return")
@@ -40,10 +57,42 @@ class Model:
         finally:
             del vars(self)["_run"]
 
+    def compact(self, max_words: int | None = None) -> Self:
+        """A small model for queries only, with quantised tables. This one stays as it is.
+
+        `max_words` keeps only so many of the commonest words. See docs/compact.md.
+        """
+        limit = None if max_words is None else whole("max_words", max_words, 1)
+        metadata, tensors = self._compact_contents(limit)
+        own = {
+            name: tensor if isinstance(tensor, Quantised) else narrowed(tensor).copy()
+            for name, tensor in tensors.items()
+        }
+        small, metadata = type(self).__new__(type(self)), copy.deepcopy(metadata)
+        small._open(Stored("the compact model", self._KIND, metadata | {"compact": True}, own))
+        vars(small).update(self._attributes())
+        return small
+
+    def _open(self, stored: Stored) -> None:
+        if stored.is_compact:
+            self._is_compact = True
+        elif any(isinstance(tensor, Quantised) for tensor in stored.tensors.values()):
+            raise stored.damaged("it has quantised tables, but is not marked as compact")
+        self._restore(stored)
+
+    def _saved_contents(self) -> Contents:
+        metadata, tensors = self._contents()
+        if not self._is_compact:
+            return metadata, tensors
+        return metadata | {"compact": True}, {name: narrowed(it) for name, it in tensors.items()}
+
+    def _attributes(self) -> dict[str, Any]:
+        return {name: it for name, it in vars(self).items() if name not in self._NOT_PICKLED}
+
     def save(self, fname: FilePath) -> None:
         """Write one file. If this fails, an earlier file stays whole. With MPI, rank 0 writes."""
         if self._prepare_save(fname):
-            write_file(fname, self._KIND, *self._contents())
+            write_file(fname, self._KIND, *self._saved_contents())
 
     @classmethod
     def load(cls, fname: FilePath, mmap: str | None = None, *, verify: bool = False) -> Self:
@@ -55,14 +104,13 @@ class Model:
         if not stored.tensors:
             raise stored.damaged("it has no tensors")
         model = cls.__new__(cls)
-        model._restore(stored)
+        model._open(stored)
         return model
 
     def __getstate__(self) -> dict[str, Any]:
-        others = {name: it for name, it in vars(self).items() if name not in self._NOT_PICKLED}
-        return pickles.pack(self._contents(), others)
+        return pickles.pack(self._saved_contents(), self._attributes())
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         stored, attributes = pickles.unpack(self._KIND, state)
-        self._restore(stored)
+        self._open(stored)
         vars(self).update(attributes)

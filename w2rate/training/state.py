@@ -68,6 +68,10 @@ class CorpusState(RunState, Generic[R]):
         """The metadata and tensors of what the subclass adds."""
         raise NotImplementedError
 
+    def compacted(self, max_words: int | None) -> "CorpusState[Any]":
+        """A state whose `contents` are those of the compact model."""
+        raise TypeError("this kind of model has no compact form: save() it as it is")
+
     @property
     def readout(self) -> R:
         """While threads train, the first one made serves until they next pause."""

@@ -4,18 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..files.quantised import Quantised, Table
+
 _QUERIES_AT_ONCE = 1024
 _SCORES_AT_ONCE = 1 << 20
-_NUMBERS_AT_ONCE = 1 << 22
+_NUMBERS_AT_ONCE, _WIDENED_AT_ONCE = 1 << 22, 1 << 17
 
 
-def _blocks(vectors: np.ndarray, most_rows: int = _NUMBERS_AT_ONCE) -> Iterator[slice]:
-    step = max(1, min(most_rows, _NUMBERS_AT_ONCE // vectors.shape[1]))
+def _blocks(vectors: Table, most_rows: int = _NUMBERS_AT_ONCE) -> Iterator[slice]:
+    numbers = _WIDENED_AT_ONCE if isinstance(vectors, Quantised) else _NUMBERS_AT_ONCE
+    step = max(1, min(most_rows, numbers // vectors.shape[1]))
     return (slice(start, start + step) for start in range(0, len(vectors), step))
 
 
-def inverse_norms(vectors: np.ndarray) -> np.ndarray:
+def inverse_norms(vectors: Table) -> np.ndarray:
     """What scales each row to length 1, and 0 for a zero row."""
+    if isinstance(vectors, Quantised):
+        parts = [inverse_norms(block) for _, block in vectors.blocks()]
+        return np.concatenate([np.zeros(0, np.float32), *parts])
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     if not np.isfinite(norms).all():
         raise ValueError("a vector holds NaN, infinity or a number too large to square")
@@ -30,7 +36,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return (rows * inverse_norms(rows)[:, None]).reshape(vectors.shape)
 
 
-def cosines(vectors: np.ndarray, scales: np.ndarray, query: np.ndarray) -> np.ndarray:
+def cosines(vectors: Table, scales: np.ndarray, query: np.ndarray) -> np.ndarray:
     """Each row's cosine with a unit `query`. `scales` are the rows' inverse norms."""
     query = query.astype(scales.dtype, copy=False)
     if vectors.dtype == scales.dtype:
@@ -49,7 +55,7 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 def nearest(
-    vectors: np.ndarray, scales: np.ndarray, queries: np.ndarray, count: int
+    vectors: Table, scales: np.ndarray, queries: np.ndarray, count: int
 ) -> Iterator[tuple[list[int], list[float]]]:
     """For each unit query in turn, its `count` nearest rows and their cosines, best first."""
     count = min(count, len(vectors))
@@ -61,7 +67,7 @@ def nearest(
 
 
 def _scan(
-    vectors: np.ndarray, scales: np.ndarray, queries: np.ndarray, count: int
+    vectors: Table, scales: np.ndarray, queries: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """One pass over the rows. Only scores above a query's last kept one are ever sorted, and
     those soon become rare, so the work is nearly all in the matrix product."""

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import UnknownWordError
 from ..files import pickles
+from ..files.quantised import Quantised, Table, subset
 from ..files.tensor_file import Stored, string_tensors
 from ..text.tokens import (
     Token,
@@ -90,6 +91,7 @@ class VectorTable:
         self._index: dict[Any, int] | None = None
         self._cached_scales: np.ndarray | None = None
         self._cached_has_integers: bool | None = None
+        self._widened: np.ndarray | None = None  # of a compact model's rows, if a user asks
 
     @classmethod
     def _from_arrays(
@@ -113,10 +115,10 @@ class VectorTable:
         table._borrowed = True
         return table
 
-    def _tensors(self) -> dict[str, np.ndarray]:
+    def _tensors(self) -> dict[str, Any]:
         """What any saved file holds so that `_from_stored` can read its word vectors."""
         self._require_in_place()
-        tensors = token_tensors("words", self._words) | {"vectors": self.vectors}
+        tensors = token_tensors("words", self._words) | {"vectors": self._table()}
         if self._counts is not None:
             tensors["counts"] = self._counts[: len(self)]
         if self._attributes:
@@ -209,18 +211,32 @@ class VectorTable:
 
     @property
     def vectors(self) -> np.ndarray:
-        """All the vectors, read-only. Assign a whole new matrix to change them."""
-        return _read_only(self._rows[: len(self._words)])
+        """All the vectors, read-only. Assign a whole new matrix to change them.
+
+        A compact model's are widened to float32 for this, and kept. No query needs that.
+        """
+        if isinstance(table := self._table(), np.ndarray):
+            return table
+        if self._widened is None:
+            self._widened = table[:]
+        return _read_only(self._widened)
 
     @vectors.setter
     def vectors(self, vectors: ArrayLike) -> None:
         self.add_vectors(self._words, vectors, replace=True)
 
+    def _table(self, rows: slice | None = None) -> Table:
+        """The vectors as they are kept, which may be quantised."""
+        table: Table = self._rows
+        if not isinstance(table, Quantised):
+            table = _read_only(table[: len(self._words)])
+        return table if rows is None else subset(table, rows)
+
     @property
     def _scales(self) -> np.ndarray:
         scales = self._cached_scales
         if scales is None:
-            scales = self._cached_scales = inverse_norms(self.vectors)
+            scales = self._cached_scales = inverse_norms(self._table())
         return scales
 
     @property
@@ -299,12 +315,12 @@ class VectorTable:
 
     def get_normed_vectors(self) -> np.ndarray:
         """A new matrix of all the vectors at length 1."""
-        return self.vectors * self._scales[:, None]
+        return self._table()[:] * self._scales[:, None]
 
     def fill_norms(self, force: bool = False) -> None:
         """Compute the norms now, such as before forking, instead of at the first query."""
         if force or self._cached_scales is None:
-            self._cached_scales = inverse_norms(self.vectors)
+            self._cached_scales = inverse_norms(self._table())
 
     def get_vecattr(self, key: Token, attr: str) -> Any:
         """A word's "count", or something that `set_vecattr` stored."""
@@ -396,7 +412,7 @@ class VectorTable:
         if size > len(self):
             size = max(size, len(self) * 5 // 4)  # so that adding one at a time stays linear
         spare = (0, size - len(self))
-        self._rows = np.pad(self.vectors, (spare, (0, 0)))
+        self._rows, self._widened = np.pad(self.vectors, (spare, (0, 0))), None
         if self._counts is not None:
             self._counts = np.pad(self._counts[: len(self)], spare)
         if self._borrowed:
