@@ -11,6 +11,7 @@ from ..files.pickles import Contents
 from ..files.quantised import Quantised, narrowed
 from ..files.tensor_file import Stored, read_file, write_file
 from ..util.checks import whole
+from ..util.foreign import explain_keywords
 
 
 class Model:
@@ -20,6 +21,10 @@ class Model:
     # What the contents stand for, and what belongs to this process alone.
     _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run", "_is_compact")
     _is_compact = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        explain_keywords(cls)
 
     def _contents(self) -> Contents:
         """With no tensors, if nothing has been learned."""
@@ -89,8 +94,9 @@ class Model:
     def _attributes(self) -> dict[str, Any]:
         return {name: it for name, it in vars(self).items() if name not in self._NOT_PICKLED}
 
-    def save(self, fname: FilePath) -> None:
-        """Write one file. If this fails, an earlier file stays whole. With MPI, rank 0 writes."""
+    def save(self, fname: FilePath, *, separately: Any = None) -> None:
+        """Write one file, whatever gensim's `separately` says. If this fails, an earlier file
+        stays whole. With MPI, rank 0 writes."""
         if self._prepare_save(fname):
             write_file(fname, self._KIND, *self._saved_contents())
 

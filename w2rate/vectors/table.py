@@ -30,7 +30,7 @@ KIND = "vectors"
 FLOAT_TYPES = (np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64))
 TENSOR_NAMES = frozenset(
     {"words", "words.offsets", "vectors", "counts", "word_attributes", "word_attributes.offsets"}
-    | {"ngram_range", "ngram_vectors", "ngram_offset", "words.integers"}
+    | {"ngram_range", "ngram_vectors", "ngram_offset", "ngram_fasttext", "words.integers"}
 )
 # Names from older gensim, and what takes their place.
 _RETIRED = {
@@ -128,6 +128,8 @@ class VectorTable:
         if subwords := self._subwords:
             tensors["ngram_range"] = np.array([subwords.min_n, subwords.max_n], np.int64)
             tensors["ngram_vectors"] = subwords.table
+            if subwords.fasttext:
+                tensors["ngram_fasttext"] = np.ones(1, bool)
             if subwords.offset is not None:
                 tensors["ngram_offset"] = subwords.offset[: self.vector_size].astype(np.float32)
         return tensors
@@ -151,7 +153,8 @@ class VectorTable:
             ngrams = stored.tensor("ngram_vectors", np.float32, (None, None))
         notes = stored.strings("word_attributes") if "word_attributes" in stored.tensors else ["{}"]
         try:
-            subwords = None if ngrams is None else Subwords(min_n, max_n, ngrams, offset)
+            fasttext = "ngram_fasttext" in stored.tensors
+            subwords = None if ngrams is None else Subwords(min_n, max_n, ngrams, offset, fasttext)
             table = cls._from_arrays(words, vectors, counts, subwords)
             table._attributes = {name: dict(of) for name, of in json.loads(notes[0]).items()}
         except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
