@@ -45,6 +45,20 @@ def test_only_prose_is_kept(tmp_path):
     ]
 
 
+def test_code_and_public_docstrings_are_read_without_running_them(tmp_path):
+    (tmp_path / "package").mkdir()
+    (tmp_path / "package/__init__.py").write_text(SOURCE)
+    (tmp_path / "template.py").write_text("def {name}")
+    (tmp_path / "z.py").write_text('class A:\n def b(c): "B."\n def _d(c): "D."\n def e(c): 1')
+    assert list(demo.code_lines(tmp_path / "package")) == [
+        'mark = "..."',
+        'raise SystemExit ( "..." )',
+        "def f ( ) :",
+    ]
+    found = {name: text[:6] for name, text in demo.public_docstrings(tmp_path)}
+    assert found == {"package.f": "Return", "z.A.b": "B."}
+
+
 def test_a_python_without_sources_is_explained(monkeypatch, capsys):
     monkeypatch.setattr(demo, "library_folders", list)
     assert main(["demo"]) == 1
@@ -54,6 +68,10 @@ def test_a_python_without_sources_is_explained(monkeypatch, capsys):
 def test_the_demo_prints_what_its_model_says(monkeypatch, capsys, tmp_path):
     some = list(itertools.islice(demo.docstring_sentences(demo.library_folders()), 3000))
     monkeypatch.setattr(demo, "docstring_sentences", lambda _: some + some)
+    code = [f"for i in range ( n{number} ) :" for number in range(1000)]
+    monkeypatch.setattr(demo, "code_lines", lambda _: code)
+    texts = [(f"f{number}", text) for number, text in enumerate([demo.QUERIES[1], *some[:300]])]
+    monkeypatch.setattr(demo, "public_docstrings", lambda _: texts)
     sentences, unseen = demo.corpus()
     assert unseen and not set(unseen) & set(sentences)
 
@@ -64,3 +82,7 @@ def test_the_demo_prints_what_its_model_says(monkeypatch, capsys, tmp_path):
     assert any(line.startswith(f"  file     {nearest},") for line in lines)
     scored = next(line for line in lines if line.endswith(demo.SENTENCES[0]))
     assert float(scored.split()[0]) == pytest.approx(model.score(demo.SENTENCES[0]), abs=0.01)
+    words = [line.split() for line in lines]
+    assert next(row for row in words if row[:3] == ["for", "i", "in"])[4] == "range"
+    assert any(line.startswith(f"  {demo.TYPED[2]}  ") and "at the end" in line for line in lines)
+    assert lines[lines.index(f"  {demo.QUERIES[1]}") + 1].startswith("    f0: ")

@@ -1,15 +1,20 @@
-"""A demonstration that needs no download: its corpus is the docstrings on this machine."""
+"""The `demo` command: words, what comes next, and documents, with no download."""
 
-import os
-import re
-import sysconfig
+import argparse
+import copy
+import math
+import time
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from ..documents.model import Doc2Rate
+from ..documents.reading import TaggedDocument
 from ..model.word2rate import Word2Rate
+from . import options
+from .files import STANDARD, check_output
+from .python_sources import code_lines, docstring_sentences, library_folders, public_docstrings
 
 FEWEST_SENTENCES = 1000
 COMMON_WORDS = 3000  # rarer words are seen too seldom here to have good vectors
@@ -30,76 +35,88 @@ COMPARED = (
     "integer an to string a convert",
     "close the socket connection",
 )
-
-_NOT_LIBRARY = {"test", "tests", "idle_test", "site-packages", "dist-packages", "__pycache__"}
-# Comments and strings, of which the triple-quoted are captured. This is far quicker than
-# ast.parse, and also finds the docstrings that NumPy attaches to its compiled functions.
-_LITERAL = re.compile(
-    r"""\#[^\n]*
-    | "{3}((?:[^"\\]++|\\.|"(?!""))*+)"{3} | '{3}((?:[^'\\]++|\\.|'(?!''))*+)'{3}
-    | "(?:[^"\\\n]++|\\.)*+" | '(?:[^'\\\n]++|\\.)*+' """,
-    re.VERBOSE | re.DOTALL,
+MOST_LINES = 50_000
+OPENINGS = ("for i in", "if not isinstance ( x ,", "def __init__ ( self )", "with open ( path ) as")
+TYPED = ("for i in range ( n ) :", "for i = range ( n ) :", "for i in range ( n )")
+QUERIES = (
+    "delete a folder and everything in it",
+    "shuffle a list randomly",
+    "is this year a leap year",
+    "compress data with gzip",
 )
-# A heading's rule, a table's row, a directive, or numpydoc's "name : type".
-_NOT_PROSE = re.compile(r"[-=~+*]{3}|\||^\.\. |^[\w*, ]+ :( |$)|[^.\s] {3,}\S")
-_MARKUP = re.compile(r":[\w:]+:`[^`]*`|\[\w+\]_|[`*]")
-_SENTENCE_END = re.compile(r"(?<=\w\w[.?!])\s+(?=[A-Z])")
-_WORD = re.compile(r"(?<!\S)[(\"']?[A-Za-z'-]+[.,;:)\"']*(?!\S)")
 
 
-def library_folders() -> list[Path]:
-    """Where the sources of Python, NumPy and SciPy are. Finding them imports nothing."""
-    origins = (spec.origin for spec in map(find_spec, ("numpy", "scipy")) if spec)
-    return [Path(sysconfig.get_path("stdlib")), *(Path(file).parent for file in origins if file)]
+def add_commands(commands: Any) -> None:
+    parser = options.add_command(commands, demo, "w2rate demo -o demo.w2r")
+    parser.add_argument("-o", "--output", metavar="MODEL", help="also save the model of words")
 
 
-def docstring_sentences(folders: Iterable[Path]) -> Iterator[str]:
-    """The prose in the docstrings under `folders`, in a fixed order."""
-    for folder in folders:
-        for parent, children, names in os.walk(folder):
-            children[:] = sorted(set(children) - _NOT_LIBRARY)
-            for name in sorted(name for name in names if name.endswith(".py")):
-                for docstring in _docstrings(Path(parent, name)):
-                    yield from _sentences(docstring)
+def demo(args: argparse.Namespace) -> None:
+    """Train on Python's own sources, and show words, what comes next, and search.
+
+    Nothing is downloaded: the data comes from the installed Python, NumPy and SciPy.
+    """
+    if args.output == STANDARD:
+        raise ValueError("the demo prints to standard output: give -o a file")
+    if args.output:
+        check_output(args.output)
+    print("1. WORDS, from the docstrings of Python, NumPy and SciPy", flush=True)
+    sentences, unseen = corpus()
+    print('model = Word2Rate(sentences, tokenizer="text", epochs=10).train()', flush=True)
+    model = _trained(Word2Rate(sentences, tokenizer="text", epochs=10), "sentences")
+    _show(report_words(model, unseen))
+    if args.output:
+        model.save(args.output)
+
+    print("\n2. WHAT COMES NEXT, from lines of Python's own code", flush=True)
+    lines, unseen = _held_apart(code_lines(library_folders()[0]), MOST_LINES)
+    print('model = Word2Rate(lines, mode="forward", epochs=4).train()', flush=True)
+    _show(report_code(_trained(Word2Rate(lines, mode="forward", epochs=4), "lines"), unseen))
+
+    print("\n3. DOCUMENTS: the docstrings of Python's public functions", flush=True)
+    texts = dict(public_docstrings(library_folders()[0]))
+    print("docs = Doc2Rate(documents).train()", flush=True)
+    docs = Doc2Rate([TaggedDocument(text, [name]) for name, text in texts.items()])
+    _show(report_documents(_trained(docs, "documents"), texts))
+    if args.output:
+        print(f"\nSaved the model of words. Next, try: w2rate similar {args.output} matrix")
 
 
-def _docstrings(path: Path) -> Iterator[str]:
-    try:
-        source = path.read_text("utf-8", "replace")
-    except OSError:  # such as a broken link
-        return
-    for found in _LITERAL.finditer(source):
-        if text := found[1] or found[2]:
-            yield text.replace("\\\n", "")
+def _trained(model: Any, rows: str) -> Any:
+    started = time.monotonic()
+    model.train()
+    print(
+        f"Learned from {model.corpus_total_words:,} tokens in {model.corpus_count:,} {rows} "
+        f"in {time.monotonic() - started:.1f} s."
+    )
+    return model
 
 
-def _sentences(docstring: str) -> Iterator[str]:
-    for paragraph in re.split(r"\n\s*\n", docstring):
-        # A doctest and its output last to the end of their paragraph.
-        lines = map(str.strip, paragraph.partition(">>>")[0].splitlines())
-        prose = "".join("\n" if _NOT_PROSE.search(line) else f"{line} " for line in lines)
-        for passage in _MARKUP.sub("", prose).splitlines():
-            for sentence in _SENTENCE_END.split(passage):
-                tokens = sentence.split()
-                if len(tokens) >= 4 and len(_WORD.findall(sentence)) >= 0.7 * len(tokens):
-                    yield " ".join(tokens)
+def _show(lines: Iterator[str]) -> None:
+    for line in lines:
+        print(line, flush=True)
 
 
 def corpus() -> tuple[list[str], list[str]]:
-    """Sentences to train on, and others that are held out. None occurs twice."""
-    distinct = {text.lower(): text for text in docstring_sentences(library_folders())}
-    sentences = list(distinct.values())
-    if len(sentences) < FEWEST_SENTENCES:
+    """Sentences to train on, and others that are held out."""
+    return _held_apart(docstring_sentences(library_folders()))
+
+
+def _held_apart(texts: Iterable[str], most: int | None = None) -> tuple[list[str], list[str]]:
+    """An even sample of the texts, and a hundredth as many others. None occurs twice."""
+    kept = list({text.lower(): text for text in texts}.values())
+    if len(kept) < FEWEST_SENTENCES:
         raise ValueError(
-            f"this Python's sources have only {len(sentences):,} sentences of docstrings, too few "
+            f"this Python's sources have only {len(kept):,} sentences or lines, too few "
             "for the demo. Use `w2rate train` on text of your own."
         )
-    unseen = sentences[::100]
-    del sentences[::100]
-    return sentences, unseen
+    kept = kept[:: math.ceil(len(kept) / most) if most else 1]
+    unseen = kept[::100]
+    del kept[::100]
+    return kept, unseen
 
 
-def report(model: Word2Rate, unseen: list[str]) -> Iterator[str]:
+def report_words(model: Word2Rate, unseen: list[str]) -> Iterator[str]:
     """Lines that show what `model` has learned. It was not trained on `unseen`."""
     yield f"\nNearest words: model.most_similar(word, restrict_vocab={COMMON_WORDS})"
     for word in WORDS:
@@ -122,12 +139,48 @@ def report(model: Word2Rate, unseen: list[str]) -> Iterator[str]:
         guesses = ", ".join(word for word, _ in model.predict(left, right, topn=5))
         yield f"  {f'{left} ___ {right}':<34}{guesses}"
 
-    yield "\nSentence vectors hold the topic and the order: model.embed(sentences)"
+    yield "\nSentence vectors follow the words far more than their order: model.embed(sentences)"
     vectors = model.embed(COMPARED)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     for sentence, cosine in zip(COMPARED, vectors @ vectors[0], strict=True):
         yield f"  {cosine:6.2f}  {sentence}"
     yield "  Each number is the cosine with the first sentence."
+
+
+def report_code(model: Word2Rate, unseen: list[str]) -> Iterator[str]:
+    yield "\nThe next token: model.predict_next(history)"
+    for opening in OPENINGS:
+        guesses = model.predict_next(opening, topn=3)
+        yield f"  {opening:<26}" + "".join(f"{p:5.0%} {token:<12}" for token, p in guesses).rstrip()
+    rows = [line.split() for line in unseen]
+    histories = [row[:at] for row in rows for at in range(1, len(row))]
+    answers = [token for row in rows for token in row[1:]]
+
+    def right(guesser: Word2Rate) -> float:
+        firsts = [guesses[0][0] for guesses in guesser.predict_next(histories, topn=1)]
+        return float(np.mean(np.equal(firsts, answers)))
+
+    counting = copy.copy(model)
+    counting.count_weight = 1
+    yield f"  In {len(rows):,} unseen lines, {right(model):.0%} of first guesses are right."
+    yield f"  The model's counted transitions alone get {right(counting):.0%}."
+
+    yield "\nThe oddest step of a line: model.surprise(sequence). 7 is one in a thousand"
+    for line, steps in zip(TYPED, model.surprise(TYPED), strict=True):
+        yield f"  {line:<26}{steps.max():5.1f} at {[*line.split(), 'the end'][steps.argmax()]}"
+
+
+def report_documents(docs: Doc2Rate, texts: dict[str, str]) -> Iterator[str]:
+    openings: dict[Any, str] = {name: text.partition("\n")[0] for name, text in texts.items()}
+    yield "\nSearch: docs.search(query)"
+    for query, hits in zip(QUERIES, docs.search(QUERIES, topn=2), strict=True):
+        yield f"  {query}"
+        yield from (f"    {name}: {openings[name]}"[:100] for name, _ in hits)
+
+    pairs = docs.duplicates(threshold=0.9)
+    yield f"\n{len(pairs):,} pairs are the same or nearly so: docs.duplicates(). The least alike:"
+    for *names, score in pairs[-1:]:
+        yield from (f"  {score:.2f}  {name}: {openings[name]}"[:100] for name in names)
 
 
 def _swap(sentence: str, random: np.random.Generator) -> str:

@@ -1,17 +1,15 @@
-"""The commands that show how a model works: `inspect` and `demo`."""
+"""The `inspect` command, which shows how a model works."""
 
 import argparse
 import math
 import os
-import time
 from typing import Any
 
 from ..files.local import atomic_output
 from ..model.query import markov
 from ..model.query.worst_step import chance_text, name_of, steps_of
 from ..model.word2rate import Word2Rate
-from . import demo as demonstration
-from . import options
+from . import demo, options
 from .files import STANDARD, check_output, load_word2rate, output_path
 from .terminal import print_table, to_json
 
@@ -33,9 +31,7 @@ def add_commands(commands: Any) -> None:
     add("-o", "--output", metavar="FILE", help="a .png, .svg or .pdf to draw (needs matplotlib)")
     add("-n", "--topn", metavar="N", type=options.count, default=8, help="words in each list")
     options.add_json(parser)
-
-    parser = options.add_command(commands, demo, "w2rate demo -o demo.w2r")
-    parser.add_argument("-o", "--output", metavar="MODEL", help="also save the model")
+    demo.add_commands(commands)
 
 
 def inspect(args: argparse.Namespace) -> None:
@@ -110,27 +106,3 @@ def _draw(model: Word2Rate, tokens: list[Any], args: argparse.Namespace) -> None
         figure = plots.plot_walk(model, tokens)
     with output_path(args.output) as path, atomic_output(path) as file:
         figure.savefig(file, format=kind)
-
-
-def demo(args: argparse.Namespace) -> None:
-    """Train on Python's own docstrings, and show what was learned.
-
-    Nothing is downloaded: the text comes from the installed Python, NumPy and SciPy.
-    """
-    if args.output == STANDARD:
-        raise ValueError("the demo prints to standard output: give -o a file")
-    if args.output:
-        check_output(args.output)
-    print("Reading the docstrings of Python, NumPy and SciPy...", flush=True)
-    sentences, unseen = demonstration.corpus()
-    print('model = Word2Rate(sentences, tokenizer="text", epochs=10).train()', flush=True)
-    started = time.monotonic()
-    model = Word2Rate(sentences, tokenizer="text", epochs=10).train()
-    print(
-        f"Learned {len(model.wv):,} words from {model.corpus_total_words:,} tokens "
-        f"in {time.monotonic() - started:.0f} s."
-    )
-    print(*demonstration.report(model, unseen), sep="\n")
-    if args.output:
-        model.save(args.output)
-        print(f"\nSaved. Next, try: w2rate similar {args.output} matrix")

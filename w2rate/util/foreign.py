@@ -71,7 +71,7 @@ def advice_on(kind: type, name: str) -> str | None:
 
 
 def explain_keywords(kind: type) -> None:
-    """Make the class's own methods of training give advice with the TypeError for an unknown keyword."""
+    """Add advice to the TypeError for an unknown keyword, in the methods that the class defines."""
     for name in _EXPLAINED:
         if name in vars(kind):
             setattr(kind, name, _explaining(vars(kind)[name]))
