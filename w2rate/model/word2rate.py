@@ -187,6 +187,7 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         corpus = self._held_out(state, sentences)
         if isinstance(state, ForwardState):
             return forward.mean_surprise(state, corpus)
+        self._refuse_if_compact("compute the loss of training")
         return mean_loss(Plan(state, corpus, epochs=1))
 
     def get_latest_training_loss(self) -> float:
@@ -300,6 +301,8 @@ class Word2Rate(CorpusModel[State | ForwardState]):
             alpha = real("alpha", changes["alpha"], 0, above=True)
             changes["min_alpha"] = min(self.settings.min_alpha, alpha)
         form_share, state = self.settings.form_share, self._state
+        if changes.get("form_share", form_share) != form_share:
+            self._refuse_if_compact("make its word vectors afresh")
         super()._adjust(**changes)
         if state and self.settings.form_share != form_share:
             if state.wv_edits:

@@ -281,6 +281,9 @@ class CorpusModel(Model, Generic[S]):
             self._state.contents() if self._state else ({"settings": self.settings.as_dict()}, {})
         )
 
+    def _compact_contents(self, max_words: int | None) -> Contents:
+        return self._trained_state().compacted(max_words).contents()
+
     def _restore(self, stored: Stored) -> None:
         with stored.describing():
             self.settings = self._SETTINGS(**stored.metadata["settings"])

@@ -98,7 +98,7 @@ class KeyedVectors(VectorTable):
         return (isinstance(term, str) or self._has_integers) and twin(term) not in self
 
     def _cosines(self, query: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-        return neighbours.cosines(self.vectors[rows], self._scales[rows], query)
+        return neighbours.cosines(self._table(rows), self._scales[rows], query)
 
     def _rows_to_search(self, restrict_vocab: int | None) -> slice:
         return slice(0, whole("restrict_vocab", restrict_vocab or 0, 0) or None)
@@ -185,7 +185,7 @@ class KeyedVectors(VectorTable):
             return [[] for _ in terms]
         rows = self._rows_to_search(restrict_vocab)
         units = unit(np.array([self._vector(term) for term in terms]))
-        found = neighbours.nearest(self.vectors[rows], self._scales[rows], units, topn + 1)
+        found = neighbours.nearest(self._table(rows), self._scales[rows], units, topn + 1)
         return [
             self._named(*result, [term] if is_token(term) else [])[:topn]
             for term, result in zip(terms, found, strict=True)
@@ -303,7 +303,7 @@ class KeyedVectors(VectorTable):
         rated = word_tasks.read_pairs(pairs, delimiter, encoding)
         fold = str.upper if case_insensitive else str
         return word_tasks.score_pairs(
-            self._spellings(rows), self.vectors[rows], rated, fold, dummy4unknown
+            self._spellings(rows), self._table()[rows], rated, fold, dummy4unknown
         )
 
     def evaluate_word_analogies(
@@ -327,7 +327,7 @@ class KeyedVectors(VectorTable):
         sections = word_tasks.read_analogies(analogies, encoding)
         fold = str.upper if case_insensitive else str
         return word_tasks.score_analogies(
-            self._spellings(rows), self.vectors[rows], sections, fold, dummy4unknown
+            self._spellings(rows), self._table()[rows], sections, fold, dummy4unknown
         )
 
     def save(self, fname: FilePath) -> None:
@@ -378,7 +378,7 @@ class KeyedVectors(VectorTable):
         with open_output(fname, append, text=not binary) as file:
             if write_header:
                 file.write(b"%d %d\n" % (total, self.vector_size))
-            file.writelines(formats.encode_rows(names, self.vectors, order, binary))
+            file.writelines(formats.encode_rows(names, self._table()[:], order, binary))
             if fvocab is not None:
                 with open_output(fvocab, append, text=True) as listing:
                     listing.writelines(names[row] + f" {values[row]}\n".encode() for row in order)
@@ -416,7 +416,7 @@ class KeyedVectors(VectorTable):
         """Write all words, or the first `limit`, for `tensorboard --logdir folder`."""
         rows = slice(None if limit is None else whole("limit", limit, 1))
         counts = None if self._counts is None else self._counts[: len(self)][rows]
-        projector.write_projector(folder, self._spellings(rows), self.vectors[rows], counts)
+        projector.write_projector(folder, self._spellings(rows), self._table()[rows], counts)
 
     def to_gensim(self) -> Any:
         """A copy of the words, vectors and counts as gensim's own KeyedVectors."""
@@ -426,7 +426,7 @@ class KeyedVectors(VectorTable):
             raise ImportError("to_gensim needs gensim: pip install gensim") from error
         self._require_in_place()
         copied = GensimVectors(self.vector_size, dtype=self._rows.dtype)
-        copied.add_vectors(self._words, self.vectors)
+        copied.add_vectors(self._words, self._table()[:])
         if self._counts is not None:
             copied.expandos["count"] = self._counts[: len(self)].copy()
         return copied
