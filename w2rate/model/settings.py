@@ -1,9 +1,6 @@
 """A model's settings: checked once, with every default filled in, and then frozen."""
 
-import difflib
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from ..training.settings import MAX_SIZE, MAX_WINDOW, CorpusSettings
 from ..util.checks import flag, real
@@ -16,28 +13,6 @@ DEFAULT_MODE = "fos+bifop"
 FORWARD = "forward"
 MAX_NEGATIVE = 1_000
 
-# Keywords that people bring from gensim or fastText, and what to do instead.
-_FOREIGN = {
-    "size": "use vector_size",
-    "dim": "use vector_size",
-    "iter": "use epochs",
-    "epoch": "use epochs",
-    "lr": "use alpha, which is on another scale, so start from its default",
-    "ws": "use window",
-    "neg": "use negative",
-    "t": "use sample",
-    "thread": "use workers",
-    "loss": "negative sampling is the default, and hs=1 is hierarchical softmax",
-    "model": "use mode='cbow', with sg=1 for skip-gram",
-    "input": "give the corpus as the first argument",
-    "cbow_mean": "each mode fixes how its context is summed, so leave it out",
-    "trim_rule": "filter the tokens of your sentences instead",
-    "batch_words": "there are no batches and no limit on sentence length, so leave it out",
-    "sorted_vocab": "words are always sorted by falling count, so leave it out",
-    "hashfxn": "the initial weights depend on seed alone, so leave it out",
-    "null_word": "padding is the identity, so leave it out",
-    "comment": "a model holds no comment, so leave it out",
-}
 _NOT_FORWARD = {
     ("window", "shrink_windows", "asymmetric", "split", "sg"): "reads the whole history",
     ("chain_size", "chain_window", "chain_alpha"): "has one part, with vector_size and alpha",
@@ -67,14 +42,6 @@ def parse_mode(mode: str) -> tuple[Bag | None, Chain | None]:
         f"mode must be an additive part {tuple(BAGS)}, a matrix part {tuple(CHAINS)}, "
         f"one of each as in '{DEFAULT_MODE}', or '{FORWARD}', not {mode!r}"
     )
-
-
-def refuse_unknown(keywords: Mapping[str, Any]) -> None:
-    """Explain the first keyword, if there is any."""
-    for name in keywords:
-        close = difflib.get_close_matches(name, Settings.types(), 1)
-        advice = _FOREIGN.get(name) or (f"did you mean {close[0]}?" if close else "leave it out")
-        raise TypeError(f"there is no setting {name!r}: {advice}")
 
 
 @dataclass(frozen=True, kw_only=True)

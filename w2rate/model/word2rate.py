@@ -11,7 +11,7 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..training.communicator import together
 from ..training.corpus_model import CorpusModel, Request
-from ..training.guards import known_tokens, one_source, warn_of_lost_edits
+from ..training.guards import known_tokens, one_source, warn_of_bursts, warn_of_lost_edits
 from ..training.loop import Job
 from ..training.mpi import join
 from ..training.schedule import Schedule
@@ -25,7 +25,7 @@ from .forward.training import ForwardJob
 from .query import markov, scoring
 from .query.batches import Guesses, Sentence
 from .query.pooling import Pooling, embed
-from .settings import Settings, refuse_unknown
+from .settings import Settings
 from .state import State
 
 
@@ -95,10 +95,8 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         progress: bool | None = None,
         mpi: Any = False,
         compute_loss: bool = True,  # gensim's switch; the loss is always computed
-        **refused: Any,
     ) -> None:
         self._team = join(mpi)
-        refuse_unknown(refused)
         self._configure(locals())
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
 
@@ -331,6 +329,8 @@ class Word2Rate(CorpusModel[State | ForwardState]):
                 f"such as {corpus.words[0]!r:.62}. Give a list of sentences, each of them a list "
                 "of words or a string with spaces between its words."
             )
+        if self.settings.hs and self._team.leads:
+            warn_of_bursts(corpus, self.settings.sg)
 
     def _new_state(self, corpus: Corpus, old: Any = None) -> State | ForwardState:
         vocabulary = self._vocabulary(corpus, old.vocabulary if old else None)

@@ -3,7 +3,6 @@
 import copy
 import difflib
 import math
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -19,6 +18,7 @@ from ..text.sources import check_source, is_one_pass
 from ..text.symptoms import look_at_corpus
 from ..text.vocabulary import Vocabulary
 from ..util.checks import flag, real
+from ..util.foreign import advice_on
 from ..vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
 from . import guards
 from .callbacks import checked_callbacks, notify
@@ -293,12 +293,7 @@ class CorpusModel(Model, Generic[S]):
     def _prepare_save(self, fname: FilePath) -> bool:
         if self._sound_state() is None:
             raise NotTrainedError
-        # A model may be saved, again and again, into a corpus's folder, but not over its file.
-        source = self._source
-        if not (
-            isinstance(source, str | os.PathLike) and os.path.isdir(os.path.expanduser(source))
-        ):
-            refuse_overwriting(fname, source)
+        refuse_overwriting(fname, self._source)
         return self._team.leads
 
     def __copy__(self) -> Self:
@@ -324,7 +319,8 @@ class CorpusModel(Model, Generic[S]):
         if name in self._SETTINGS.types():
             return self.settings.threads if name == "workers" else getattr(self.settings, name)
         of_wv = hasattr(KeyedVectors, name) and name[0] != "_"
-        advice = f": use model.wv.{name}" if of_wv else ""
+        cure = f"use model.wv.{name}" if of_wv else advice_on(type(self), name)
+        advice = f": {cure}" if cure else ""
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}")
 
     def __setattr__(self, name: str, value: Any) -> None:

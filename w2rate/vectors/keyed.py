@@ -3,6 +3,7 @@
 import logging
 import os
 import reprlib
+from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -16,6 +17,7 @@ from ..files.streams import open_output, text_encoding
 from ..text.tokens import Token, is_integer, is_token, twin
 from ..util.checks import MAX_COUNT, whole
 from . import formats, neighbours, projector, word_tasks
+from .movers import movers_distance
 from .neighbours import unit
 from .table import KIND, TENSOR_NAMES, VectorTable, float_type
 
@@ -244,6 +246,17 @@ class KeyedVectors(VectorTable):
             for words in (ws1, ws2)
         )
         return float(first @ second)
+
+    def wmdistance(
+        self, document1: Iterable[Token], document2: Iterable[Token], norm: bool = True
+    ) -> float:
+        """Word Mover's Distance. Unknown words are skipped, and a text of none gives infinity."""
+        sides: list[Any] = []
+        for document in (document1, document2):
+            words = _word_list("a document", document)
+            counts = Counter(word for word in words if not self._is_unknown_word(word))
+            sides += [np.array([self.get_vector(w, norm) for w in counts]), list(counts.values())]
+        return movers_distance(*sides) if all(map(len, sides)) else np.inf
 
     def distance(self, w1: Token, w2: Token) -> float:
         """1 minus the cosine of two words."""
