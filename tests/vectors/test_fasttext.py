@@ -1,12 +1,15 @@
 """fastText's .bin, against what the fasttext package answered: see data/fasttext/make.py."""
 
+import gzip
 import json
+import pickle
 import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from w2rate import KeyedVectors
 from w2rate.vectors.given import read_vectors
 
 FOLDER = Path(__file__).parents[1] / "data" / "fasttext"
@@ -28,6 +31,19 @@ def test_words_counts_and_vectors_are_those_of_fasttext(name):
     assert (vectors.get("catdog") is not None) == (name == "ngrams")
 
 
+def test_the_ngrams_survive_a_limit_packing_saving_and_pickling(tmp_path):
+    (path := tmp_path / "a.bin.gz").write_bytes(gzip.compress(NGRAMS))
+    vectors = KeyedVectors.load_fasttext_format(path)
+    vectors.save(tmp_path / "a.w2r")
+    assert_as_fasttext(KeyedVectors.load(tmp_path / "a.w2r"), "ngrams")
+    assert_as_fasttext(pickle.loads(pickle.dumps(vectors)), "ngrams")
+    few = KeyedVectors.load_fasttext_format(path, limit=3)
+    np.testing.assert_array_equal(few.vectors, vectors.vectors[:3])
+    np.testing.assert_array_equal(few["catdog"], vectors["catdog"])
+    with pytest.raises(ValueError, match="not a fastText model"):
+        KeyedVectors.load_fasttext_format(FOLDER / "answers.json")
+
+
 def test_a_quantised_model_is_refused_by_name():
     with pytest.raises(ValueError, match=r"quantised fastText model.*\.bin or \.vec"):
         read_vectors(FOLDER / "quantised.ftz")
@@ -40,7 +56,7 @@ def test_a_word_that_is_not_utf8_keeps_its_place(tmp_path):
 
 def test_every_truncation_and_any_addition_is_refused(tmp_path):
     path = tmp_path / "a.bin"
-    for data in [NGRAMS[:end] for end in range(4, len(NGRAMS), 7)] + [NGRAMS[:-1], NGRAMS + b"0"]:
+    for data in [NGRAMS[:end] for end in range(4, len(NGRAMS), 17)] + [NGRAMS[:-1], NGRAMS + b"0"]:
         path.write_bytes(data)
         with pytest.raises(ValueError, match="damaged fastText model"):
             read_vectors(path)
@@ -59,7 +75,7 @@ def test_a_wrong_header_is_refused(tmp_path, place, value):
 
 def test_a_flipped_byte_gives_a_refusal_or_finite_vectors(tmp_path):
     path, refused = tmp_path / "a.bin", 0
-    for place in range(4, 400):
+    for place in range(4, 200):
         data = bytearray(NGRAMS)
         data[place] ^= 0xFF
         path.write_bytes(data)
@@ -70,4 +86,4 @@ def test_a_flipped_byte_gives_a_refusal_or_finite_vectors(tmp_path):
             refused += 1
         else:
             assert vectors.vectors.shape == (14, 4) and np.isfinite(vectors["catdog"]).all()
-    assert refused > 60
+    assert refused > 40

@@ -10,14 +10,15 @@ from ..documents.model import Doc2Rate
 from ..files.compression import extension_of
 from ..model.word2rate import Word2Rate
 from ..vectors.formats import row_format
-from ..vectors.keyed import KeyedVectors
 from . import options
 from .files import (
     STANDARD,
+    VECTOR_FILES,
     add_reading,
     check_output,
     lines_of,
     load_model,
+    load_vectors,
     output_path,
     output_stream,
 )
@@ -46,9 +47,10 @@ def add_commands(commands: Any) -> None:
         export,
         "w2rate export news.w2r -o news.vec.gz",
         "w2rate export news.w2r -o logs --format projector",
+        "w2rate export glove.6B.100d.txt -o glove.w2r",
     )
-    options.add_model(parser)
     add = parser.add_argument
+    add("model", metavar="MODEL", help=VECTOR_FILES)
     add("-o", "--output", metavar="PATH", default=STANDARD, help="(default: -)")
     add(
         "--format",
@@ -96,7 +98,7 @@ def _embedder(args: argparse.Namespace) -> Callable[[list[Any]], np.ndarray]:
 
 
 def export(args: argparse.Namespace) -> None:
-    """Write a model's word vectors for other programs.
+    """Write word vectors for other programs, or convert theirs.
 
     word2vec is text with a header, binary is word2vec's .bin, and glove is text with no header.
     projector is a folder for TensorBoard, and w2rate is a smaller file for KeyedVectors.load.
@@ -106,7 +108,7 @@ def export(args: argparse.Namespace) -> None:
         check_output(args.output, args.model, binary=form in ("binary", "w2rate"))
     elif args.output == STANDARD:
         raise ValueError("the projector reads a folder: name one with -o")
-    vectors = KeyedVectors.load(args.model, mmap="r")
+    vectors = load_vectors(args.model)
     with output_path(args.output) as path:
         if form == "projector":
             vectors.save_projector(path)

@@ -22,10 +22,12 @@ from ..files.tensor_file import read_file
 from ..glove.model import GloVe
 from ..model.word2rate import Word2Rate
 from ..text.tables import EXTENSIONS, Column, record_batches
+from ..vectors.given import read_vectors
 from ..vectors.keyed import KeyedVectors
 from . import options
 
 STANDARD = "-"
+VECTOR_FILES = "a w2rate, word2vec, GloVe or fastText file"
 _CLASSES: dict[str, Any] = {
     Word2Rate._KIND: Word2Rate,
     GloVe._KIND: GloVe,
@@ -42,6 +44,11 @@ def load_model(path: str) -> Any:
     if kind not in _CLASSES:
         raise ValueError(f"{path} holds a saved {kind!r}, which is new to this w2rate: upgrade it")
     return _CLASSES[kind].load(path, mmap="r")
+
+
+def load_vectors(path: str) -> KeyedVectors:
+    """The word vectors of a w2rate, word2vec, GloVe or fastText file."""
+    return read_vectors(path, mmap="r")
 
 
 def load_word2rate(path: str, job: str) -> Word2Rate:

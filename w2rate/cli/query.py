@@ -11,7 +11,7 @@ from ..classifier.estimator import TextClassifier
 from ..files.tensor_file import read_file
 from ..vectors.keyed import KeyedVectors
 from . import options
-from .files import STANDARD, add_reading, lines_of, load_model
+from .files import STANDARD, VECTOR_FILES, add_reading, lines_of, load_model, load_vectors
 from .terminal import note, print_table, to_json
 
 
@@ -21,10 +21,11 @@ def add_commands(commands: Any) -> None:
         similar,
         "w2rate similar news.w2r paris tuesday",
         "w2rate similar news.w2r king --plus woman --minus man",
+        "w2rate similar cc.en.300.bin.gz unseenword",
         "w2rate similar news.w2r - --json < words.txt",
     )
-    options.add_model(parser)
     add = parser.add_argument
+    add("model", metavar="MODEL", help=VECTOR_FILES)
     add("words", metavar="WORD", nargs="+", help="a word, or - to read one from each input line")
     add("--plus", metavar="WORD", action="append", default=[], help="add this to each query")
     add("--minus", metavar="WORD", action="append", default=[], help="subtract this from each")
@@ -43,8 +44,7 @@ def similar(args: argparse.Namespace) -> int:
 
     An unknown word is reported and skipped, and makes the exit code 1.
     """
-    model = load_model(args.model)
-    vectors = model if isinstance(model, KeyedVectors) else model.wv
+    vectors = load_vectors(args.model)
     plus, minus = (list(map(vectors._from_text, words)) for words in (args.plus, args.minus))
     for word in plus + minus:
         vectors.get_vector(word)

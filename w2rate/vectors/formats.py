@@ -241,6 +241,13 @@ class _File:
         return list(words), np.frombuffer(numbers, self.dtype).reshape(len(words), size)
 
 
+def one_file(source: Any) -> Any:
+    file, *others = find_files(source)
+    if others:
+        raise ValueError(f"{source} names {len(others) + 1} files: name one file of vectors")
+    return file
+
+
 def read_any(stream: Stream, start: bytes) -> Table:
     """A UTF-8 file in whichever of the three formats its `start` shows."""
     file = _File(stream, "utf-8", "strict", None, np.dtype(np.float32))

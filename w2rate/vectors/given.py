@@ -12,7 +12,7 @@ import numpy as np
 from ..files.compression import Borrowed
 from ..files.header import identify
 from ..files.inputs import DamagedFileError, Stream, is_plain, open_stream
-from ..files.names import find_files
+from ..files.tensor_file import read_file
 from . import fasttext, formats
 from .keyed import KeyedVectors
 from .subwords import Subwords
@@ -21,11 +21,8 @@ _START_BYTES = 1 << 16
 
 
 def given_vectors(pretrained: Any) -> KeyedVectors:
-    """The float32 vectors of a model or KeyedVectors, w2rate's or gensim's, or of a file.
-
-    Later edits of the source do not reach the result, but training on a w2rate model with
-    n-grams would: take a copy of `_subwords` to keep it.
-    """
+    """The float32 vectors of a model or KeyedVectors, w2rate's or gensim's, or of a file. Later
+    changes to the source do not reach them."""
     if isinstance(pretrained, str | os.PathLike):
         vectors = read_vectors(pretrained)
     else:
@@ -40,11 +37,11 @@ def given_vectors(pretrained: Any) -> KeyedVectors:
             "or the path of a w2rate, word2vec, GloVe or fastText file, not "
             f"{type(pretrained).__name__}"
         )
-    if not len(rows := vectors.vectors):
+    if not len(rows := vectors._table()):
         raise ValueError("the pretrained vectors have no words")
-    if rows.dtype == np.float32:
+    if isinstance(rows, np.ndarray) and rows.dtype == np.float32:
         return copy.copy(vectors)
-    single = _checked(vectors._words, rows, vectors._counts)
+    single = _checked(vectors._words, rows[:], vectors._counts)
     single._subwords = vectors._subwords
     return single
 
@@ -52,9 +49,7 @@ def given_vectors(pretrained: Any) -> KeyedVectors:
 def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
     """A w2rate, word2vec, GloVe or fastText file, known by its first bytes. Only w2rate's can be
     mapped."""
-    file, *others = find_files(path)
-    if others:
-        raise ValueError(f"{path} names {len(others) + 1} files: name one file of vectors")
+    file = formats.one_file(path)
     with open_stream(file, (".txt", ".vec", ".bin", ".w2r")) as stream:
         start = stream.file.read(_START_BYTES)
         unread, rest = io.BytesIO(start), stream.file
@@ -65,7 +60,7 @@ def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
         if start.startswith(fasttext.MAGIC):
             return KeyedVectors._from_arrays(*fasttext.read(stream))
         if start[4:9] == b"\0\0\0\0{":
-            return KeyedVectors.load(file, mmap) if is_plain(file) else _unpacked(stream)
+            return _saved(file, mmap) if is_plain(file) else _unpacked(stream)
         if mistake := identify(start):
             raise ValueError(f"cannot read {stream.name}: {mistake}")
         try:
@@ -74,17 +69,23 @@ def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
             raise
         except ValueError as error:
             raise ValueError(
-                f"{str(error).rstrip('.')}. (Options for reading a file belong to "
-                "KeyedVectors.load_word2vec_format, whose result can be used or saved instead.)"
+                f"{str(error).rstrip('.')}. (It is not a w2rate file or fastText's, so it was read "
+                "as word2vec's or GloVe's. For options, use KeyedVectors.load_word2vec_format.)"
             ) from None
     return KeyedVectors._from_arrays(words, rows, np.arange(len(words), 0, -1))
+
+
+def _saved(path: str, mmap: str | None) -> KeyedVectors:
+    if read_file(path, only=()).kind == "classifier":
+        raise ValueError(f"{path} is a classifier, which has no word vectors: see w2rate classify")
+    return KeyedVectors.load(path, mmap)
 
 
 def _unpacked(stream: Stream) -> KeyedVectors:
     with tempfile.TemporaryDirectory() as folder:
         with open(path := os.path.join(folder, os.path.basename(stream.name)), "wb") as plain:
             shutil.copyfileobj(stream.file, plain)
-        return KeyedVectors.load(path)
+        return _saved(path, None)
 
 
 def _from_gensim(theirs: Any) -> KeyedVectors:

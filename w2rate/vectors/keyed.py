@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..files import tensor_file
+from ..files.inputs import open_stream
 from ..files.local import FilePath, refuse_overwriting
 from ..files.streams import open_output, text_encoding
 from ..text.tokens import Token, is_integer, is_token, twin
 from ..util.checks import MAX_COUNT, whole
-from . import formats, neighbours, projector, word_tasks
+from . import fasttext, formats, neighbours, projector, word_tasks
 from .movers import movers_distance
 from .neighbours import unit
 from .table import KIND, TENSOR_NAMES, VectorTable, float_type
@@ -424,6 +425,14 @@ class KeyedVectors(VectorTable):
         if fvocab is not None:
             counts = formats.read_counts(fvocab, words, encoding, unicode_errors)
         return cls._from_arrays(words, vectors, counts)
+
+    @classmethod
+    def load_fasttext_format(cls, fname: FilePath, limit: int | None = None) -> Self:
+        """Read fastText's .bin: its words, or the first `limit`, their counts, and the n-grams
+        that give any other word the vector that fastText would."""
+        limit = whole("limit", limit or 0, 0) or None
+        with open_stream(formats.one_file(fname), (".bin",)) as stream:
+            return cls._from_arrays(*fasttext.read(stream, limit))
 
     def save_projector(self, folder: FilePath, limit: int | None = None) -> None:
         """Write all words, or the first `limit`, for `tensorboard --logdir folder`."""

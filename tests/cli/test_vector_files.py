@@ -1,0 +1,27 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from w2rate import KeyedVectors
+from w2rate.cli import main
+
+FASTTEXT = Path(__file__).parents[1] / "data" / "fasttext" / "ngrams.bin"
+
+
+@pytest.mark.parametrize("form", ["word2vec", "binary", "glove", "w2rate"])
+def test_export_and_similar_take_every_format(tmp_path, capsys, form):
+    wanted, middle, last = KeyedVectors.load_fasttext_format(FASTTEXT), "middle", "last.w2r"
+    assert not main(["export", str(FASTTEXT), "-o", str(tmp_path / middle), "--format", form])
+    assert not main(["export", str(tmp_path / middle), "-o", str(tmp_path / last)])
+    found = KeyedVectors.load(tmp_path / last)
+    np.testing.assert_array_equal(found[wanted.index_to_key], wanted.vectors)
+    assert not main(["similar", str(tmp_path / middle), "cat", "--json"])
+    nearest = json.loads(capsys.readouterr().out)["neighbours"][0]
+    assert nearest["word"] == wanted.most_similar("cat")[0][0]
+
+
+def test_similar_knows_unseen_words_by_fasttext_ngrams(capsys):
+    assert not main(["similar", str(FASTTEXT), "catdog", "-n", "2"])
+    assert capsys.readouterr().out.count("catdog") == 2
