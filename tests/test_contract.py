@@ -403,6 +403,9 @@ def test_saving_never_replaces_the_corpus(entry, tmp_path):
     with pytest.raises(ValueError, match="would destroy"):
         entry.make(text).train().save(text)
     assert text.read_text() == content
+    with pytest.raises(ValueError, match="would destroy"):
+        entry.make(tmp_path).train().save(text)
+    assert text.read_text() == content
 
 
 @embedders
