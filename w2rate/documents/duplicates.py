@@ -7,7 +7,7 @@ import numpy as np
 
 from .counting import sparse_rows
 from .reading import Key
-from .state import State
+from .state import Readout, State
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -24,7 +24,7 @@ def find_duplicates(
     bar = min(threshold, 1 - _ROUNDING)
     words = _weighted_words(state) if by_words_too else None
     found, total = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.float32))], 0
-    for first, second, scores in _close_pairs(state.readout.vectors, bar):
+    for first, second, scores in _close_pairs(state.readout, bar):
         if words is not None:
             scores = np.minimum(scores, _word_cosines(words, first, second))
         kept = scores >= bar
@@ -44,12 +44,19 @@ def find_duplicates(
 
 
 def _close_pairs(
-    vectors: np.ndarray, bar: float
+    readout: Readout, bar: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each block that has any: rows, later rows, and their cosines."""
+    vectors, scales = readout.vectors, readout.scales
+
+    def block(start: int) -> np.ndarray:
+        rows = slice(start, start + _SIDE)
+        return vectors[rows] if scales is None else vectors[rows] * scales[rows, None]
+
     for start in range(0, len(vectors), _SIDE):
+        own = block(start)
         for other in range(start, len(vectors), _SIDE):
-            cosines = vectors[start : start + _SIDE] @ vectors[other : other + _SIDE].T
+            cosines = own @ block(other).T
             hits = np.flatnonzero(cosines >= bar)
             first, second = hits // cosines.shape[1] + start, hits % cosines.shape[1] + other
             if (once := first < second).any():

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import warn
+from ..files.quantised import Table, dot_rows
 from ..text.tokenizers import tokenize
 from ..util.threads import for_each
 from ..vectors.neighbours import best
-from .counting import count_runs
+from .counting import count_runs, sparse_rows
 from .reading import Key, words_of
 from .state import State
 from .weights import pooled
@@ -45,7 +46,7 @@ def embed_texts(state: State, texts: list[Any]) -> np.ndarray:
 
     def fill(start: int) -> None:
         counts, tokens = count_texts(state, texts[start : start + _TEXTS_AT_ONCE], start)
-        vectors[start : start + _TEXTS_AT_ONCE] = pooled(counts, words)
+        vectors[start : start + _TEXTS_AT_ONCE] = _pooled(counts, words)
         token_counts.append(tokens)
 
     for_each(fill, range(0, len(texts), _TEXTS_AT_ONCE), state.settings.threads)
@@ -55,6 +56,14 @@ def embed_texts(state: State, texts: list[Any]) -> np.ndarray:
             "text with the tokens that it was trained on."
         )
     return vectors
+
+
+def _pooled(counts: "csr_matrix", words: Table) -> np.ndarray:
+    """Of quantised vectors, only those of the texts' words are widened."""
+    if isinstance(words, np.ndarray):
+        return pooled(counts, words)
+    used, columns = np.unique(counts.indices, return_inverse=True)
+    return pooled(sparse_rows(counts.data, columns, counts.indptr, len(used)), words[used])
 
 
 def search_for(state: State, queries: list[Any], topn: int, by: str) -> list[Hits]:
@@ -85,7 +94,9 @@ def _scores(state: State, queries: list[Any], by: str) -> Iterator[np.ndarray | 
     for start in range(0, len(queries), step):
         counts, _ = count_texts(state, queries[start : start + step], start)
         if by != "words":
-            cosines = pooled(counts, state.word_vectors) @ state.readout.vectors.T
+            cosines = dot_rows(_pooled(counts, state.word_vectors), state.readout.vectors)
+            if state.readout.scales is not None:
+                cosines *= state.readout.scales
         for row in range(counts.shape[0]):
             own = slice(*counts.indptr[row : row + 2])
             words = counts.indices[own]

@@ -2,12 +2,14 @@
 
 import reprlib
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import warn
 from ..files.pickles import Contents
+from ..files.quantised import quantise
 from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.tokens import stored_tokens, token_tensors
@@ -17,6 +19,7 @@ from ..training.state import CorpusState
 from ..util.checks import whole
 from ..util.resources import require_memory
 from ..vectors.keyed import KeyedVectors
+from ..vectors.neighbours import inverse_norms
 from .counting import count_closings, count_rows
 from .families import PUNCTUATION, Families, common_endings
 from .index import Index
@@ -28,8 +31,11 @@ from .weights import Weights, content_shares, pooled, whiten
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
+WORD_BITS, DOCUMENT_BITS = 8, 6  # in a compact model
 
-class Readout(NamedTuple):
+
+@dataclass(frozen=True, eq=False)
+class Readout:
     wv: KeyedVectors
     dv: KeyedVectors
     vectors: np.ndarray  # dv's, which edits to dv do not reach
@@ -37,6 +43,11 @@ class Readout(NamedTuple):
     @classmethod
     def of(cls, wv: KeyedVectors, keys: list[Key], vectors: np.ndarray) -> "Readout":
         return cls(wv, KeyedVectors._from_arrays(list(keys), vectors), vectors)
+
+    @cached_property
+    def scales(self) -> np.ndarray | None:
+        """What brings quantised `vectors` back to length 1."""
+        return None if isinstance(self.vectors, np.ndarray) else inverse_norms(self.vectors)
 
     def tensors(self) -> dict[str, np.ndarray]:
         if self.dv._edits:
@@ -132,8 +143,26 @@ class State(CorpusState[Readout]):
         return np.concatenate([old, added])
 
     @property
-    def word_vectors(self) -> np.ndarray:
-        return self.readout.wv.vectors[: len(self.vocabulary)]
+    def word_vectors(self) -> Any:
+        return self.readout.wv._table(slice(len(self.vocabulary)))
+
+    def compacted(self, max_words: int | None) -> "State":
+        """Every document keeps its vector and its length, whatever words are dropped."""
+        kept, vocabulary, wv = self.kept_words(max_words, WORD_BITS)
+        of_word = self.families.of_word[kept]
+        used, of_word[of_word >= 0] = np.unique(of_word[of_word >= 0], return_inverse=True)
+        vectors = quantise(self.readout.vectors, DOCUMENT_BITS)
+        if self.readout.dv._edits:
+            warn("edits to model.dv are not kept in the compact model")
+        return replace(
+            self,
+            vocabulary=vocabulary,
+            families=Families(vocabulary.index, of_word, self.families.endings),
+            weights=_without_rows(self.weights.importance[used]),
+            index=self.index.compacted(kept),
+            cached_readout=Readout.of(wv, self.keys, vectors),
+            trained=True,
+        )
 
     def read_out(self) -> Readout:
         words = self.weights.word_vectors(self.families.of_word, self.settings.vector_size)
@@ -172,18 +201,31 @@ class State(CorpusState[Readout]):
         if of_word.min() < PUNCTUATION or len(set(keys)) != len(keys):
             raise stored.damaged("its families or its keys make no sense")
         families = Families(vocabulary.index, of_word, endings)
+        index = Index.from_stored(stored, len(vocabulary), len(keys), recipe)
+        if np.diff(index.starts)[of_word == PUNCTUATION].any():
+            raise stored.damaged("its index lists punctuation")
+        if stored.is_compact:
+            shape = (families.count,)
+            weights = _without_rows(stored.tensor("family_importance", np.float32, shape))
+        else:
+            weights = Weights.from_stored(stored, families.count, settings.vector_size)
         state = cls(
             settings=settings,
             vocabulary=vocabulary,
             recipe=recipe,
             families=families,
-            weights=Weights.from_stored(stored, families.count, settings.vector_size),
+            weights=weights,
             keys=keys,
-            index=Index.from_stored(stored, len(vocabulary), len(keys), recipe),
+            index=index,
             origin=origin,
         )
         state.restore(stored)
         return state
+
+
+def _without_rows(importance: np.ndarray) -> Weights:
+    """A compact model's: finding duplicates needs no more."""
+    return Weights(np.zeros((0, 0), np.float32), np.zeros(0, np.float32), importance)
 
 
 def passages_of(collection: Corpus, vocabulary: Vocabulary, families: Families) -> "csr_matrix":

@@ -43,7 +43,7 @@ def identify(start: bytes) -> str | None:
             "save_word2vec_format and read that with KeyedVectors.load_word2vec_format"
         )
     if start[:4] == (793712314).to_bytes(4, "little"):
-        return "it is a fastText model; read its .vec file with KeyedVectors.load_word2vec_format"
+        return "it is a fastText model; read it with KeyedVectors.load_fasttext_format"
     return None
 
 

@@ -27,7 +27,7 @@ from . import header
 from .header import DTYPES, FORMAT_VERSION, MAX_HEADER_BYTES, Entry, damaged
 from .local import FilePath, atomic_output, local_path, require_room
 from .migrations import upgraded
-from .quantised import folded, table_name, unfolded
+from .quantised import Quantised, folded, table_name, unfolded
 
 # Tensors are copied and checked in blocks: as many whole rows as fit in this many bytes.
 _BLOCK_BYTES = 1 << 22
@@ -74,6 +74,20 @@ class Stored:
                 f"{name!r} is {found.dtype} {found.shape}, not {np.dtype(dtype)} {tuple(shape)}"
             )
         return found
+
+    def table(self, name: str, shape: Sequence[int | None]) -> Any:
+        """A `Quantised` table, checked."""
+        if not isinstance(table := self.tensor(name, np.float32, shape), Quantised):
+            raise self.damaged(f"{name!r} is not quantised")
+        return table
+
+    def unsigned(self, name: str, shape: Sequence[int | None]) -> np.ndarray:
+        """Integers that were `narrowed` to 4 bytes or fewer, checked and left as they are."""
+        found = self.tensors[name].dtype if name in self.tensors else None
+        return self.tensor(name, found if found in (np.uint8, np.uint16) else np.uint32, shape)
+
+    def is_quantised(self, name: str) -> bool:
+        return isinstance(self.tensors.get(name), Quantised)
 
     @property
     def is_compact(self) -> bool:

@@ -1,7 +1,7 @@
 """GloVe: word vectors whose dot products fit the logarithms of co-occurrence counts."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -34,7 +34,7 @@ class _Readout(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class _State(CorpusState[_Readout]):
-    weights: np.ndarray  # empty until the pairs are counted
+    weights: np.ndarray  # empty until the pairs are counted, and in a compact model
 
     def read_out(self) -> _Readout:
         words, counts = list(self.vocabulary.words), self.vocabulary.counts
@@ -44,8 +44,13 @@ class _State(CorpusState[_Readout]):
     def stored_readout(self, stored: Stored) -> _Readout:
         return _Readout(KeyedVectors._from_stored(stored))
 
+    def compacted(self, max_words: int | None) -> "_State":
+        _, vocabulary, wv = self.kept_words(max_words)
+        changes: dict[str, Any] = {"weights": np.empty(0), "cached_readout": _Readout(wv)}
+        return replace(self, vocabulary=vocabulary, trained=True, **changes)
+
     def own_contents(self) -> Contents:
-        return {}, {"weights": self.weights}
+        return {}, {"weights": self.weights} if self.weights.size else {}
 
 
 class GloVe(CorpusModel[_State]):
@@ -128,7 +133,9 @@ class GloVe(CorpusModel[_State]):
 
     def _stored_state(self, stored: Stored) -> _State:
         vocabulary = Vocabulary.from_stored(stored)
-        weights = stored.tensor("weights", np.float32, (len(vocabulary), 4, self.settings.width))
+        weights, shape = np.empty(0), (len(vocabulary), 4, self.settings.width)
+        if not stored.is_compact:
+            weights = stored.tensor("weights", np.float32, shape)
         state = _State(settings=self.settings, vocabulary=vocabulary, weights=weights)
         state.restore(stored)
         return state

@@ -100,7 +100,7 @@ class Readout:
             return self._weights.vectors
         edits, cached = self.wv._edits, self._uncentred
         if cached is None or cached[0] != edits:
-            vectors = self.wv.vectors[: len(self._counts)] + subwords.offset
+            vectors = self.wv._table()[: len(self._counts)] + subwords.offset
             padding = (0, 0), (0, self._weights.layout.bag_width - vectors.shape[1])
             cached = self._uncentred = edits, np.pad(vectors, padding)
         return cached[1]

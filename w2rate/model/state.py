@@ -1,7 +1,7 @@
 """All that a Word2Rate model knows, and its form in a file."""
 
 import weakref
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..files.tensor_file import Stored
 from ..text.vocabulary import Vocabulary
 from ..training.state import CorpusState
 from ..vectors.keyed import KeyedVectors
+from .compact import CompactReadout, CompactWeights
 from .constants import Constants
 from .readout import Readout, peak_bytes, read_out
 from .settings import Settings
@@ -42,13 +43,21 @@ class State(CorpusState[Readout]):
         with stored.describing():
             constants = Constants(**stored.metadata["constants"])
         vocabulary = Vocabulary.from_stored(stored)
-        weights = Weights.from_stored(stored, settings, len(vocabulary))
+        kind = CompactWeights if stored.is_quantised("targets") else Weights
+        weights = kind.from_stored(stored, settings, len(vocabulary))
         state = cls(settings=settings, constants=constants, vocabulary=vocabulary, weights=weights)
         state.restore(stored)
         return state
 
     def own_contents(self) -> Contents:
         return {"constants": asdict(self.constants)}, self.weights.tensors()
+
+    def compacted(self, max_words: int | None) -> "State":
+        readout, (kept, vocabulary, wv) = self.readout, self.kept_words(max_words)
+        weights = CompactWeights.of(self.weights, readout, kept)
+        small = replace(self, vocabulary=vocabulary, weights=weights, trained=True, running=False)
+        small.cached_readout = small._readout_of(wv, readout.common)
+        return small
 
     def read_out(self) -> Readout:
         return read_out(self.settings, self.constants, self.vocabulary, self.weights)
@@ -65,7 +74,11 @@ class State(CorpusState[Readout]):
             stored.tensor("ngram_offset", np.float32, (size,))
         wv = KeyedVectors._from_stored(stored)
         common = stored.tensor("common_direction", np.float32, (size,))
-        return Readout(wv, common, settings, self.constants, self.vocabulary.counts, self.weights)
+        return self._readout_of(wv, common)
+
+    def _readout_of(self, wv: KeyedVectors, common: np.ndarray) -> Readout:
+        kind = CompactReadout if isinstance(self.weights, CompactWeights) else Readout
+        return kind(wv, common, self.settings, self.constants, self.vocabulary.counts, self.weights)
 
     def before_writing(self) -> None:
         """`wv` shares the large n-gram table with the weights, so it gets a copy, but only if a

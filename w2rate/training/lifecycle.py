@@ -81,7 +81,7 @@ class Model:
     def _open(self, stored: Stored) -> None:
         if stored.is_compact:
             self._is_compact = True
-        elif any(isinstance(tensor, Quantised) for tensor in stored.tensors.values()):
+        elif any(map(stored.is_quantised, stored.tensors)):
             raise stored.damaged("it has quantised tables, but is not marked as compact")
         self._restore(stored)
 

@@ -72,6 +72,17 @@ class CorpusState(RunState, Generic[R]):
         """A state whose `contents` are those of the compact model."""
         raise TypeError("this kind of model has no compact form: save() it as it is")
 
+    def kept_words(
+        self, max_words: int | None, bits: int = 8
+    ) -> tuple[np.ndarray, Vocabulary, KeyedVectors]:
+        """For a compact model: the rising indices of the commonest words, their vocabulary, and
+        their quantised vectors. Words that only `wv` has fill any room that is left."""
+        wv, words, counts = self.readout.wv, self.vocabulary.words, self.vocabulary.counts
+        kept = np.sort(np.argsort(-counts, kind="stable")[:max_words])
+        rows = np.append(kept, np.arange(len(words), len(wv)))[:max_words]
+        vocabulary = Vocabulary([words[row] for row in kept.tolist()], counts[kept])
+        return kept, vocabulary, wv._compacted(rows, bits)
+
     @property
     def readout(self) -> R:
         """While threads train, the first one made serves until they next pause."""
@@ -131,6 +142,9 @@ class CorpusState(RunState, Generic[R]):
             if metadata["schedule"]:
                 self.schedule = checked_record(Schedule, metadata["schedule"])
             edits = whole("wv_edits", metadata.get("wv_edits", 0), 0)
+        is_compact = stored.is_compact or any(map(stored.is_quantised, stored.tensors))
+        if is_compact and not (self.trained and "vectors" in stored.tensors):
+            raise stored.damaged("it is compact, but has no word vectors")
         if self.trained and "vectors" in stored.tensors:
             stored.tensor("vectors", np.float32, (None, self.settings.vector_size))
             self.cached_readout = self.stored_readout(stored)

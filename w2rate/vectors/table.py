@@ -3,6 +3,7 @@
 import copy
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import UnknownWordError
 from ..files import pickles
-from ..files.quantised import Quantised, Table, subset
+from ..files.quantised import Quantised, Table, quantise, subset
 from ..files.tensor_file import Stored, string_tensors
 from ..text.tokens import (
     Token,
@@ -27,6 +28,7 @@ from .neighbours import inverse_norms, unit
 from .subwords import Subwords
 
 KIND = "vectors"
+NGRAM_BITS = 6  # in a compact model
 FLOAT_TYPES = (np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64))
 TENSOR_NAMES = frozenset(
     {"words", "words.offsets", "vectors", "counts", "word_attributes", "word_attributes.offsets"}
@@ -160,6 +162,19 @@ class VectorTable:
         except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
             raise stored.damaged(str(error)) from None
         return table
+
+    def _compacted(self, rows: np.ndarray, bits: int) -> Self:
+        """The words at `rows`, with quantised vectors."""
+        self._require_in_place()
+        words, subwords = [self._words[row] for row in rows.tolist()], self._subwords
+        if subwords:
+            ngrams = quantise(subwords.table, NGRAM_BITS, columns=np.arange(self.vector_size))
+            subwords = replace(subwords, table=ngrams)
+        counts = None if self._counts is None else self._counts[rows]
+        small = self._from_arrays(words, quantise(self._table(), bits, rows), counts, subwords)
+        for name, values in self._attributes.items():
+            small._attributes[name] = {word: values[word] for word in values if word in small}
+        return small
 
     def __getstate__(self) -> dict[str, Any]:
         own = vars(VectorTable(1))

@@ -1,5 +1,7 @@
 """The loops of counting. `tokens` starts with a boundary, as in _learn.pyx."""
 
+from libc.stdint cimport int64_t
+
 from ...kernels._kernels cimport FIRST_WORD
 
 import numpy as np
@@ -58,3 +60,15 @@ def merged(
             keys[found], weights[found] = key, weight
             found += 1
     return out[0][:found], out[1][:found]
+
+
+def level_sums(const unsigned char[::1] codes, const float[::1] levels, const int64_t[::1] starts):
+    """For each run of codes, the sum of the 256 `levels` that they name. It trusts `starts`."""
+    out = np.zeros(starts.shape[0] - 1)
+    cdef double[::1] sums = out
+    cdef int64_t run, at
+    with nogil:
+        for run in range(sums.shape[0]):
+            for at in range(starts[run], starts[run + 1]):
+                sums[run] += levels[codes[at]]
+    return out

@@ -6,10 +6,11 @@
 
 cimport cython
 from libc.math cimport log
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
+from ...files._quantised cimport Reader, read_row
 from ...kernels._kernels cimport (
     BOUNDARY,
     FIRST_WORD,
@@ -37,16 +38,43 @@ cdef struct Table:  # see Table.rows in counts.py
     const int64_t* starts
     const double* scales
     const double* masses
-    const uint64_t* keys
-    const float* weights
+    const void* tokens  # of 1, 2 or 4 bytes each, or keys of 8
+    int token_bytes
+    const void* weights  # floats, or bytes that name the levels
+    const float* levels
     float discount
 
 
-cdef inline int64_t find(
-    const uint64_t* keys, int64_t first, int64_t last, uint64_t key
-) noexcept nogil:
-    """The place of a key among the sorted keys[first:last], or -1."""
-    cdef int64_t middle
+cdef inline uint32_t token_at(const Table* table, int64_t at) noexcept nogil:
+    if table.token_bytes == 8:
+        return <uint32_t>(<const uint64_t*>table.tokens)[at]
+    if table.token_bytes == 4:
+        return (<const uint32_t*>table.tokens)[at]
+    if table.token_bytes == 2:
+        return (<const uint16_t*>table.tokens)[at]
+    return (<const uint8_t*>table.tokens)[at]
+
+
+cdef inline float discounted(const Table* table, int64_t at) noexcept nogil:
+    if table.levels:
+        return table.levels[(<const uint8_t*>table.weights)[at]] - table.discount
+    return (<const float*>table.weights)[at] - table.discount
+
+
+cdef inline int64_t find_entry(const Table* table, int64_t row, uint32_t token) noexcept nogil:
+    """The place of a token among a context's entries, or -1."""
+    cdef int64_t middle, first = table.starts[row], last = table.starts[row + 1]
+    while first < last:
+        middle = (first + last) >> 1
+        if token_at(table, middle) == token:
+            return middle
+        first, last = (middle + 1, last) if token_at(table, middle) < token else (first, middle)
+    return -1
+
+
+cdef inline int64_t find(const uint64_t* keys, int64_t last, uint64_t key) noexcept nogil:
+    """The place of a key among the sorted keys[:last], or -1."""
+    cdef int64_t middle, first = 0
     while first < last:
         middle = (first + last) >> 1
         if keys[middle] == key:
@@ -101,6 +129,7 @@ cdef class Loops:
 
     cdef Arena arena
     cdef Scanner model
+    cdef object quantised  # the chains, if they are
     cdef Table tables[TABLES]
     cdef const double* ages  # the weight of each of the last tokens in the near table
     cdef const float* popularity
@@ -110,19 +139,25 @@ cdef class Loops:
         cdef Arena arena = Arena()
         self.arena, self.width, self.count = arena, scan_width(size), len(chains)
         self.model.size, self.model.scale, self.reach = size, scale, reach
-        self.model.chains = <float*>arena.hold(chains, np.float32)
+        if isinstance(chains, np.ndarray):
+            self.model.chains = <float*>arena.hold(chains, np.float32)
+        else:
+            self.quantised = chains
         self.model.repeat = <float*>arena.hold(repeat, np.float32)
         self.ages, self.history = <double*>arena.hold(ages, np.float64), len(ages)
         self.popularity = <float*>arena.hold(popularity, np.float32)
-        for k, (contexts, starts, scales, masses, keys, weights, discount) in enumerate(tables):
+        for k, table in enumerate(tables):
+            contexts, starts, scales, masses, tokens, weights, levels, discount = table
             self.tables[k] = Table(
                 len(contexts),
                 <uint64_t*>arena.hold(contexts, np.uint64),
                 <int64_t*>arena.hold(starts, np.int64),
                 <double*>arena.hold(scales, np.float64),
                 <double*>arena.hold(masses, np.float64),
-                <uint64_t*>arena.hold(keys, np.uint64),
-                <float*>arena.hold(weights, np.float32),
+                arena.hold(tokens, tokens.dtype),
+                tokens.itemsize,
+                arena.hold(weights, np.float32 if levels is None else np.uint8),
+                <float*>arena.hold(levels, np.float32),
                 discount,
             )
 
@@ -134,13 +169,17 @@ cdef class Loops:
         out = np.empty((positions.shape[0], self.width), np.float32)
         cdef float[:, ::1] contexts = out
         cdef const Kernels* kernels = active()
+        cdef Reader chains = None if self.quantised is None else Reader(self.quantised, 1)
         cdef Py_ssize_t i, j
         cdef unsigned float_mode
         with nogil:
             float_mode = enter_fast_floats()
             for i in range(positions.shape[0]):
                 while start <= positions[i]:
-                    kernels.scan(&self.model, &walk[0], &tokens[start], NULL, 1)
+                    if chains is None:
+                        kernels.scan(&self.model, &walk[0], &tokens[start], NULL, 1)
+                    else:
+                        self.scan_quantised(chains, &walk[0], tokens[start])
                     memcpy(&walk[0], &walk[self.width], 4 * self.width)
                     start += 1
                 for j in range(self.width):
@@ -148,6 +187,15 @@ cdef class Loops:
                 contexts[i, self.model.size] = 1
             leave_fast_floats(float_mode)
         return out
+
+    cdef void scan_quantised(self, Reader chains, float* walk, int token) noexcept nogil:
+        cdef Scanner one = self.model
+        cdef int first = 0
+        one.chains = read_row(chains, token, 0)
+        if token == BOUNDARY:  # it must forget all of the sequence before
+            memset(one.chains, 0, 4 * self.width)
+        active().project_chains(one.chains, one.size)
+        active().scan(&one, walk, &first, NULL, 1)
 
     def add_repeats(
         self, float[:, ::1] logits, const int[::1] tokens, const int64_t[::1] positions
@@ -215,11 +263,10 @@ cdef class Loops:
                         if row < 0:
                             continue
                         found[1, i, k] += weight * table.masses[row]
-                        at = find(table.keys, table.starts[row], table.starts[row + 1],
-                                  table.contexts[row] << 32 | last[1])
+                        at = find_entry(table, row, last[1])
                         if at >= 0:
                             weight *= table.scales[row]
-                            found[0, i, k] += weight * (table.weights[at] - table.discount)
+                            found[0, i, k] += weight * discounted(table, at)
         return out
 
     def best(
@@ -275,7 +322,7 @@ cdef class Loops:
         self, int k, const int* last, int age, double* weight
     ) noexcept nogil:
         weight[0] = 1 if k else self.ages[age]
-        return find(self.tables[k].contexts, 0, self.tables[k].rows, gram_context(last, k or 1))
+        return find(self.tables[k].contexts, self.tables[k].rows, gram_context(last, k or 1))
 
     cdef double learned_share(self, const int* last, const double* shares) noexcept nogil:
         """Whatever probability the tables do not hand out."""
@@ -301,4 +348,4 @@ cdef class Loops:
                 continue
             factor = share * weight * table.scales[row]
             for at in range(table.starts[row], table.starts[row + 1]):
-                scores[<uint32_t>table.keys[at]] += factor * (table.weights[at] - table.discount)
+                scores[token_at(&table, at)] += factor * discounted(&table, at)

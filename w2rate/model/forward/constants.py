@@ -33,6 +33,12 @@ class Constants:
         real("near_decay and gram_discount", max(self.near_decay, self.gram_discount), 0, 1)
         whole("near_reach", max(self.near_reach, self.near_history), 1, self.repeat_reach)
 
+    @property
+    def count_recipes(self) -> list[tuple[float, float]]:
+        """Each counted table's shrink and discount."""
+        gram = self.gram_shrink, self.gram_discount
+        return [(self.near_shrink, 0.0), gram, gram]
+
     @classmethod
     def for_new_model(cls) -> "Constants":
         return cls(

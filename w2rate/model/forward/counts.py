@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from ._counts import gram_keys, merged, near_keys
 TABLES = ("near", "pairs", "triples")
 # A table keeps its heaviest entries: this many, or so many for each token if that is more.
 LEAST_ROOM, ROOM_PER_TOKEN = 1 << 20, 32
-_HIGH = np.uint64(32)
+HIGH = np.uint64(32)
+DAMAGED = "the model's file is damaged: its counted transitions make no sense"
 
 
 class Tally(NamedTuple):
@@ -38,7 +39,7 @@ class Tally(NamedTuple):
         return self.where(self.weights > np.partition(self.weights, -room - 1)[-room - 1])
 
     def by_context(self) -> "Tally":
-        return Tally().plus(Tally(self.keys >> _HIGH, self.weights))
+        return Tally().plus(Tally(self.keys >> HIGH, self.weights))
 
 
 class Table(NamedTuple):
@@ -55,9 +56,22 @@ class Table(NamedTuple):
         used = np.isin(self.totals.keys, entries.by_context().keys, assume_unique=True)
         return Table(entries, self.totals.where(used))
 
-    def rows(self, tokens: int, shrink: float, discount: float) -> tuple[np.ndarray, ...]:
+    def totals_of(self, contexts: np.ndarray) -> np.ndarray:
+        totals = np.zeros(len(contexts), np.float32)
+        _, own, theirs = np.intersect1d(contexts, self.totals.keys, True, return_indices=True)
+        totals[own] = self.totals.weights[theirs]
+        return totals
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {
+            f"{part}.{kind}": array
+            for part, tally in self._asdict().items()
+            for kind, array in tally._asdict().items()
+        }
+
+    def rows(self, tokens: int, shrink: float, discount: float) -> tuple[Any, ...]:
         """For look-up: the contexts, where each one's entries start, what turns a discounted
-        weight into a probability, and the sum of those probabilities."""
+        weight into a probability, the sum of those probabilities, and the entries."""
         keys, weights = self.entries
         # Loading reads no table, so that a mapped file opens at once. The loops rely on this.
         if not (
@@ -66,21 +80,18 @@ class Table(NamedTuple):
             and (weights > discount).all()
             and np.isfinite(weights.sum() + self.totals.weights.sum())
         ):
-            raise ValueError("the model's file is damaged: its counted transitions make no sense")
+            raise ValueError(DAMAGED)
         contexts, kept = Tally(keys, weights - np.float32(discount)).by_context()
-        totals = np.zeros(len(contexts), np.float32)
-        _, own, theirs = np.intersect1d(contexts, self.totals.keys, True, return_indices=True)
-        totals[own] = self.totals.weights[theirs]
-        scales = 1 / (np.maximum(totals, kept, dtype=np.float64) + shrink)
-        starts = np.append(keys.searchsorted(contexts << _HIGH), len(keys)).astype(np.int64)
-        return contexts, starts, scales, kept * scales, keys, weights
+        scales = 1 / (np.maximum(self.totals_of(contexts), kept, dtype=np.float64) + shrink)
+        starts = np.append(keys.searchsorted(contexts << HIGH), len(keys)).astype(np.int64)
+        return contexts, starts, scales, kept * scales, keys, weights, None
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
     """It never changes: `plus` returns a new one."""
 
-    tables: tuple[Table, ...] = (Table(),) * len(TABLES)
+    tables: tuple[Any, ...] = (Table(),) * len(TABLES)  # in a compact model, PackedTables
     events: int = 0  # tokens and ends
     corpora: list[int] = field(default_factory=list)  # their fingerprints: none is counted twice
 
@@ -119,10 +130,9 @@ class Counts:
 
     def tensors(self) -> dict[str, np.ndarray]:
         return {
-            f"{name}.{part}.{kind}": array
+            f"{name}.{part}": array
             for name, table in zip(TABLES, self.tables, strict=True)
-            for part, tally in table._asdict().items()
-            for kind, array in tally._asdict().items()
+            for part, array in table.tensors().items()
         }
 
     @classmethod

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...files.quantised import dot_rows
 from ...kernels._kernels import padded_size
 from ._guess import Loops
 from .constants import Constants, Tuning
@@ -31,8 +32,7 @@ class Guesser:
     ) -> None:
         self._columns = padded_size(len(log_prior))
         ages = constants.near_decay ** np.arange(constants.near_history, dtype=np.float64)
-        gram = constants.gram_shrink, constants.gram_discount
-        recipes = zip(counts.tables, [(constants.near_shrink, 0.0), gram, gram], strict=True)
+        recipes = zip(counts.tables, constants.count_recipes, strict=True)
         self.loops = Loops(
             weights.chains,
             weights.repeat,
@@ -71,7 +71,7 @@ class Guesser:
         buffer, count = np.empty((size, self._columns), np.float32), len(self._targets)
         for some, contexts in self.contexts(tokens, positions, size):
             logits = buffer[: len(some)]
-            np.matmul(contexts, self._targets.T, out=logits[:, :count])
+            dot_rows(contexts, self._targets, logits[:, :count])
             logits[:, count:] = -1e30
             self.loops.add_repeats(logits, tokens, some)
             yield some, logits

@@ -85,8 +85,8 @@ def embed_tokens(state: ForwardState, sequence: Sentence) -> np.ndarray:
 def rate_matrix(state: ForwardState, word: Any) -> np.ndarray:
     """Chain k has the states 2k and 2k + 1, and the block [[-a, b], [a, -b]]."""
     row, weights = state.vocabulary.row(word) + FIRST_WORD, state.weights
-    leaving, push = 1 - weights.keep[row].astype(np.float64), weights.push[row]
-    low = 2 * np.arange(weights.size)
+    keep, push = weights.keep_and_push(row)
+    leaving, low = 1 - keep.astype(np.float64), 2 * np.arange(weights.size)
     rates = np.zeros((2 * weights.size,) * 2)
     rates[low + 1, low], rates[low, low + 1] = np.maximum([leaving + push, leaving - push], 0) / 2
     return np.asarray(rates - np.diag(rates.sum(axis=0)))
@@ -102,7 +102,7 @@ def distribution(state: ForwardState, sequence: Sentence) -> np.ndarray:
 def state_words(state: ForwardState, topn: int) -> list[list[Any]]:
     vocabulary = state.vocabulary
     common = np.argsort(-vocabulary.counts, kind="stable")[: state.constants.state_word_pool]
-    push = state.weights.push[common + FIRST_WORD].T
+    push = state.weights.keep_and_push(common + FIRST_WORD)[1].T
     away = np.stack([push, -push], axis=1).reshape(2 * len(push), -1)
     best = common[np.argsort(away, axis=1, kind="stable")[:, :topn]]
     return [[vocabulary.words[word] for word in words] for words in best.tolist()]

@@ -1,6 +1,6 @@
 """All that a forward model knows, and its form in a file."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from ...text.vocabulary import Vocabulary
 from ...training.state import CorpusState
 from ...vectors.keyed import KeyedVectors
 from ..settings import Settings
+from .compact import VECTOR_BITS, compact_counts, compact_weights, stored_counts
 from .constants import Census, Constants, Tuning
 from .counts import Counts
 from .guesser import Guesser
-from .weights import FIRST_WORD, Weights, initial_weights
+from .weights import FIRST_WORD, UNKNOWN, Weights, initial_weights
 
 _BLOCK = 8192
 
@@ -76,7 +77,9 @@ class ForwardState(CorpusState[Readout]):
             census=census,
             constants=constants,
             weights=Weights.from_stored(stored, settings.vector_size, len(vocabulary)),
-            counts=Counts.from_stored(stored),
+            counts=(stored_counts if stored.is_quantised("targets") else Counts.from_stored)(
+                stored
+            ),
             tuning=tuning,
         )
         state.restore(stored)
@@ -91,6 +94,26 @@ class ForwardState(CorpusState[Readout]):
             "counted_corpora": self.counts.corpora,
         }
         return metadata, self.weights.tables() | self.counts.tensors()
+
+    def compacted(self, max_words: int | None) -> "ForwardState":
+        """Dropped words become the unknown token."""
+        kept, vocabulary, wv = self.kept_words(max_words, VECTOR_BITS)
+        rows, census = np.append(np.arange(FIRST_WORD), kept + FIRST_WORD), self.census
+        new_rows = np.full(len(self.weights.targets), UNKNOWN)
+        new_rows[rows] = np.arange(len(rows))
+        return replace(
+            self,
+            vocabulary=vocabulary,
+            weights=compact_weights(self.weights, rows, self.log_prior),
+            counts=compact_counts(self.counts, self.constants, self.tuning, new_rows),
+            census=Census(
+                census.ends,
+                census.unknown_tokens + int(self.vocabulary.counts.sum() - vocabulary.counts.sum()),
+                census.unknown_kinds + len(self.vocabulary) - len(kept),
+            ),
+            cached_readout=Readout(wv),
+            trained=True,
+        )
 
     def file_bytes(self) -> int:
         present, coming = (

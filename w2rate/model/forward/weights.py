@@ -19,7 +19,8 @@ _BLOCK_FLOATS = 1 << 18  # tables are filled in blocks, so that no temporary is 
 
 @dataclass(eq=False)
 class Weights:
-    """All float32. The boundary's chains hold the start state, and its target scores the end."""
+    """The boundary's chains hold the start state, and its target scores the end. All are float32,
+    but a compact model's chains and targets are `Quantised`, and it has no rows of sums."""
 
     size: int
     chains: np.ndarray
@@ -39,6 +40,15 @@ class Weights:
     def push(self) -> np.ndarray:
         return self.chains[:, 1, : self.size]
 
+    def keep_and_push(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Those of some words, as queries see them: quantised ones are made valid again."""
+        chains = self.chains[rows][..., : self.size]
+        keep, push = chains[..., 0, :], chains[..., 1, :]
+        if isinstance(self.chains, np.ndarray):
+            return keep, push
+        keep = keep.clip(0, 1)
+        return keep, push.clip(keep - 1, 1 - keep)
+
     def tables(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in _shapes(self.size, 0)}
 
@@ -53,8 +63,10 @@ class Weights:
 
     @classmethod
     def from_stored(cls, stored: Stored, size: int, words: int) -> "Weights":
-        shapes = _shapes(size, words + FIRST_WORD).items()
-        return cls(size, *(stored.tensor(name, np.float32, shape) for name, shape in shapes))
+        shapes = _shapes(size, words + FIRST_WORD)
+        if stored.is_quantised("targets"):
+            shapes["sums"] = _shapes(size, 0)["sums"]
+        return cls(size, *(stored.tensor(name, np.float32, shapes[name]) for name in shapes))
 
 
 def _shapes(size: int, rows: int) -> dict[str, tuple[int, ...]]:

@@ -2,6 +2,7 @@ from typing import Any
 
 from numpy import ndarray
 
+from ...files.quantised import Table
 from ._chains import Chains
 
 class Blender:
@@ -10,7 +11,7 @@ class Blender:
         self,
         sizes: dict[str, Any],
         # vectors, word weights, common direction, inverse norms, peak weights, columns of peaks
-        bag: tuple[ndarray, ndarray, ndarray, ndarray, ndarray, int] | None,
+        bag: tuple[Table, ndarray, ndarray, ndarray, ndarray, int] | None,
         chains: Chains | None,
     ) -> None: ...
     def rows(self, ids: ndarray, offsets: ndarray, extras: ndarray | None) -> ndarray: ...

@@ -5,6 +5,7 @@ from libc.math cimport isfinite, log1pf, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from ...files._quantised cimport Reader, read_row
 from ...kernels._kernels cimport Arena, enter_fast_floats, leave_fast_floats
 from ._chains cimport Chains
 from ._embed cimport add_rows
@@ -72,7 +73,7 @@ cdef class Blender:
     cdef Arena arena
     cdef Chains chains
     cdef Sizes sizes
-    cdef const float* vectors
+    cdef Reader vectors
     cdef const float* word_weights
     cdef const float* common
     cdef const float* scales
@@ -90,7 +91,7 @@ cdef class Blender:
         widths = {}
         if bag is not None:
             vectors, word_weights, common, scales, peak_weights, self.peak_size = bag
-            self.vectors = <float*>arena.hold(vectors, np.float32)
+            self.vectors = Reader(vectors, 1)
             self.word_weights = <float*>arena.hold(word_weights, np.float32)
             self.common = <float*>arena.hold(common, np.float32)
             self.scales = <float*>arena.hold(scales, np.float32)
@@ -103,7 +104,7 @@ cdef class Blender:
             self.block = <float*>arena.take(4 * self.bag_size)
             widths |= {"words": self.bag_size, "peaks": self.peak_size}
         if chains is not None:
-            if chains.targets == NULL:
+            if chains.targets is None:
                 raise ValueError("pooling needs the targets")
             self.words, self.chain_size = min(self.words, chains.words), chains.shape.size
             self.chain_floats = chains.shape.directions * self.chain_size
@@ -174,7 +175,7 @@ cdef class Blender:
         cdef double* sums = self.sums
         for j in range(size):
             sums[j] = extra[j] if extra else 0
-        add_rows(sums, self.block, self.vectors, size, self.word_weights, words, count)
+        add_rows(sums, self.block, self.vectors, self.word_weights, words, count)
         for j in range(size):
             along += sums[j] * self.common[j]
         for j in range(size):
@@ -189,7 +190,7 @@ cdef class Blender:
         cdef float weight
         memset(out, 0, size * sizeof(float))
         for i in range(count):
-            row = self.vectors + <int64_t>words[i] * self.bag_size
+            row = read_row(self.vectors, words[i], 0)
             weight = self.scales[words[i]] * self.peak_weights[words[i]]
             for j in range(0 if i else size):
                 out[j] = weight * row[j]

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
+from ...files._quantised cimport Reader
 from ...kernels._kernels cimport Arena, ChainShape, Composition, Kernels
 
 
@@ -14,11 +15,10 @@ cdef class Chains:
     cdef const Kernels* kernels
     cdef Composition composition
     cdef ChainShape shape
-    cdef float* matrices
+    cdef Reader matrices  # a row for each direction
     cdef const int32_t* matrix_rows
-    cdef float* targets
+    cdef Reader targets  # or None
     cdef const float* first_record
-    cdef int64_t target_width
     cdef int width, stride
     cdef int words  # and so the id of the boundary token
     cdef float* walk
@@ -27,7 +27,7 @@ cdef class Chains:
     cdef float* links[BLOCK]
     cdef float* target_rows[BLOCK]
 
-    cdef float* matrix(self, int word, int side) noexcept nogil
+    cdef float* matrix(self, int word, int side, int slot) noexcept nogil
     cdef void restart(self, int side, bint from_boundary) noexcept nogil
     cdef int advance(self, const int32_t* words, int64_t left, int side) noexcept nogil
     cdef void carry(self, int count) noexcept nogil

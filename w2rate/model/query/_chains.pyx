@@ -4,6 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from ...files._quantised cimport Reader, read_row
 from ...kernels._kernels cimport (
     RECORD_ROWS,
     active,
@@ -26,30 +27,45 @@ cdef class Chains:
         as the target rows; only pooling needs it."""
         self.arena, self.kernels, self.shape = Arena(), active(), shape
         self.composition = self.kernels.compositions[shape.composition]
-        self.matrices = <float*>self.arena.hold(matrices, np.float32)
+        if matrices.ndim > 2:
+            matrices = matrices.reshape(-1, shape.matrix_floats)
+        self.matrices = Reader(matrices, BLOCK)
         self.matrix_rows = <int32_t*>self.arena.hold(matrix_rows, np.int32)
         self.first_record = <float*>self.arena.hold(first_record, np.float32)
         self.width, self.stride = padded(shape.size), RECORD_ROWS * padded(shape.size)
-        self.words = len(matrices if matrix_rows is None else matrix_rows) - 1
+        rows = len(matrices) // shape.directions if matrix_rows is None else len(matrix_rows)
+        self.words = rows - 1
         if targets is not None:
-            self.target_width = targets.shape[1]
             if len(targets) != self.words or (
-                self.target_width < shape.start + shape.directions * self.width
+                targets.shape[1] < shape.start + shape.directions * self.width
             ):
                 raise ValueError(f"targets of shape {targets.shape} do not fit the weights")
-            self.targets = <float*>self.arena.hold(targets, np.float32) + shape.start
+            self.targets = Reader(targets, BLOCK, shape.start)
         self.walk = <float*>self.arena.take(4 * (BLOCK + 1) * self.stride)
         self.state = <float*>self.arena.take(4 * self.width)
         self.sums = <float*>self.arena.take(8 * self.width)
 
-    cdef float* matrix(self, int word, int side) noexcept nogil:
+    cdef float* matrix(self, int word, int side, int slot) noexcept nogil:
         cdef int64_t row = self.matrix_rows[word] if self.matrix_rows else word
-        return self.matrices + (row * self.shape.directions + side) * self.shape.matrix_floats
+        cdef float* matrix = read_row(self.matrices, row * self.shape.directions + side, slot)
+        if not self.matrices.floats and self.composition.project:
+            self.composition.project(matrix, self.shape.size)  # it also adds up the outflows
+        return matrix
+
+    def forward_matrices(self, const int32_t[::1] ids):
+        """Each word's matrix in the forward chain, as the kernels see it."""
+        check_ids(ids, self.words)
+        result = np.empty((ids.shape[0], self.shape.matrix_floats), np.float32)
+        cdef float[:, ::1] out = result
+        cdef Py_ssize_t k
+        for k in range(ids.shape[0]):
+            memcpy(&out[k, 0], self.matrix(ids[k], 0, 0), 4 * self.shape.matrix_floats)
+        return result
 
     cdef void restart(self, int side, bint from_boundary) noexcept nogil:
         memcpy(self.walk, self.first_record, 4 * self.stride)
         if from_boundary:
-            self.links[0] = self.matrix(self.words, side)
+            self.links[0] = self.matrix(self.words, side, 0)
             self.composition.compose(self.state, self.walk, self.links, 1, self.shape.size)
             self.carry(1)
 
@@ -58,7 +74,7 @@ cdef class Chains:
         backward chain, which reads from `words` downwards."""
         cdef int k, count = min(left, BLOCK)
         for k in range(count):
-            self.links[k] = self.matrix(words[-k if side else k], side)
+            self.links[k] = self.matrix(words[-k if side else k], side, k)
             prefetch_row(self.links[k], min(self.shape.matrix_floats, 512))
         self.composition.compose(self.state, self.walk, self.links, count, self.shape.size)
         return count
@@ -114,7 +130,8 @@ cdef class Chains:
             while left:
                 for k in range(min(left, BLOCK)):
                     self.target_rows[k] = (
-                        self.targets + words[at + step * k] * self.target_width + side * self.width
+                        read_row(self.targets, words[at + step * k], k)
+                        + self.shape.start + side * self.width
                     )
                     prefetch_row(self.target_rows[k], size)
                 taken = self.advance(words + at, left, side)
@@ -133,7 +150,7 @@ cdef class Chains:
 
     def sums_over(self, const int32_t[::1] ids, const int64_t[::1] offsets):
         """What `pool` writes into `pooled`, for each sentence."""
-        if self.targets == NULL:
+        if self.targets is None:
             raise ValueError("pooling needs the targets")
         check(ids, offsets, self.words)
         result = np.zeros((offsets.shape[0] - 1, 3, self.shape.directions * self.shape.size))

@@ -1,7 +1,9 @@
 from libc.stdint cimport int32_t, int64_t
 
+from ...files._quantised cimport Reader
+
 
 cdef void add_rows(
-    double* sums, float* block, const float* table, Py_ssize_t size, const float* weights,
-    const int32_t* words, int64_t count,
+    double* sums, float* block, Reader table, const float* weights, const int32_t* words,
+    int64_t count,
 ) noexcept nogil

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from ...kernels._kernels cimport prefetch_row
+from ...files._quantised cimport Reader, expect_row, read_row
 from ._sentences cimport BAG_SPAN, check, check_ids, list_neighbours
 
 import numpy as np
@@ -13,17 +13,17 @@ cdef enum:
 
 
 cdef void add_rows(
-    double* sums, float* block, const float* table, Py_ssize_t size, const float* weights,
-    const int32_t* words, int64_t count,
+    double* sums, float* block, Reader table, const float* weights, const int32_t* words,
+    int64_t count,
 ) noexcept nogil:
-    """`block` is scratch: `size` zeros before and after."""
-    cdef int64_t i, j
+    """`block` is scratch: a row of zeros before and after."""
+    cdef int64_t i, j, size = table.width
     cdef const float* row
     cdef float weight
     for i in range(count):
         if i + AHEAD < count:
-            prefetch_row(table + words[i + AHEAD] * size, size)
-        row, weight = table + words[i] * size, weights[words[i]]
+            expect_row(table, words[i + AHEAD])
+        row, weight = read_row(table, words[i], 0), weights[words[i]]
         for j in range(size):
             block[j] += weight * row[j]
         if (i + 1) % BLOCK == 0 or i + 1 == count:
@@ -32,19 +32,19 @@ cdef void add_rows(
                 block[j] = 0
 
 
-def sum_rows(const float[:, ::1] table, const float[::1] weights, const int32_t[::1] ids,
-             const int64_t[::1] offsets):
+def sum_rows(table, const float[::1] weights, const int32_t[::1] ids, const int64_t[::1] offsets):
     """For each sentence, the weighted sum of its words' rows."""
-    check(ids, offsets, min(table.shape[0], weights.shape[0]))
-    cdef Py_ssize_t size = table.shape[1], k
+    cdef Reader rows = Reader(table, 1)
+    check(ids, offsets, min(rows.rows, weights.shape[0]))
+    cdef Py_ssize_t size = rows.width, k
     result = np.zeros((offsets.shape[0] - 1, size))
     cdef double[:, ::1] sums = result
     cdef float[::1] block = np.zeros(size, np.float32)
     with nogil:
         for k in range(sums.shape[0]):
             if offsets[k + 1] > offsets[k]:
-                add_rows(&sums[k, 0], &block[0], &table[0, 0], size, &weights[0],
-                         &ids[offsets[k]], offsets[k + 1] - offsets[k])
+                add_rows(&sums[k, 0], &block[0], rows, &weights[0], &ids[offsets[k]],
+                         offsets[k + 1] - offsets[k])
     return result
 
 

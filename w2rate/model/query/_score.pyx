@@ -5,12 +5,16 @@ from libc.math cimport exp, fabs, isfinite, log1p
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from ...files._quantised cimport Reader, read_row
 from ...kernels._kernels cimport Arena, Kernels, active, padded
 from ._chains cimport Chains
 from ._sentences cimport BAG_SPAN, LONGEST_SINGLE, check, check_ids, keep_known, list_neighbours
 
 import numpy as np
 
+
+cdef enum:
+    HELD_ROWS = 128  # of quantised vectors, as a word is the neighbour of many others
 
 cdef struct Reach:
     int bag, chain  # the windows
@@ -29,9 +33,9 @@ cdef class Scorer:
     cdef const Kernels* kernels
     cdef Chains chains
     cdef Reach reach
-    cdef float* vectors
+    cdef Reader vectors
     cdef const float* keep
-    cdef float* targets
+    cdef Reader targets
     cdef const double* offsets
     cdef const int32_t* path_nodes
     cdef const float* path_signs
@@ -43,12 +47,13 @@ cdef class Scorer:
     cdef int32_t* neighbours
     cdef float* weights
     cdef float** rows
+    cdef int held[HELD_ROWS]  # 1 + the word in each slot of `vectors`
 
     def __init__(self, Reach reach, targets, int bias, offsets, paths, bag, Chains chains):
         cdef Arena arena = Arena()
         cdef size_t most = 2 * BAG_SPAN * reach.bag
         self.arena, self.kernels, self.reach, self.chains = arena, active(), reach, chains
-        self.targets = <float*>arena.hold(targets, np.float32)
+        self.targets = Reader(targets, 1)
         self.offsets, self.words = <double*>arena.hold(offsets, np.float64), len(offsets)
         self.width, self.bias, self.has_chains = targets.shape[1], bias, chains is not None
         self.context = <float*>arena.take(4 * self.width)
@@ -60,7 +65,7 @@ cdef class Scorer:
             vectors, keep, self.bag_size = bag
             if vectors.shape[1] != padded(self.bag_size):
                 raise ValueError("the bag's vectors are not padded")
-            self.vectors = <float*>arena.hold(vectors, np.float32)
+            self.vectors = Reader(vectors, HELD_ROWS)
             self.keep, self.words = <float*>arena.hold(keep, np.float32), len(vectors)
             self.neighbours = <int32_t*>arena.take(4 * most)
             self.weights = <float*>arena.take(4 * most)
@@ -112,7 +117,7 @@ cdef class Scorer:
         return total
 
     cdef inline float logit(self, int64_t row) noexcept nogil:
-        cdef float* target = self.targets + row * self.width
+        cdef float* target = read_row(self.targets, row, 0)
         cdef float logit
         self.kernels.dots(&logit, self.context, &target, 1, self.width)
         return logit
@@ -125,13 +130,27 @@ cdef class Scorer:
             listed = list_neighbours(self.neighbours, self.weights, words, count, place, self.keep,
                                      self.reach.bag, self.reach.shrink, self.reach.even)
             for k in range(listed):
-                self.rows[k] = self.vectors + <int64_t>self.neighbours[k] * padded(self.bag_size)
                 total += self.weights[k]
             if self.reach.skip_gram and total > 1:  # it scored one word at a time: take their mean
                 for k in range(listed):
                     self.weights[k] /= total
-            self.kernels.gather(self.context, self.rows, self.weights, listed, self.bag_size)
+            self.add_bag(listed)
         if self.has_chains:
             self.chains.add_window(self.context, words, count, place, self.reach.chain,
                                    self.reach.split)
         self.context[self.bias] = 1
+
+    cdef inline void add_bag(self, int listed) noexcept nogil:
+        cdef int k, word, slot
+        cdef float* row
+        if self.vectors.floats:
+            for k in range(listed):
+                self.rows[k] = read_row(self.vectors, self.neighbours[k], 0)
+            self.kernels.gather(self.context, self.rows, self.weights, listed, self.bag_size)
+            return
+        for k in range(listed):
+            word, slot = self.neighbours[k], self.neighbours[k] % HELD_ROWS
+            row = self.vectors.slots + slot * self.vectors.width
+            if self.held[slot] != word + 1:
+                row, self.held[slot] = read_row(self.vectors, word, slot), word + 1
+            self.kernels.scatter(&self.context, &self.weights[k], 1, row, self.bag_size)

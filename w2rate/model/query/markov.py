@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ...files.quantised import Quantised
+from ..compositions import rate_rows
 from ..state import State
 from ._embed import sum_rows
 from .batches import Sentence, chains_of, encode
@@ -20,6 +22,8 @@ def distribution(state: State, tokens: Sentence) -> np.ndarray:
     else:
         sums = sum_rows(readout.bag_vectors, readout.even_weights, batch.ids, batch.offsets)
         moved = 1 + sums[0, : state.settings.vector_size]
+        if isinstance(readout.bag_vectors, Quantised):  # whose rows no longer sum to 0
+            moved += 1 - moved.mean()
     return np.asarray(moved.astype(np.float64) / len(moved))
 
 
@@ -33,7 +37,7 @@ def walk(state: Any, tokens: list[str]) -> tuple[np.ndarray, list[bool]]:
 def state_words(state: State, topn: int) -> list[list[str]]:
     common = np.argsort(-state.vocabulary.counts, kind="stable")[: state.constants.state_word_pool]
     if _is_chain(state):
-        rows = state.weights.rate_rows()[state.weights.matrix_row(common), 0]
+        rows = _forward_rates(state, common)
         drifts = rows[:, :-1].sum(axis=2) - rows[:, -1]
     else:
         drifts = state.readout.bag_vectors[common, : state.settings.vector_size]
@@ -51,14 +55,18 @@ def _is_chain(state: State) -> bool:
     return bool(chain and chain.has_rates)
 
 
+def _forward_rates(state: State, words: Any) -> np.ndarray:
+    """As (word, d + 1, d): the off-diagonal rates, then the outflows."""
+    matrices = chains_of(state).forward_matrices(np.asarray(words, np.int32))
+    return rate_rows(matrices[:, None], state.weights.layout.chain_size)[:, 0]
+
+
 def _generator(state: State, word: str) -> np.ndarray:
     """A = epsilon * Q, in float64."""
     is_chain = _is_chain(state)
     index = state.vocabulary.row(word)
     if is_chain:
-        rates = state.weights.rate_rows()[state.weights.matrix_row(index), 0, :-1].astype(
-            np.float64
-        )
+        rates = _forward_rates(state, [index])[0, :-1].astype(np.float64)
     else:
         # fos stores only u = A p. The rates A_ij = u_i - min(u) are one A that gives it.
         size = state.settings.vector_size

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...files.quantised import Table
 from ..constants import POOLINGS
 from ..state import State
 from ._blend import Blender
@@ -59,7 +60,7 @@ def _blender(state: State) -> Blender:
     if layout.bag:
         wv, peaks = readout.wv, int(state.constants.peak_share * layout.bag_size)
         bag = (
-            wv.vectors,
+            wv._table(),
             readout.word_weights,
             readout.common,
             wv._scales,
@@ -91,7 +92,7 @@ class _Pools:
     def mean(self) -> Parts:
         parts = {}
         if self.layout.bag:
-            sums, counts = self._bag(self.readout.wv.vectors, centred=True)
+            sums, counts = self._bag(self.readout.wv._table(), centred=True)
             parts["words"] = sums / np.maximum(counts, 1)[:, None]
         return parts | {"states": self._chain[:, 0]} if self.layout.chain else parts
 
@@ -103,7 +104,7 @@ class _Pools:
         rows = blender.rows(self.batch.ids, self.batch.offsets, unknown[0] if unknown else None)
         return {name: rows[:, columns] for name, columns in blender.parts.items()}
 
-    def _bag(self, table: np.ndarray, centred: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _bag(self, table: Table, centred: bool) -> tuple[np.ndarray, np.ndarray]:
         """Sums of word vectors, and the number of words in each."""
         batch, size = self.batch, self.layout.bag_size
         sums = sum_rows(table, self.readout.even_weights, batch.ids, batch.offsets)[:, :size]

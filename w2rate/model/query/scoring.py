@@ -30,7 +30,7 @@ def embed_tokens(state: State, sentence: Sentence) -> np.ndarray:
     batch = encode(state, [sentence])
     size, tokens = state.settings.vector_size, len(batch.known)
     own = np.zeros((tokens, size), np.float32)
-    own[batch.known] = readout.wv.vectors[batch.ids]
+    own[batch.known] = readout.wv._table()[batch.ids]
     if readout.wv._subwords is not None:
         unknown, _ = batch.unknown_tokens(state.settings.splitter)
         own[~batch.known] = readout.wv._subwords.vectors(unknown, size)
