@@ -24,7 +24,7 @@ LAYERS = [
     {"text"},
     {"vectors"},
     {"training"},
-    {"model", "glove"},
+    {"model", "glove", "elmo"},
     {"documents", "classifier"},
     {"sklearn", "plots", "evaluation", "_compat"},
     {"__init__"},
