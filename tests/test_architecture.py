@@ -85,7 +85,7 @@ def test_only_the_record_and_the_twin_know_a_composition_by_name():
     ],
 )
 def test_a_constructor_takes_the_listed_settings(kind, others):
-    parameters = set(inspect.signature(kind).parameters)
+    parameters = set(inspect.signature(kind).parameters) - {"pretrained"}  # data, and no setting
     corpus = "documents" if kind is Doc2Rate else "sentences"
     unsaved = {corpus, "corpus_file", "callbacks", "progress"}
     assert parameters == set(kind._SETTINGS.types()) | unsaved | others
