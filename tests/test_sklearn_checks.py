@@ -91,6 +91,10 @@ EXPECTED_FAILURES = {
         "expected 1 DataConversionWarning",
         "a table of one column is taken as y with no warning",
     ),
+    (Classifier, "check_sample_weight_equivalence_on_dense_data"): (
+        "not equivalent to fitting with removed or repeated",
+        "repeated rows make an epoch longer, and are shuffled otherwise",
+    ),
     (Classifier, "check_requires_y_none"): (
         "y is missing",
         "it is a TypeError that also names the files which need no y",
