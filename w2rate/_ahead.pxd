@@ -4,7 +4,7 @@
 # asks for one portion before each of its kernels, whose arithmetic then hides the wait.
 from libc.stdint cimport int64_t
 
-from .kernels._kernels cimport ROW_FLOATS, prefetch_row
+from .kernels._kernels cimport ROW_FLOATS, prefetch_for_later
 
 
 cdef enum:
@@ -29,7 +29,7 @@ cdef inline void fetch_portion(Ahead* ahead) noexcept nogil:
     if ahead.fetched == ahead.listed:
         return
     cdef int64_t floats = min(ahead.portion, ahead.matrix_floats - ahead.done)
-    prefetch_row(ahead.matrices[ahead.fetched & (WAITING - 1)] + ahead.done, floats)
+    prefetch_for_later(ahead.matrices[ahead.fetched & (WAITING - 1)] + ahead.done, floats)
     ahead.done += floats
     if ahead.done == ahead.matrix_floats:
         ahead.fetched, ahead.done = ahead.fetched + 1, 0

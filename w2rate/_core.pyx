@@ -7,6 +7,8 @@ from libc.string cimport memcpy
 from ._ahead cimport Ahead, catch_up, fetch_portion, start_ahead, want
 from ._chunk cimport Chunk, bind_chunk, read_chunk
 from .kernels._kernels cimport (
+    BIFOP_SIZE,
+    GROUP,
     RECORD_ROWS,
     ROW_FLOATS,
     Arena,
@@ -20,6 +22,7 @@ from .kernels._kernels cimport (
     enter_fast_floats,
     leave_fast_floats,
     padded,
+    prefetch_item,
     random_bits,
 )
 from ._outputs cimport (
@@ -43,6 +46,7 @@ cdef enum:
     # Outputs are drawn and prefetched this many samples early, to hide the trip to memory.
     AHEAD = 2
     QUEUE = 4
+    LISTS_AHEAD = 16
     # The commonest words' matrices stay in cache, and prefetching them only takes time.
     CACHED_WORDS = 64
     # Skip-gram scores about this many windows of a chunk twice: see train_pairs.
@@ -85,6 +89,7 @@ cdef class Worker:
     cdef float* walks[2]
     cdef Rows links[2]
     cdef Rows chain_uses  # of all the chunk's words
+    cdef bint has_default_chains  # which have a kernel of their own
     cdef Ahead ahead
     cdef int wanted_until[2]  # a position for each direction
 
@@ -189,6 +194,11 @@ cdef class Worker:
         self.scored_together = self.bag.size and not staged
         if staged:
             self.bag_columns.last = self.chain_columns.first = shape.start
+        self.has_default_chains = (
+            staged and <bytes>self.composition.name == b"fop"
+            and (shape.size, shape.directions, self.windows.chain) == (BIFOP_SIZE, 2, 2)
+            and self.picker.aliases != NULL and self.picker.most == GROUP
+        )
         most = 2 * self.windows.chain
         for side in range(shape.directions):
             self.links[side] = take_rows(arena, most)
@@ -267,6 +277,8 @@ cdef class Worker:
                 kept_start = chunk.kept_ends[sentence]
                 sentence_start = chunk.sentence_ends[sentence] + 1
                 sentence += 1
+            if target + LISTS_AHEAD < last:
+                self.fetch_lists(target + LISTS_AHEAD)
             if target + AHEAD + 3 < last:
                 foresee(&self.picker, chunk.kept_words + target + AHEAD)
             if target + AHEAD < last:
@@ -291,6 +303,19 @@ cdef class Worker:
 
     cdef void slide(self, int first, int last) noexcept nogil:
         slide_slots(&self.slots, self.kernels, &self.bag, &self.chunk, first, last)
+
+    cdef inline void fetch_lists(self, int target) noexcept nogil:
+        """The chunk's lists are read in order, but too slowly for the CPU to notice."""
+        prefetch_item(self.chunk.kept_words + target)
+        if self.bag.size:
+            prefetch_item(self.bag_uses.rows + target)
+            prefetch_item(self.bag_uses.steps + target)
+        if self.shape.size:
+            prefetch_item(self.chunk.kept_positions + target)
+            target = self.chunk.kept_positions[target - LISTS_AHEAD // 2] + LISTS_AHEAD // 2
+            prefetch_item(self.chunk.words + target)
+            prefetch_item(self.chain_uses.rows + target)
+            prefetch_item(self.chain_uses.steps + target)
 
     cdef inline void want_inputs(self, int target) noexcept nogil:
         """List what a later target's windows read first: a word's vector, and some matrices."""
@@ -389,11 +414,22 @@ cdef class Worker:
             else:
                 loss = self.kernels.step_bag(&words, &outputs.targets, outputs.signs,
                                              &self.bag_columns, &self.bag)
-        if self.shape.size:
+        if self.has_default_chains and chain.first + 2 == chain.target == chain.last - 3:
+            loss = self.step_default_chains(chain, outputs)
+        elif self.shape.size:
             loss = self.step_chains(chain, outputs)
         if self.scored_together and self.bag.learns:
             self.kernels.spread(&words, self.bag_columns.gradient, &self.bag)
         self.loss += loss
+
+    cdef inline float step_default_chains(self, Span chain, Outputs* outputs) noexcept nogil:
+        cdef Rows uses = self.chain_uses
+        cdef Rows words = Rows(uses.rows + chain.first, uses.steps + chain.first, 5)
+        fetch_portion(&self.ahead)
+        cdef float loss = self.kernels.step_bifop(&words, self.walks, &outputs.targets,
+                                                  outputs.signs, &self.chain_columns)
+        fetch_portion(&self.ahead)
+        return loss
 
     cdef float step_chains(self, Span chain, Outputs* outputs) noexcept nogil:
         cdef int side

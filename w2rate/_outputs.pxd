@@ -1,7 +1,9 @@
 # The target rows that a sample is scored against: its word and negatives, or its Huffman path.
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from .kernels._kernels cimport ROW_FLOATS, Arena, Rows, below, prefetch_row, random_bits
+from .kernels._kernels cimport (
+    ROW_FLOATS, Arena, Rows, below, prefetch_item, prefetch_row, random_bits
+)
 from ._paces cimport Pace, bind_pace, step_of, take_rows
 
 
@@ -115,13 +117,13 @@ cdef inline void foresee(const Picker* picker, const int32_t* words) noexcept no
     """Fetch what picking will look up for words[1] to words[3]. A path takes three steps."""
     cdef int64_t path
     if not picker.path_offsets:
-        prefetch_row(picker.pace.of + words[2], 1)
+        prefetch_item(picker.pace.of + words[2])
         return
-    prefetch_row(<const float*>(picker.path_offsets + words[3]), 1)
+    prefetch_item(picker.path_offsets + words[3])
     path = picker.path_offsets[words[2]]
     prefetch_row(<const float*>(picker.path_nodes + path), 2 * ROW_FLOATS)
     prefetch_row(picker.path_signs + path, 2 * ROW_FLOATS)
-    prefetch_row(picker.pace.of + picker.path_nodes[picker.path_offsets[words[1]]], 1)
+    prefetch_item(picker.pace.of + picker.path_nodes[picker.path_offsets[words[1]]])
 
 
 cdef inline void fetch_target(
@@ -143,7 +145,7 @@ cdef inline void refill_pool(Picker* picker, int count, uint64_t* random) noexce
         bits = random_bits(random)
         word += (alias.other - word) & -<int>((bits >> 33) >= alias.threshold)
         picker.next_alias = below(<uint32_t>bits, picker.vocabulary_size)
-        prefetch_row(<const float*>(picker.aliases + picker.next_alias), 1)
-        prefetch_row(picker.pace.of + picker.next_alias, 1)
+        prefetch_item(picker.aliases + picker.next_alias)
+        prefetch_item(picker.pace.of + picker.next_alias)
         fetch_target(picker, picker.pool, picker.pool_place, word, random)
         picker.pool_place = (picker.pool_place + 1) & (picker.pool.count - 1)

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from ._chunk cimport Chunk
-from .kernels._kernels cimport Arena, Bag, Kernels, Rows, prefetch_row
+from .kernels._kernels cimport Arena, Bag, Kernels, Rows, prefetch_for_later
 from ._paces cimport take_rows
 
 
@@ -71,4 +71,4 @@ cdef inline void slide_slots(
         if slots.entered < chunk.kept_count:
             parts = parts_of(slots, chunk.kept_words[slots.entered])
             for j in range(parts.count):
-                prefetch_row(parts.rows[j], bag.size)
+                prefetch_for_later(parts.rows[j], bag.size)

@@ -6,6 +6,8 @@ cdef extern from "kernels/kernels.h" nogil:
     enum:
         ROW_FLOATS
         RECORD_ROWS
+        GROUP
+        BIFOP_SIZE
         BOUNDARY
         FIRST_WORD
         BLOCK
@@ -74,6 +76,9 @@ cdef extern from "kernels/kernels.h" nogil:
         float (*step_bag)(
             const Rows*, const Rows*, const float*, const Columns*, const Bag*
         ) noexcept nogil
+        float (*step_bifop)(
+            const Rows*, float**, const Rows*, const float*, const Columns*
+        ) noexcept nogil
         void (*tally)(float*, float*, const float*, const float*, float**, int, int) noexcept nogil
         const Composition* compositions
         float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil
@@ -89,6 +94,8 @@ cdef extern from "kernels/kernels.h" nogil:
     int padded(int size)
     int scan_width(int size)
     float paced(float own, float least, float luck)
+    void prefetch_item(const void* item)
+    void prefetch_for_later(const float* row, Py_ssize_t size)
     void prefetch_row(const float* row, Py_ssize_t size)
 
 

@@ -1,11 +1,11 @@
-/* Sixteen lanes: AVX-512F. Every such CPU can also prefetch for writing. */
+/* Sixteen lanes: AVX-512F. */
 #ifdef __x86_64__
 #include <immintrin.h>
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx2,fma,prfchw"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512f,avx2,fma"))), apply_to = function)
 #else
-#pragma GCC target("avx512f,avx2,fma,prfchw")
+#pragma GCC target("avx512f,avx2,fma")
 #endif
 
 #define LANES 16

@@ -17,6 +17,10 @@ enum { ROW_FLOATS = 16 };
  * Learning uses the record after the last as scratch. */
 enum { RECORD_ROWS = 3 };
 
+/* A target and the usual five negatives share one pass over the context and one sigmoid. */
+enum { GROUP = 6 };
+enum { BIFOP_SIZE = 16 }; /* the default's */
+
 /* Rows of a table, each with the step that this use of it takes. */
 typedef struct {
     float **rows;
@@ -105,6 +109,10 @@ typedef struct {
      * always the context or the gradient. */
     float (*step_bag)(const Rows *words, const Rows *outputs, const float *signs,
                       const Columns *columns, const Bag *bag);
+    /* compose, score and learn in one, for `words` around a target: two on each side, of size
+     * BIFOP_SIZE, with GROUP outputs. */
+    float (*step_bifop)(const Rows *words, float *const walks[2], const Rows *outputs,
+                        const float *signs, const Columns *columns);
     /* Over a walk, with x a state less `start`: sums[0] = the sum of x after each word, and
      * sums[1] = that of x before it times its target, whose total is also added to fits[k]. */
     void (*tally)(float *sums, float *fits, const float *walk, const float *start,
@@ -152,9 +160,19 @@ static inline float paced(float own, float least, float luck) {
     return step.number;
 }
 
-static inline void prefetch_row(const float *row, ptrdiff_t size) {
-    for (ptrdiff_t i = 0; i < size; i += ROW_FLOATS) __builtin_prefetch(row + i);
+static inline void prefetch_item(const void *item) {
+    __builtin_prefetch(item);
     __asm__ volatile(""); /* or GCC deletes callers that only prefetch, as having no effect */
+}
+
+static inline void prefetch_row(const float *row, ptrdiff_t size) {
+    for (ptrdiff_t i = 0; i < size; i += ROW_FLOATS) prefetch_item(row + i);
+}
+
+/* For a later sample. It stops at the second cache, which can await more lines than the first. */
+static inline void prefetch_for_later(const float *row, ptrdiff_t size) {
+    for (ptrdiff_t i = 0; i < size; i += ROW_FLOATS) __builtin_prefetch(row + i, 0, 2);
+    __asm__ volatile("");
 }
 
 #endif

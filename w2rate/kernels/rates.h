@@ -6,6 +6,15 @@
  * pass with no scalar store.
  */
 
+typedef void (*Step)(float *next, const float *record, const float *matrix, int size);
+
+INLINE void walk_forward(Step step, float *out, float *walk, float *const *matrices, int count,
+                         int size) {
+    int stride = RECORD_ROWS * padded(size);
+    for (int k = 0; k < count; k++, walk += stride) step(walk + stride, walk, matrices[k], size);
+    for (int j = 0; j < size; j += LANES) store(out + j, load(walk + j));
+}
+
 /* Entries i to i + LANES of A x. */
 INLINE vec flow(const float *matrix, const float *x, int i, int size) {
     ptrdiff_t width = padded(size);

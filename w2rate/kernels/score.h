@@ -1,20 +1,17 @@
 /* Logistic regression of target rows on a context: negative sampling and hierarchical softmax. */
 
-/* A target and the usual five negatives share one pass over the context and one sigmoid. */
-enum { GROUP = 6, GROUP_LANES = (GROUP + LANES - 1) / LANES * LANES };
+enum { GROUP_LANES = (GROUP + LANES - 1) / LANES * LANES };
 
-/* A core can await about ten cache lines, and stalls at a prefetch past them. So the rows that
+/* A core can await only so many cache lines, and stalls at a prefetch past them. So the rows that
  * later samples need are asked for in two halves, with arithmetic between. */
 INLINE void prefetch_half(const Columns *columns, int half) {
     Rows *soon = columns->soon;
-    for (int k = half; k < soon->count; k += 2)
-        for (int j = 0; j < columns->width; j += ROW_FLOATS)
-            __builtin_prefetch(soon->rows[k] + j, 1);
+    for (int k = half; k < soon->count; k += 2) prefetch_for_later(soon->rows[k], columns->width);
     if (half) soon->count = 0;
 }
 
 INLINE void prefetch_line(const float *row, int j) {
-    if (LANES == ROW_FLOATS || j % ROW_FLOATS == 0) __builtin_prefetch(row + j, 1);
+    if (LANES == ROW_FLOATS || j % ROW_FLOATS == 0) prefetch_for_later(row + j, 1);
 }
 
 /* exp(x) for x <= 0, to a relative 4e-6, as 2^n times a Taylor series for the fraction. */

@@ -10,6 +10,7 @@
 
 /* These build on those above. */
 #include "bag.h"
+#include "bifop.h"
 #include "softmax.h"
 
 /* With a constant size the loops unroll, so the common sizes get their own copies. */
@@ -26,15 +27,6 @@
         else if (size == other) name##_learn(gradient, walk, matrices, steps, count, other);     \
         else name##_learn(gradient, walk, matrices, steps, count, size);                         \
     }
-
-typedef void (*Step)(float *next, const float *record, const float *matrix, int size);
-
-INLINE void walk_forward(Step step, float *out, float *walk, float *const *matrices, int count,
-                         int size) {
-    int stride = RECORD_ROWS * padded(size);
-    for (int k = 0; k < count; k++, walk += stride) step(walk + stride, walk, matrices[k], size);
-    for (int j = 0; j < size; j += LANES) store(out + j, load(walk + j));
-}
 
 static void tally(float *sums, float *fits, const float *walk, const float *start,
                   float *const *targets, int count, int size) {
@@ -72,6 +64,7 @@ const Kernels TABLE = {
     .spread = spread,
     .score = score,
     .step_bag = step_bag,
+    .step_bifop = step_bifop,
     .tally = tally,
     .compositions = compositions,
     .fit_pair = fit_pair,
