@@ -45,9 +45,19 @@ def test_every_form_of_column_gives_the_librarys_vectors(model, form):
 
 
 def test_every_setting_is_a_parameter():
-    names = {*Settings.types(), "model", "pooling"}
+    names = {*Settings.types(), "model", "pooling", "pretrained"}
     assert set(Word2RateTransformer().get_params()) == names
-    assert set(Doc2RateTransformer().get_params()) == {*Doc2Rate._SETTINGS.types(), "model"}
+    names = {*Doc2Rate._SETTINGS.types(), "model", "pretrained"}
+    assert set(Doc2RateTransformer().get_params()) == names
+
+
+@pytest.mark.parametrize("kind", [Word2RateTransformer, Doc2RateTransformer])
+def test_clones_share_pretrained_vectors_and_start_from_them(model, kind):
+    step = clone(kind(pretrained=model.wv, freeze=True, epochs=1, workers=1))
+    assert step.pretrained is model.wv
+    np.testing.assert_array_equal(step.fit(TEXTS).model_.wv["a1"], model.wv["a1"])
+    with pytest.raises(ValueError, match="leave out pretrained"):
+        kind("m.w2r", pretrained=model).fit(TEXTS)
 
 
 def test_the_documents_transformer_gives_doc2rates_vectors(model, tmp_path):

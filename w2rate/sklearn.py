@@ -29,6 +29,7 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
 
     _MODEL: ClassVar[Any]
     model: Any
+    pretrained: Any
     column: str | int | None
 
     def _embed(self, model: Any, texts: list[Any]) -> np.ndarray:
@@ -61,8 +62,12 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
         super().set_params(**params)
         return self
 
+    @classmethod
+    def _options(cls) -> list[str]:
+        return ["pretrained", *cls._MODEL._SETTINGS.types()]
+
     def _fit(self, texts: list[Any]) -> Any:
-        given = {name: getattr(self, name) for name in self._MODEL._SETTINGS.types()}
+        given = {name: getattr(self, name) for name in self._options()}
         settings = {name: value for name, value in given.items() if value is not None}
         settings.pop("column", None)  # it describes X, whichever model is used
         if self.model is None:
@@ -104,14 +109,14 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An earlier release's pickle lacks the settings that came later.
-        super().__setstate__(dict.fromkeys(self._MODEL._SETTINGS.types()) | state)
+        super().__setstate__(dict.fromkeys(self._options()) | state)
 
     def __sklearn_clone__(self) -> Self:
-        # A given model is only read, so clones share it and do not copy its weights.
+        # A given model or pretrained vectors are only read, so clones share them.
         rest = copy.copy(self)
-        rest.model = None
+        rest.model = rest.pretrained = None
         twin: Self = BaseEstimator.__sklearn_clone__(rest)
-        twin.model = self.model
+        twin.model, twin.pretrained = self.model, self.pretrained
         return twin
 
     def __sklearn_tags__(self) -> Any:
@@ -138,6 +143,8 @@ class Word2RateTransformer(_TextTransformer):
         model: Word2Rate | FilePath | None = None,
         *,
         pooling: Pooling = None,
+        pretrained: Any = None,
+        freeze: bool | None = None,
         mode: str | None = None,
         vector_size: int | None = None,
         window: int | None = None,
@@ -188,6 +195,8 @@ class Doc2RateTransformer(_TextTransformer):
         self,
         model: Doc2Rate | FilePath | None = None,
         *,
+        pretrained: Any = None,
+        freeze: bool | None = None,
         vector_size: int | None = None,
         min_count: int | None = None,
         max_final_vocab: int | None = None,

@@ -21,7 +21,7 @@ from ..text.sources import check_source
 from ..training.communicator import Team
 from ..training.mpi import join, launched_processes
 from . import options
-from .files import STANDARD, check_output, column_name, output_path, source_of
+from .files import STANDARD, VECTOR_FILES, check_output, column_name, output_path, source_of
 from .terminal import exit_code, note, progress_log, to_json
 
 SETTING_HELP = {
@@ -51,6 +51,7 @@ SETTING_HELP = {
     "form_share": "how far the forms of a word are drawn together; 0 keeps them apart",
     "dropout": "the forward mode's share of features dropped in training (default: from the data)",
     "count_weight": "the forward mode's share for counted transitions (default: from the data)",
+    "freeze": "keep the --pretrained vectors as they are",
     "min_n": "shortest character n-gram; turns subwords on",
     "max_n": "longest character n-gram; turns subwords on",
     "bucket": "rows in the n-gram table",
@@ -76,6 +77,7 @@ def add_commands(commands: Any) -> None:
         train,
         "w2rate train news.txt -o news.w2r --tokenizer text",
         "zcat *.gz | w2rate train - -o news.w2r --mode fos --vector-size 300",
+        "w2rate train tickets.txt -o tickets.w2r --pretrained cc.en.300.bin.gz",
         "w2rate train news.txt -o news.w2r --checkpoint run.w2r --resume",
         "mpiexec -n 4 w2rate train news.txt -o news.w2r --mpi",
     )
@@ -87,6 +89,7 @@ def add_commands(commands: Any) -> None:
     for flag, kind in _OTHER_MODELS.items():
         text = f"train {kind.__name__} instead of Word2Rate"
         choose(flag, action="store_true", help=text)
+    add("--pretrained", metavar="FILE", help=f"word vectors to start from: {VECTOR_FILES}")
     add("--held-out", metavar="FILE", help="text whose loss is recorded after each epoch")
     add("--checkpoint", metavar="FILE", help="save here after each epoch, and on Ctrl-C or SIGTERM")
     add("--checkpoint-seconds", metavar="N", type=float, help="and this often (default: 600)")
@@ -184,6 +187,8 @@ def _check_arguments(args: argparse.Namespace) -> None:
                 raise ValueError(f"{_flag(name)} does not fit {other}")
             needed = next(f for f, kind in _OTHER_MODELS.items() if name in kind._SETTINGS.types())
             raise ValueError(f"{_flag(name)} needs {needed}")
+    if args.pretrained is not None and args.glove:
+        raise ValueError("--pretrained does not fit --glove")
     if args.checkpoint is None and (args.resume or args.checkpoint_seconds is not None):
         raise ValueError("--resume and --checkpoint-seconds need --checkpoint FILE")
     if args.json and args.output == STANDARD:
@@ -197,11 +202,11 @@ def _check_arguments(args: argparse.Namespace) -> None:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    check_output(args.output, *args.corpus, args.held_out, binary=True)
+    check_output(args.output, *args.corpus, args.held_out, args.pretrained, binary=True)
     if args.checkpoint == STANDARD:
         raise ValueError("--checkpoint must be a file, not -")
     if args.checkpoint is not None:
-        check_output(args.checkpoint, *args.corpus, args.held_out, args.output)
+        check_output(args.checkpoint, *args.corpus, args.held_out, args.pretrained, args.output)
         if os.path.exists(os.path.expanduser(args.checkpoint)) and not args.resume:
             raise ValueError(f"{args.checkpoint} exists: add --resume to go on, or remove it")
 
@@ -211,8 +216,11 @@ def _model(args: argparse.Namespace) -> Any:
     progress = False if args.quiet else None
     kind = _OTHER_MODELS.get(_other_model(args), Word2Rate)
     if not args.resume:
-        return kind(**given, progress=progress)
+        start = {} if args.pretrained is None else {"pretrained": args.pretrained}
+        return kind(**given, **start, progress=progress)
     model = kind.load(args.checkpoint)
+    if args.pretrained is not None and not model._state.start:  # else it holds them itself
+        raise ValueError(f"{args.checkpoint} began without --pretrained, and cannot take it now")
     model.progress = progress
     asked = replace(model.settings, **given)
     for name, value in given.items():

@@ -30,7 +30,7 @@ class Doc2Rate(CorpusModel[State]):
 
     `documents` is an iterable of strings, token lists or `TaggedDocument`s, a file with a document
     a line, or a folder with a document a file. The constructor never trains: call `train()`.
-    See docs/documents.md.
+    See docs/documents.md, and for `pretrained` and `freeze` docs/pretrained.md.
     """
 
     _KIND = "documents"
@@ -45,7 +45,9 @@ class Doc2Rate(CorpusModel[State]):
         documents: Any = None,
         *,
         corpus_file: FilePath | None = None,
-        vector_size: int = 256,
+        pretrained: Any = None,
+        freeze: bool = False,
+        vector_size: int | None = None,
         min_count: int = 1,
         max_final_vocab: int | None = None,
         max_vocab_size: int | None = None,
@@ -200,7 +202,8 @@ class Doc2Rate(CorpusModel[State]):
 
     def _new_state(self, corpus: Corpus) -> State:
         assert isinstance(corpus, Collection)
-        return State.of(corpus, self._vocabulary(corpus), self.settings)
+        vocabulary = self._vocabulary(corpus)
+        return State.of(corpus, vocabulary, self.settings, self._new_start(vocabulary))
 
     def _stored_state(self, stored: Stored) -> State:
         return State.from_stored(stored, self.settings)

@@ -25,18 +25,23 @@ _TEXTS_AT_ONCE, _SCORES_AT_ONCE = 2048, 1 << 23
 _SAMPLE_STEP = 32
 
 
-def count_texts(state: State, texts: list[Any], first_row: int) -> tuple["csr_matrix", int]:
-    """A row of word counts for each text, and the number of tokens, known or not. An unknown form
-    of a known word counts as that word."""
+def count_texts(
+    state: State, texts: list[Any], first_row: int
+) -> tuple["csr_matrix", int, np.ndarray | None]:
+    """A row of word counts for each text, the number of tokens, known or not, and what pretrained
+    vectors add for unknown words. An unknown form of a known word counts as that word."""
     texts = [list(text) if isinstance(text, Iterator) else text for text in map(words_of, texts)]
     families, splitter = state.families, state.settings.splitter
     ids, offsets = state.vocabulary.encode(texts, splitter, first_row)
-    unknown = np.flatnonzero(ids < 0)
+    unknown, parts, others = np.flatnonzero(ids < 0), state.readout.parts, {}
     for row in np.unique(offsets.searchsorted(unknown, "right") - 1).tolist():
         text, own = texts[row], ids[offsets[row] : offsets[row + 1]]
         tokens = tokenize(text, splitter) if isinstance(text, str) else list(text)
         own[own < 0] = [families.relative(tokens[place]) for place in np.flatnonzero(own < 0)]
-    return count_runs(families.without_punctuation(ids), offsets, len(families.of_word)), len(ids)
+        if parts:
+            others[row] = [tokens[place] for place in np.flatnonzero(own < 0)]
+    counts = count_runs(families.without_punctuation(ids), offsets, len(families.of_word))
+    return counts, len(ids), parts.sums_of(others, len(texts)) if parts else None
 
 
 def embed_texts(state: State, texts: list[Any]) -> np.ndarray:
@@ -45,8 +50,8 @@ def embed_texts(state: State, texts: list[Any]) -> np.ndarray:
     token_counts = []
 
     def fill(start: int) -> None:
-        counts, tokens = count_texts(state, texts[start : start + _TEXTS_AT_ONCE], start)
-        vectors[start : start + _TEXTS_AT_ONCE] = _pooled(counts, words)
+        counts, tokens, more = count_texts(state, texts[start : start + _TEXTS_AT_ONCE], start)
+        vectors[start : start + _TEXTS_AT_ONCE] = _pooled(counts, words, more)
         token_counts.append(tokens)
 
     for_each(fill, range(0, len(texts), _TEXTS_AT_ONCE), state.settings.threads)
@@ -58,12 +63,12 @@ def embed_texts(state: State, texts: list[Any]) -> np.ndarray:
     return vectors
 
 
-def _pooled(counts: "csr_matrix", words: Table) -> np.ndarray:
+def _pooled(counts: "csr_matrix", words: Table, more: np.ndarray | None) -> np.ndarray:
     """Of quantised vectors, only those of the texts' words are widened."""
     if isinstance(words, np.ndarray):
-        return pooled(counts, words)
+        return pooled(counts, words, more)
     used, columns = np.unique(counts.indices, return_inverse=True)
-    return pooled(sparse_rows(counts.data, columns, counts.indptr, len(used)), words[used])
+    return pooled(sparse_rows(counts.data, columns, counts.indptr, len(used)), words[used], more)
 
 
 def search_for(state: State, queries: list[Any], topn: int, by: str) -> list[Hits]:
@@ -92,15 +97,15 @@ def _scores(state: State, queries: list[Any], by: str) -> Iterator[np.ndarray | 
     """For each query, every document's score, or None if it has no known word."""
     step = max(1, min(_TEXTS_AT_ONCE, _SCORES_AT_ONCE // len(state.keys)))
     for start in range(0, len(queries), step):
-        counts, _ = count_texts(state, queries[start : start + step], start)
+        counts, _, more = count_texts(state, queries[start : start + step], start)
         if by != "words":
-            cosines = dot_rows(_pooled(counts, state.word_vectors), state.readout.vectors)
+            cosines = dot_rows(_pooled(counts, state.word_vectors, more), state.readout.vectors)
             if state.readout.scales is not None:
                 cosines *= state.readout.scales
         for row in range(counts.shape[0]):
             own = slice(*counts.indptr[row : row + 2])
             words = counts.indices[own]
-            if not len(words):
+            if not (len(words) or (by != "words" and more is not None and more[row].any())):
                 yield None
             elif by == "vectors":
                 yield cosines[row]
@@ -108,7 +113,8 @@ def _scores(state: State, queries: list[Any], by: str) -> Iterator[np.ndarray | 
                 scores = state.index.bm25(words, counts.data[own], state.families)
                 if by == "both":
                     scores = _joined(cosines[row], scores, state.recipe.vector_share)
-                _put_first(scores, state.index.holding_all(words))
+                if len(words):
+                    _put_first(scores, state.index.holding_all(words))
                 yield scores
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..training.settings import CorpusSettings
-from ..util.checks import flag, real, whole
+from ..util.checks import flag, real
 
 MAX_VECTOR_SIZE = 4096  # the read-out decomposes a square matrix of this side
 
@@ -18,13 +18,15 @@ class DocumentSettings(CorpusSettings):
     stems: bool
     mute_function_words: bool
     per_file: bool | None
+    freeze: bool = False
 
     def __post_init__(self) -> None:
         epochs = self.epochs
         super().__post_init__()
         if epochs is None:
             self._set("epochs", None)
-        self._set("vector_size", whole("vector_size", self.vector_size, 2, MAX_VECTOR_SIZE))
+        self._whole("vector_size", 256, 2, MAX_VECTOR_SIZE)
+        self._set("freeze", flag("freeze", self.freeze))
         if self.alpha is not None:
             self._set("alpha", real("alpha", self.alpha, 0, 1000, above=True))
         self._set("stems", flag("stems", self.stems))

@@ -15,6 +15,7 @@ from ..text.corpus import Corpus
 from ..text.tokens import stored_tokens, token_tensors
 from ..text.vocabulary import Vocabulary
 from ..training.schedule import fingerprint
+from ..training.start import Start
 from ..training.state import CorpusState
 from ..util.checks import whole
 from ..util.resources import require_memory
@@ -26,6 +27,7 @@ from .index import Index
 from .reading import Collection, Key
 from .recipe import Recipe, recipe_for
 from .settings import DocumentSettings
+from .started import Parts, start_rows
 from .weights import Weights, content_shares, pooled, whiten
 
 if TYPE_CHECKING:
@@ -39,10 +41,13 @@ class Readout:
     wv: KeyedVectors
     dv: KeyedVectors
     vectors: np.ndarray  # dv's, which edits to dv do not reach
+    parts: Parts | None  # with pretrained vectors, what texts are sums of
 
     @classmethod
-    def of(cls, wv: KeyedVectors, keys: list[Key], vectors: np.ndarray) -> "Readout":
-        return cls(wv, KeyedVectors._from_arrays(list(keys), vectors), vectors)
+    def of(
+        cls, wv: KeyedVectors, keys: list[Key], vectors: np.ndarray, parts: Parts | None = None
+    ) -> "Readout":
+        return cls(wv, KeyedVectors._from_arrays(list(keys), vectors), vectors, parts)
 
     @cached_property
     def scales(self) -> np.ndarray | None:
@@ -52,7 +57,8 @@ class Readout:
     def tensors(self) -> dict[str, np.ndarray]:
         if self.dv._edits:
             warn("edits to model.dv are not saved with the model: save them with model.dv.save")
-        return self.wv._tensors() | {"document_vectors": self.vectors}
+        parts = self.parts.tensors() if self.parts else {}
+        return self.wv._tensors() | parts | {"document_vectors": self.vectors}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -67,7 +73,11 @@ class State(CorpusState[Readout]):
 
     @classmethod
     def of(
-        cls, collection: Collection, vocabulary: Vocabulary, settings: DocumentSettings
+        cls,
+        collection: Collection,
+        vocabulary: Vocabulary,
+        settings: DocumentSettings,
+        start: Start | None,
     ) -> "State":
         endings = common_endings(vocabulary.words) if settings.stems else None
         families = Families({}, np.zeros(0, np.int32), endings).extended(vocabulary.index)
@@ -84,9 +94,10 @@ class State(CorpusState[Readout]):
             weights.importance *= shares**recipe.muting
         columns = _word_columns(collection, vocabulary, families)
         keys, counts = collection.keyed_counts(columns, len(vocabulary))
-        return cls(
+        state = cls(
             settings=settings,
             vocabulary=vocabulary,
+            start=start,
             recipe=recipe,
             families=families,
             weights=weights,
@@ -96,6 +107,9 @@ class State(CorpusState[Readout]):
             corpus_count=collection.sentence_count,
             corpus_total_words=collection.token_count,
         )
+        if start:
+            start_rows(state, passages, 0)
+        return state
 
     def extended(self, collection: Collection) -> "State":
         """A new state with more documents. Every vector of this one stays as it is."""
@@ -119,11 +133,9 @@ class State(CorpusState[Readout]):
         seed = [self.settings.seed, known]
         weights = self.weights.joined(Weights.start(spread[known:], total, size, self.recipe, seed))
 
-        words = self._with_new_words(weights, families)
-        wv = KeyedVectors._from_arrays(list(vocabulary.words), words, vocabulary.counts)
-        vectors = np.concatenate([self.readout.vectors, pooled(counts, words)])
-        return replace(
+        grown = replace(
             self,
+            start=self.start and self.start.extended(vocabulary),
             vocabulary=vocabulary,
             families=families,
             weights=weights,
@@ -131,8 +143,18 @@ class State(CorpusState[Readout]):
             index=self.index.extended(counts),
             origin=None,
             history=list(self.history),
-            cached_readout=Readout.of(wv, self.keys + keys, vectors),
         )
+        if self.start:
+            start_rows(grown, passages, known)
+        words = self._with_new_words(weights, families)
+        if parts := self.readout.parts:
+            parts = parts.extended(grown, words)
+            wv = parts.wv
+        else:
+            wv = KeyedVectors._from_arrays(list(vocabulary.words), words, vocabulary.counts)
+        vectors = np.concatenate([self.readout.vectors, pooled(counts, words)])
+        grown.cached_readout = Readout.of(wv, grown.keys, vectors, parts)
+        return grown
 
     def _with_new_words(self, weights: Weights, families: Families) -> np.ndarray:
         """A new form takes its family's vector, and any other word an untrained one."""
@@ -144,6 +166,8 @@ class State(CorpusState[Readout]):
 
     @property
     def word_vectors(self) -> Any:
+        if parts := self.readout.parts:
+            return parts.words
         return self.readout.wv._table(slice(len(self.vocabulary)))
 
     def compacted(self, max_words: int | None) -> "State":
@@ -154,13 +178,16 @@ class State(CorpusState[Readout]):
         vectors = quantise(self.readout.vectors, DOCUMENT_BITS)
         if self.readout.dv._edits:
             warn("edits to model.dv are not kept in the compact model")
+        if parts := self.readout.parts:
+            parts = replace(parts, wv=wv, words=quantise(parts.words, WORD_BITS, kept))
         return replace(
             self,
+            start=self.start and self.start.without_tables(),
             vocabulary=vocabulary,
             families=Families(vocabulary.index, of_word, self.families.endings),
             weights=_without_rows(self.weights.importance[used]),
             index=self.index.compacted(kept),
-            cached_readout=Readout.of(wv, self.keys, vectors),
+            cached_readout=Readout.of(wv, self.keys, vectors, parts),
             trained=True,
         )
 
@@ -168,13 +195,19 @@ class State(CorpusState[Readout]):
         words = self.weights.word_vectors(self.families.of_word, self.settings.vector_size)
         vectors = pooled(self.index.by_word().T.tocsr(), words)
         whiten(words, vectors, self.recipe.whitening)
+        if self.start:
+            parts = Parts.of(self, words)
+            return Readout.of(parts.wv, self.keys, vectors, parts)
         wv = KeyedVectors._from_arrays(list(self.vocabulary.words), words, self.vocabulary.counts)
         return Readout.of(wv, self.keys, vectors)
 
     def stored_readout(self, stored: Stored) -> Readout:
         shape = len(self.keys), self.settings.vector_size
         vectors = stored.tensor("document_vectors", np.float32, shape)
-        return Readout.of(KeyedVectors._from_stored(stored), self.keys, vectors)
+        wv, parts = KeyedVectors._from_stored(stored), None
+        if "start" in stored.metadata:
+            parts = Parts.from_stored(stored, wv, len(self.vocabulary))
+        return Readout.of(wv, self.keys, vectors, parts)
 
     def own_contents(self) -> Contents:
         metadata = {

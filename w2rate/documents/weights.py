@@ -87,10 +87,14 @@ def content_shares(uses: np.ndarray, closings: np.ndarray) -> np.ndarray:
     return np.asarray(np.clip(rates, LEAST_CLOSING, 1))
 
 
-def pooled(counts: "csr_matrix", word_vectors: np.ndarray) -> np.ndarray:
-    """Each document's sum of (1 + log count) * word vector, at length 1."""
+def pooled(
+    counts: "csr_matrix", word_vectors: np.ndarray, more: np.ndarray | None = None
+) -> np.ndarray:
+    """Each document's sum of (1 + log count) * word vector, and `more`, at length 1."""
     damped = 1 + np.log(counts.data, dtype=np.float32)
     sums = sparse_rows(damped, counts.indices, counts.indptr, len(word_vectors)) @ word_vectors
+    if more is not None:
+        sums += more
     return with_length(sums, out=sums)
 
 

@@ -95,7 +95,7 @@ class Readout:
     def bag_vectors(self) -> np.ndarray:
         """What each word adds to a bag. It is padded."""
         subwords = self.wv._subwords
-        if subwords is None or subwords.offset is None:
+        if subwords is None or subwords.offset is None or not self._settings.bucket:
             assert self._weights.vectors is not None
             return self._weights.vectors
         edits, cached = self.wv._edits, self._uncentred

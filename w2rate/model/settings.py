@@ -74,9 +74,10 @@ class Settings(CorpusSettings):
     epochs: int = None  # type: ignore[assignment]
     dropout: float | None = None
     count_weight: float | None = None
+    freeze: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("sg", "hs", "split", "asymmetric"):
+        for name in ("sg", "hs", "split", "asymmetric", "freeze"):
             self._set(name, flag(name, getattr(self, name)))
         self._check_subwords()
         if self.mode is None:
@@ -106,6 +107,18 @@ class Settings(CorpusSettings):
         bag, chain = self.parts
         tuning = chain.tuning if chain else {}
         return recipe_for(bool(bag), tuning, sg=self.sg, subwords=bool(self.max_n))
+
+    def check_for_pretrained(self) -> None:
+        if not self.parts[0]:
+            raise ValueError(
+                f"pretrained vectors start an additive part, and mode={self.mode!r} has none: use "
+                f"a mode such as {DEFAULT_MODE!r} or 'fos', or leave pretrained out"
+            )
+        self._refuse(
+            ("max_n",),
+            "with pretrained=, unseen words get their vectors from its n-grams, if it has any. "
+            "Leave min_n and max_n out",
+        )
 
     def _refuse(self, names: tuple[str, ...], reason: str) -> None:
         for name in names:

@@ -8,12 +8,14 @@ import numpy as np
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
 from ..text.vocabulary import Vocabulary
+from ..training.start import Start
 from ..training.state import CorpusState
 from ..vectors.keyed import KeyedVectors
 from .compact import CompactReadout, CompactWeights
 from .constants import Constants
 from .readout import Readout, peak_bytes, read_out
 from .settings import Settings
+from .started import in_given_space, start_rows
 from .weights import Weights, initial_weights
 
 
@@ -24,10 +26,17 @@ class State(CorpusState[Readout]):
     weights: Weights
 
     @classmethod
-    def new(cls, settings: Settings, vocabulary: Vocabulary, old: "State | None") -> "State":
+    def new(
+        cls,
+        settings: Settings,
+        vocabulary: Vocabulary,
+        old: "State | None",
+        start: Start | None = None,
+    ) -> "State":
         """With what `old` has learned, if the vocabulary extends its own."""
-        return cls(
+        state = cls(
             settings=settings,
+            start=start,
             constants=old.constants if old else Constants.for_new_model(settings),
             vocabulary=vocabulary,
             weights=initial_weights(
@@ -37,6 +46,9 @@ class State(CorpusState[Readout]):
                 peak_bytes(settings, len(vocabulary)),
             ),
         )
+        if start:
+            start_rows(state.weights, start, len(old.vocabulary) if old else 0)
+        return state
 
     @classmethod
     def from_stored(cls, stored: Stored, settings: Settings) -> "State":
@@ -56,11 +68,15 @@ class State(CorpusState[Readout]):
         readout, (kept, vocabulary, wv) = self.readout, self.kept_words(max_words)
         weights = CompactWeights.of(self.weights, readout, kept)
         small = replace(self, vocabulary=vocabulary, weights=weights, trained=True, running=False)
+        small.start = self.start and self.start.without_tables()
         small.cached_readout = small._readout_of(wv, readout.common)
         return small
 
     def read_out(self) -> Readout:
-        return read_out(self.settings, self.constants, self.vocabulary, self.weights)
+        readout = read_out(self.settings, self.constants, self.vocabulary, self.weights)
+        if self.start:
+            readout.wv, readout.common = in_given_space(self, readout.wv)
+        return readout
 
     def stored_readout(self, stored: Stored) -> Readout:
         settings, size = self.settings, self.settings.vector_size
@@ -68,7 +84,8 @@ class State(CorpusState[Readout]):
         lengths = (
             stored.tensors["ngram_range"].tolist() if "ngram_range" in stored.tensors else None
         )
-        if lengths != ([settings.min_n, settings.max_n] if settings.bucket else None):
+        own = [settings.min_n, settings.max_n] if settings.bucket else None
+        if lengths != own and (own or "start" not in stored.metadata):
             raise stored.damaged("its n-gram lengths do not fit its settings")
         if settings.bucket:
             stored.tensor("ngram_offset", np.float32, (size,))

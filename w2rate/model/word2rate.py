@@ -35,6 +35,8 @@ class Word2Rate(CorpusModel[State | ForwardState]):
     `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
     sentence a line. The constructor never trains: call `train()`. A setting left at None takes
     the mode's tuned default, and can be read back as an attribute. See docs/api.md.
+
+    `pretrained` is word vectors to start from, which `freeze` keeps fixed: see docs/pretrained.md.
     """
 
     _KIND = "word2rate"
@@ -58,6 +60,8 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         sentences: Any = None,
         *,
         corpus_file: FilePath | None = None,
+        pretrained: Any = None,
+        freeze: bool = False,
         mode: str | None = None,
         vector_size: int | None = None,
         window: int | None = None,
@@ -337,7 +341,10 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         if self.settings.is_forward:
             state: State | ForwardState = ForwardState.new(self.settings, vocabulary, corpus, old)
         else:
-            state = State.new(self.settings, vocabulary, old)
+            start = (
+                old.start and old.start.extended(vocabulary) if old else self._new_start(vocabulary)
+            )
+            state = State.new(self.settings, vocabulary, old, start)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
         if old:
             state.history, state.trained = old.history, old.trained

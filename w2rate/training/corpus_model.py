@@ -19,6 +19,7 @@ from ..text.symptoms import look_at_corpus
 from ..text.vocabulary import Vocabulary
 from ..util.checks import flag, real
 from ..util.foreign import advice_on
+from ..vectors.given import given_vectors
 from ..vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
 from . import guards
 from .callbacks import checked_callbacks, notify
@@ -28,6 +29,7 @@ from .lifecycle import Model
 from .loop import Job, Run
 from .schedule import Epoch, Schedule, fingerprint, renew_fingerprint
 from .settings import CorpusSettings
+from .start import Start
 from .state import CorpusState
 from .untrained import vocabulary_only
 
@@ -68,6 +70,7 @@ class CorpusModel(Model, Generic[S]):
 
     settings: Any
     _state: S | None = None
+    _given: KeyedVectors | None = None  # pretrained vectors, until a trained state holds them
     _source: Any = None
     _corpus: Corpus | None = None
     _callbacks: tuple[Any, ...] = ()
@@ -97,8 +100,34 @@ class CorpusModel(Model, Generic[S]):
 
     def _configure(self, arguments: dict[str, Any]) -> None:
         """The body of a constructor, given its `locals()`."""
-        self.settings = self._SETTINGS(**{name: arguments[name] for name in self._SETTINGS.types()})
+        chosen = {name: arguments[name] for name in self._SETTINGS.types()}
+        self.settings = self._SETTINGS(**chosen)
         self.callbacks, self.progress = arguments["callbacks"], arguments["progress"]
+        if arguments.get("pretrained") is not None:
+            self._take_pretrained(arguments["pretrained"], chosen)
+        elif chosen.get("freeze"):
+            raise ValueError(
+                "freeze=True keeps pretrained vectors as they are: give pretrained= too"
+            )
+
+    def _take_pretrained(self, pretrained: Any, chosen: dict[str, Any]) -> None:
+        self.settings.check_for_pretrained()
+        self._given = given_vectors(pretrained)
+        size = self._given.vector_size
+        if chosen["vector_size"] not in (None, size):
+            raise ValueError(
+                f"vector_size={chosen['vector_size']} does not fit the pretrained vectors, which "
+                f"have {size} numbers: leave it out"
+            )
+        chosen["vector_size"] = size
+        self.settings = self._SETTINGS(**chosen)
+
+    def _new_start(self, vocabulary: Vocabulary) -> Start | None:
+        """For a new state. Once there is one, it holds the given vectors."""
+        state, given = self._state, self._given
+        if given is None and state and state.start:
+            given = state.start.given(state.vocabulary)
+        return None if given is None else Start.of(given, vocabulary)
 
     # Training
 
@@ -144,6 +173,8 @@ class CorpusModel(Model, Generic[S]):
         finally:
             if not (state.trained or state.divergence):
                 self._state = earlier
+            else:
+                vars(self).pop("_given", None)
         return self
 
     def _check_request(self, request: Request) -> None:

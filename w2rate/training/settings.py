@@ -62,6 +62,9 @@ class CorpusSettings:
         options = {name: getattr(self, name) for name in named}
         return options | {"tokenizer": self.splitter, "workers": self.threads}
 
+    def check_for_pretrained(self) -> None:
+        """Refuse what cannot start from given vectors."""
+
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -12,6 +12,7 @@ from ..text.vocabulary import Vocabulary
 from ..util.checks import whole
 from ..vectors.keyed import KeyedVectors
 from .schedule import Epoch, Schedule, checked_record
+from .start import Start
 
 
 @dataclass(eq=False, kw_only=True)
@@ -53,6 +54,7 @@ class CorpusState(RunState, Generic[R]):
 
     settings: Any
     vocabulary: Vocabulary
+    start: Start | None = None  # the pretrained vectors
     corpus_count: int = 0  # of the latest corpus
     corpus_total_words: int = 0
     cached_readout: R | None = None  # dropped whenever the weights have changed
@@ -114,6 +116,9 @@ class CorpusState(RunState, Generic[R]):
         tensors |= self.vocabulary.tensors()
         if self.trained and not self.divergence and (read_out or self.cached_readout):
             tensors |= self.readout.tensors()
+        if self.start:
+            about, given = self.start.contents("vectors" in tensors and not self.wv_edits)
+            metadata, tensors = metadata | about, tensors | given
         return metadata | {
             "settings": self.settings.as_dict(),
             "trained": self.trained,
@@ -128,6 +133,8 @@ class CorpusState(RunState, Generic[R]):
     def file_bytes(self) -> int:
         """About what a file of the trained model takes. It needs no read-out."""
         tensors = self.own_contents()[1] | self.vocabulary.tensors()
+        if self.start:
+            tensors |= self.start.contents(others_in_wv=False)[1]
         word_vectors = len(self.vocabulary) * (4 * self.settings.vector_size + 8)
         return int(word_vectors + sum(tensor.nbytes for tensor in tensors.values()))
 
@@ -149,3 +156,8 @@ class CorpusState(RunState, Generic[R]):
             stored.tensor("vectors", np.float32, (None, self.settings.vector_size))
             self.cached_readout = self.stored_readout(stored)
             self.cached_readout.wv._edits = edits
+        if "start" in metadata:
+            wv = self.cached_readout.wv if self.cached_readout else None
+            self.start = Start.from_stored(
+                stored, len(self.vocabulary), self.settings.vector_size, wv
+            )

@@ -1,7 +1,7 @@
 """Turns the sentences of a query into ids, a batch at a time and on all threads."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +13,8 @@ from ...text.tokenizers import tokenize
 from ...text.tokens import Token
 from ...training.state import CorpusState
 from ...util.threads import for_each
+from ..readout import Readout
+from ..started import BagWords
 from ..state import State
 from ._chains import Chains
 
@@ -32,6 +34,7 @@ class Batch:
     offsets: np.ndarray
     known: np.ndarray  # a flag for each token
     token_offsets: np.ndarray
+    of_wv: "Batch | None" = None  # the same, with the pretrained words that only `wv` has
 
     @property
     def lengths(self) -> np.ndarray:
@@ -50,12 +53,38 @@ class Batch:
 
 
 def encode(state: CorpusState[Any], sentences: list[Any], first_row: int = 0) -> Batch:
-    if state.settings.bucket:  # unknown tokens will be looked up again, by position
+    if state.settings.bucket or state.start:  # unknown tokens will be looked up again, by position
         sentences = [_rereadable(sentence) for sentence in sentences]
     ids, offsets = state.vocabulary.encode(sentences, state.settings.splitter, first_row)
+    return _batch(sentences, ids, offsets)
+
+
+def _batch(sentences: list[Any], ids: np.ndarray, offsets: np.ndarray) -> Batch:
     known = ids >= 0
     known_before = np.concatenate([np.zeros(1, np.int64), np.cumsum(known, dtype=np.int64)])
     return Batch(sentences, ids[known], known_before[offsets], known, offsets)
+
+
+def with_given_words(state: Any, batch: Batch) -> Batch:
+    if not state.start or batch.known.all():
+        return batch
+    tokens, finder = batch.unknown_tokens(state.settings.splitter)[0], kept(state, BagWords).finder
+    ids = np.empty(len(batch.known), np.int32)
+    ids[batch.known], ids[~batch.known] = batch.ids, [finder.row(token) for token in tokens]
+    return replace(batch, of_wv=_batch(batch.sentences, ids, batch.token_offsets))
+
+
+def bag_weights(state: State) -> Readout | BagWords:
+    return kept(state, BagWords) if state.start else state.readout
+
+
+def kept(state: State, make: Callable[[State], T]) -> T:
+    """`make(state)`, which is made again only if the read-out is new or `wv` was edited."""
+    readout = state.readout
+    edits, made = readout.compiled.get(make, (None, None))
+    if edits != readout.wv._edits:
+        _, made = readout.compiled[make] = readout.wv._edits, make(state)
+    return made
 
 
 def chains_of(state: State, targets: np.ndarray | None = None) -> Chains:
@@ -70,12 +99,8 @@ def single(state: State, sentence: Any, make: Callable[[State], T]) -> tuple[T, 
     whose set-up costs many times what its words do."""
     if type(sentence) is not str or len(sentence) > _SINGLE_LENGTH:
         return None
-    readout = state.readout
-    edits, compiled = readout.compiled.get(make, (None, None))
-    if edits != readout.wv._edits:
-        _, compiled = readout.compiled[make] = readout.wv._edits, make(state)
     try:
-        return compiled, state.vocabulary.encode_one(sentence, state.settings.splitter)
+        return kept(state, make), state.vocabulary.encode_one(sentence, state.settings.splitter)
     except UnicodeEncodeError:  # a batch explains it
         return None
 
@@ -86,14 +111,16 @@ def map_batches(
     work: Callable[[Batch], np.ndarray],
     size: int,
     quiet: bool = False,
+    given_words: bool = False,
 ) -> np.ndarray:
     """`work`'s row for each sentence, or the row alone for one string."""
     any_known: list[bool] = []  # of each batch that has tokens
 
     def run(some: list[Any], first_row: int = 0) -> np.ndarray:
         batch = encode(state, some, first_row)
+        batch = with_given_words(state, batch) if given_words else batch
         if len(batch.known):
-            any_known.append(len(batch.ids) > 0)
+            any_known.append(len((batch.of_wv or batch).ids) > 0)
         with np.errstate(over="ignore", invalid="ignore"):
             return require_finite(state, work(batch), batch.lengths)
 
@@ -107,7 +134,8 @@ def map_batches(
             result[start : start + size] = run(rows[start : start + size], start)
 
         for_each(fill, range(0, len(rows), size), state.settings.threads)
-    if not quiet and any_known and not any(any_known) and not state.settings.bucket:
+    has_ngrams = state.settings.bucket or (given_words and state.readout.wv._subwords)
+    if not quiet and any_known and not any(any_known) and not has_ngrams:
         warn(
             "the model knows none of these words, so the result says nothing about them. Give "
             "text in the case, and with the tokens, that it was trained on."

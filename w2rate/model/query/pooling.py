@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from ...files.quantised import Table
+from ...util.lengths import with_length
 from ..constants import POOLINGS
 from ..state import State
 from ._blend import Blender
 from ._embed import sum_rows
-from .batches import Batch, Sentence, chains_of, map_batches, single
+from .batches import Batch, Sentence, bag_weights, chains_of, map_batches, single
 
 Pooling = str | Sequence[str] | None
 Parts = dict[str, np.ndarray]
@@ -29,8 +30,8 @@ def embed(
     is_blend = pooling is None and not leave_out and state.constants.pooling == "blend"
     if is_blend and (one := single(state, sentences, _blender)):
         blender, ids = one
-        # With subwords, unknown words have vectors too.
-        needs_batch = state.settings.bucket and ids.min(initial=0) < 0
+        # With subwords or pretrained vectors, unknown words have vectors too.
+        needs_batch = (state.settings.bucket or state.start) and ids.min(initial=0) < 0
         if not needs_batch and (row := blender.row(ids)) is not None:
             return row
     names = pooling_names(state.constants.pooling if pooling is None else pooling)
@@ -45,7 +46,7 @@ def embed(
         parts = [part for name, part in named if name not in leave_out]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
-    return map_batches(state, sentences, work, BATCH_SENTENCES, quiet)
+    return map_batches(state, sentences, work, BATCH_SENTENCES, quiet, given_words=True)
 
 
 def pooling_names(pooling: str | Sequence[str]) -> tuple[str, ...]:
@@ -55,19 +56,20 @@ def pooling_names(pooling: str | Sequence[str]) -> tuple[str, ...]:
     return names
 
 
-def _blender(state: State) -> Blender:
+def _blender(state: State, with_bag: bool = True, with_chains: bool = True) -> Blender:
     layout, readout, bag = state.weights.layout, state.readout, None
-    if layout.bag:
+    if layout.bag and with_bag:
         wv, peaks = readout.wv, int(state.constants.peak_share * layout.bag_size)
+        weights = bag_weights(state)
         bag = (
             wv._table(),
-            readout.word_weights,
+            weights.word_weights,
             readout.common,
             wv._scales,
-            readout.peak_weights,
+            weights.peak_weights,
             peaks,
         )
-    chains = chains_of(state, readout.targets) if layout.chain else None
+    chains = chains_of(state, readout.targets) if layout.chain and with_chains else None
     return Blender(vars(state.constants), bag, chains)
 
 
@@ -75,13 +77,15 @@ class _Pools:
     """One batch's poolings, each as named parts: the bag's, then the chains'."""
 
     def __init__(self, state: State, batch: Batch) -> None:
-        self.state, self.batch = state, batch
+        self.state, self.batch, self.words = state, batch, batch.of_wv or batch
         self.layout, self.readout = state.weights.layout, state.readout
         self.chain_shape = (len(batch.sentences), self.layout.directions * self.layout.chain_size)
 
     def final(self) -> Parts:
         parts, layout, readout = {}, self.layout, self.readout
-        if layout.bag:
+        if self.state.start:  # most given words have no context vector
+            parts["words"], _ = self._bag(readout.wv._table(), centred=True)
+        elif layout.bag:
             parts["words"], _ = self._bag(readout.bag_vectors, centred=False)
         if layout.chain:
             states = chains_of(self.state).final(self.batch.ids, self.batch.offsets)
@@ -100,20 +104,34 @@ class _Pools:
         return {"fits": self._chain[:, 1]}
 
     def blend(self) -> Parts:
-        blender, unknown = _blender(self.state), self._unknown_words(centred=True)
-        rows = blender.rows(self.batch.ids, self.batch.offsets, unknown[0] if unknown else None)
+        state, unknown = (
+            self.state,
+            self._unknown_words(centred=True, as_directions=bool(self.state.start)),
+        )
+        extras = unknown[0] if unknown else None
+        if self.words is self.batch or not self.layout.chain:
+            return self._blended(_blender(state), self.words, extras)
+        bag = self._blended(_blender(state, with_chains=False), self.words, extras)
+        return bag | self._blended(_blender(state, with_bag=False), self.batch, None)
+
+    @staticmethod
+    def _blended(blender: Blender, batch: Batch, extras: np.ndarray | None) -> Parts:
+        rows = blender.rows(batch.ids, batch.offsets, extras)
         return {name: rows[:, columns] for name, columns in blender.parts.items()}
 
     def _bag(self, table: Table, centred: bool) -> tuple[np.ndarray, np.ndarray]:
         """Sums of word vectors, and the number of words in each."""
-        batch, size = self.batch, self.layout.bag_size
-        sums = sum_rows(table, self.readout.even_weights, batch.ids, batch.offsets)[:, :size]
+        batch, size = self.words, self.layout.bag_size
+        ones = bag_weights(self.state).even_weights
+        sums = sum_rows(table, ones, batch.ids, batch.offsets)[:, :size]
         more, words = self._unknown_words(centred) or (0, 0)
         return sums + more, batch.lengths + words
 
-    def _unknown_words(self, centred: bool) -> tuple[np.ndarray, np.ndarray] | None:
+    def _unknown_words(
+        self, centred: bool, as_directions: bool = False
+    ) -> tuple[np.ndarray, np.ndarray] | None:
         """What subwords make of each sentence's unknown words: their sum, and their number."""
-        batch, size, subwords = self.batch, self.layout.bag_size, self.readout.wv._subwords
+        batch, size, subwords = self.words, self.layout.bag_size, self.readout.wv._subwords
         if subwords is None or batch.known.all():
             return None
         tokens, rows = batch.unknown_tokens(self.state.settings.splitter)
@@ -122,6 +140,7 @@ class _Pools:
             subwords.vectors(tokens, size)[covered],
             np.zeros((len(batch.sentences), size)),
         )
+        vectors = with_length(vectors) if as_directions else vectors
         np.add.at(sums, rows[covered], vectors if centred else vectors + subwords.offset)
         return sums, np.bincount(rows[covered], minlength=len(sums))
 

@@ -14,11 +14,13 @@ from .batches import (
     Batch,
     Guesses,
     Sentence,
+    bag_weights,
     chains_of,
     encode,
     map_batches,
     require_finite,
     single,
+    with_given_words,
 )
 
 BATCH_SENTENCES = 256
@@ -29,13 +31,14 @@ def embed_tokens(state: State, sentence: Sentence) -> np.ndarray:
     readout, layout = state.readout, state.weights.layout
     batch = encode(state, [sentence])
     size, tokens = state.settings.vector_size, len(batch.known)
-    own = np.zeros((tokens, size), np.float32)
-    own[batch.known] = readout.wv._table()[batch.ids]
+    words, own = with_given_words(state, batch).of_wv or batch, np.zeros((tokens, size), np.float32)
+    own[words.known] = readout.wv._table()[words.ids]
     if readout.wv._subwords is not None:
-        unknown, _ = batch.unknown_tokens(state.settings.splitter)
-        own[~batch.known] = readout.wv._subwords.vectors(unknown, size)
+        unknown, _ = words.unknown_tokens(state.settings.splitter)
+        unseen = readout.wv._subwords.vectors(unknown, size)
+        own[~words.known] = with_length(unseen) if state.start else unseen  # see BagWords
     weights = np.ones(tokens, np.float32)
-    weights[batch.known] = readout.word_weights[batch.ids]
+    weights[words.known] = bag_weights(state).word_weights[words.ids]
     positions = np.arange(tokens, dtype=np.int32)
     reach = 2 * state.settings.window
     around = expected_bags(own, weights, positions, reach, True, reach)
