@@ -1,0 +1,171 @@
+"""ELMo: vectors for words in their context, from a deep two-way language model."""
+
+import logging
+import math
+import sys
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from tqdm import tqdm
+
+from ..files.local import FilePath
+from ..files.tensor_file import Stored
+from ..text.corpus import Corpus
+from ..text.rows import listed_texts
+from ..training.corpus_model import CorpusModel, Request
+from ..training.guards import one_source
+from ..training.schedule import Schedule
+from ..util.checks import real, whole
+from ..util.progress import logger
+from . import backend, queries
+from .job import BatchJob
+from .queries import Layer
+from .settings import DEFAULT_ALPHA, ELMoSettings, default_epochs
+from .state import State
+
+_LONG_WAIT = 60  # seconds
+
+
+class ELMo(CorpusModel[State]):
+    """A small relative of the model of Peters et al. (2018), sized for CPUs.
+
+    `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
+    sentence a line. The constructor never trains: call `train()`. See docs/elmo.md.
+    """
+
+    _KIND = "elmo"
+    _SETTINGS = ELMoSettings
+    _ADJUSTABLE = ("alpha", "negative", *CorpusModel._ADJUSTABLE)
+    _LEARN_NEW_WORDS = "start afresh with fit(); until then, only their spelling is learned from"
+
+    settings: ELMoSettings
+
+    def __init__(
+        self,
+        sentences: Any = None,
+        *,
+        corpus_file: FilePath | None = None,
+        vector_size: int = 128,
+        hidden_size: int = 320,
+        layers: int = 2,
+        filters: int = 256,
+        negative: int = 512,
+        min_count: int = 3,
+        max_final_vocab: int | None = None,
+        max_vocab_size: int | None = None,
+        epochs: int | None = None,
+        alpha: float = DEFAULT_ALPHA,
+        workers: int | None = None,
+        seed: int = 1,
+        tokenizer: str = "whitespace",
+        encoding: str = "utf-8",
+        errors: str = "strict",
+        column: str | int | None = None,
+        callbacks: Iterable[Any] = (),
+        progress: bool | None = None,
+    ) -> None:
+        self._configure(locals())
+        self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
+
+    def train(
+        self,
+        sentences: Any = None,
+        *,
+        corpus_file: FilePath | None = None,
+        epochs: int | None = None,
+        start_alpha: float | None = None,
+        callbacks: Iterable[Any] | None = None,
+        checkpoint: FilePath | None = None,
+        checkpoint_seconds: float = 600,
+        resume: bool = False,
+    ) -> Self:
+        """Train from the present weights, on `sentences` or else on the last corpus given.
+
+        The arguments hold for this call only, and mean what they do in `Word2Rate.train`.
+        """
+        request = Request(
+            source=one_source(sentences=sentences, corpus_file=corpus_file),
+            epochs=epochs,
+            start_alpha=start_alpha,
+            callbacks=callbacks,
+            checkpoint=checkpoint,
+            checkpoint_seconds=checkpoint_seconds,
+            resume=resume,
+        )
+        with self._training():
+            return self._train(request)
+
+    def embed_tokens(self, sentence: Any, layer: Layer = None) -> np.ndarray:
+        """A float32 row for each token of a string or token list, known or not.
+
+        `layer` is 0 for the word alone, 1 and up for an LSTM's output, a weight for each layer,
+        None for their mean, or "all" for the layers end to end. A layer has `2 * vector_size`
+        numbers: the forward direction's, then the backward's.
+        """
+        return self.embed_tokens_many([sentence], layer)[0]
+
+    def embed_tokens_many(self, sentences: Iterable[Any], layer: Layer = None) -> list[np.ndarray]:
+        """`embed_tokens` of each sentence, several times as fast as a loop."""
+        return queries.embed_tokens(self._trained_state(), listed_texts(sentences)[0], layer)
+
+    def embed(self, sentences: Any, layer: Layer = None) -> np.ndarray:
+        """The mean of `embed_tokens` for each sentence, or one vector for one string."""
+        return queries.embed(self._trained_state(), sentences, layer)
+
+    def score(self, sentences: Any) -> Any:
+        """The mean over tokens and directions of log(P(word | context) / P(word)): higher is more
+        natural. An unknown token counts as 0. One string gives one float."""
+        return queries.score(self._trained_state(), sentences)
+
+    def surprise(self, sentences: Any) -> Any:
+        """For each sentence, an array of -log P, read forwards: a value for each token, then one
+        for the end. Unknown tokens share one probability. One string gives one array."""
+        return queries.surprise(self._trained_state(), sentences)
+
+    def __repr__(self) -> str:
+        status = f"{len(self._state.vocabulary):,} words, trained" if self._state else "not trained"
+        return f"ELMo<vector_size={self.settings.vector_size}, {status}>"
+
+    def _new_schedule(self, request: Request) -> Schedule:
+        """With 0 epochs, if the corpus is to decide."""
+        epochs = self.settings.epochs if request.epochs is None else request.epochs
+        alpha = self.settings.alpha if request.start_alpha is None else request.start_alpha
+        share = real("start_alpha", alpha, 0, above=True) / self.settings.alpha
+        return Schedule(0 if epochs is None else whole("epochs", epochs, 1), share, 0.0)
+
+    def _check_request(self, request: Request) -> None:
+        super()._check_request(request)
+        backend.load()  # before a long corpus is read
+
+    def _check_corpus(self, corpus: Corpus) -> None:
+        if 0 < corpus.token_count <= corpus.sentence_count:
+            raise ValueError(
+                "nothing to train on: no sentence has two words. Give a list of sentences, not of "
+                "words, and check that each is split at its spaces."
+            )
+
+    def _new_state(self, corpus: Corpus) -> State:
+        return State.new(self.settings, self._vocabulary(corpus), corpus)
+
+    def _stored_state(self, stored: Stored) -> State:
+        return State.from_stored(self.settings, stored)
+
+    def _job(self, state: State, corpus: Corpus, schedule: Schedule, request: Request) -> BatchJob:
+        schedule.epochs = schedule.epochs or default_epochs(corpus.token_count)
+        state.make_writable()
+        return BatchJob(state, corpus, self._announce)
+
+    def _announce(self, seconds: float) -> None:
+        """A long wait is told even with neither a log nor a terminal, as in a notebook."""
+        message = f"training will take about {_duration(seconds)}"
+        logger.info(message)
+        shown = self.progress or (self.progress is None and seconds >= _LONG_WAIT)
+        if shown and sys.stderr and not logger.isEnabledFor(logging.INFO):
+            tqdm.write(f"w2rate: {message}", sys.stderr)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{math.ceil(seconds)} s"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:,.1f} hours"

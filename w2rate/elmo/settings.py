@@ -1,0 +1,37 @@
+"""ELMo's settings, and the defaults that follow from the corpus."""
+
+from dataclasses import dataclass
+
+from ..training.settings import MAX_SIZE, CorpusSettings
+from ..util.checks import real, whole
+
+DEFAULT_ALPHA = 0.005
+MAX_LAYERS = 8
+# A run with no `epochs` reads about this many tokens, in whole epochs.
+_TOKENS_READ, _MOST_EPOCHS = 16_000_000, 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class ELMoSettings(CorpusSettings):
+    vector_size: int
+    hidden_size: int
+    layers: int
+    filters: int
+    negative: int
+    alpha: float
+    epochs: int | None  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        for name in ("vector_size", "hidden_size", "filters"):
+            self._set(name, whole(name, getattr(self, name), 2, MAX_SIZE))
+        self._set("layers", whole("layers", self.layers, 1, MAX_LAYERS))
+        self._set("negative", whole("negative", self.negative, 2, MAX_SIZE))
+        self._set("alpha", real("alpha", self.alpha, 0, above=True))
+        derived = self.epochs is None
+        super().__post_init__()
+        if derived:
+            self._set("epochs", None)
+
+
+def default_epochs(tokens: int) -> int:
+    return min(max(round(_TOKENS_READ / tokens), 1), _MOST_EPOCHS)
