@@ -163,7 +163,7 @@ def test_damaged_files_are_refused(name, tmp_path):
         (["a", "b"], None, "y is missing"),
         (["a", "b"], [0, "1"], "mix"),
         (["a", "b"], [0, np.nan], "label 1 is nan"),
-        (["a", "b"], [[0], [1]], "label 0 is a list"),
+        (["a", "b"], [[0], [[1]]], "label 1 is a list"),
         (["a", "b"], np.eye(2), "one dimension"),
         (["a", None], [0, 1], "row 1"),
         ({"a", "b"}, [0, 1], "not set"),

@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 
 from w2rate import TextClassifier
 from w2rate.classifier import fitted
+from w2rate.classifier._classify import Responder
+from w2rate.classifier._features import Lister
 
 WORDS = ["a", "b", "Café", "it's", "x,", "日本", "a-very-long-word-indeed", "\0", "!"]
 SPACES = [" ", " ", "  ", "\n", "\r\n", "\t", "\xa0", "\u2028", ""]
@@ -33,10 +35,22 @@ def classifier(classes=5, **settings):
 NEW = texts(300, 1, [*WORDS, "unknown"])
 
 
-@pytest.mark.parametrize("settings", [{}, {"bigrams": False}, {"tokenizer": "text"}])
-def test_one_string_gets_the_bits_that_it_gets_in_a_batch(settings):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"bigrams": False},
+        {"tokenizer": "text"},
+        {"tfidf": True},
+        {"min_n": 1, "max_n": 3, "tfidf": False},
+        {"min_n": 2, "max_n": 5, "tokenizer": "text"},
+    ],
+)
+@pytest.mark.parametrize("compact", [False, True])
+def test_one_string_gets_the_bits_that_it_gets_in_a_batch(settings, compact):
     model, edge = classifier(**settings), fitted._SHORT_TEXT
-    asked = [*NEW, "", "!" * edge, "!" * (edge + 1), "a b " * edge, np.str_("a b")]
+    model = model.compact(60) if compact else model
+    asked = [*NEW, "", "!" * edge, "!" * (edge + 1), "a b " * edge, "日" * edge, np.str_("a b")]
     chances, labels = model.predict_proba(asked), model.predict(asked)
     assert len(set(labels)) > 2
     assert_array_equal([model.predict_proba(text) for text in asked], chances, strict=True)
@@ -47,9 +61,10 @@ def test_one_string_gets_the_bits_that_it_gets_in_a_batch(settings):
 
 def test_a_short_string_needs_no_batch_unless_it_has_too_many_words(monkeypatch):
     model = classifier()
-    responder = model._state.network.responder(model._state.slots, 2)
-    assert responder.likeliest(np.zeros(2, np.int32)) is not None
-    assert responder.likeliest(np.zeros(3, np.int32)) is None
+    features = model._state.features
+    responder = Responder(model._state.network, features.room(5), Lister(features))
+    assert responder.likeliest(np.zeros(2, np.int32), b"") is not None
+    assert responder.likeliest(np.zeros(3, np.int32), b"") is None
     expected = model.predict_proba(["a b", ""])[0]
     monkeypatch.delattr(fitted.Fitted, "_filled")
     assert_array_equal(model.predict_proba("a b"), expected)

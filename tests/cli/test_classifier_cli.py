@@ -69,3 +69,31 @@ def test_tables_and_several_files(run, tmp_path):
 
 def test_a_stray_return_shifts_no_prediction(run):
     assert run("classify predict m.w2r -", "the\rvan\ncat\n")[1] == "__label__car\n__label__pet\n"
+
+
+def test_several_labels_with_another_prefix(run):
+    lines = "#pet #small the cat\n#car the van\n#small a flea\n" * 9
+    flags = "--multi-label --label-prefix # --min-n 2 --max-n 4 --class-weight balanced"
+    assert run(f"classify train - -o new.w2r -q --epochs 30 {flags}", lines)[0] == 0
+    out = run("classify predict new.w2r -", "the cat\n#pet vans\n")[1]
+    assert [sorted(line.split()) for line in out.splitlines()] == [["#pet", "#small"], ["#car"]]
+    assert run("classify predict new.w2r - --threshold 1", "van")[1] == "\n"
+    assert (
+        run("classify predict new.w2r - --threshold 0 -n 1 --label-prefix @", "van")[1] == "@car\n"
+    )
+    assert run("classify test new.w2r -", lines)[1] == "micro_f1 1.0000\n"
+    assert json.loads(run("classify test new.w2r - --threshold 0 --json", lines)[1]) == {
+        "micro_f1": pytest.approx(8 / 13)
+    }
+    assert "--multi-label" in run("classify test m.w2r train.txt --threshold 0.2")[2]
+
+
+def test_weights_and_given_vectors(run, tmp_path):
+    (tmp_path / "t.csv").write_text("text,label,weight\n" + "cat,pet,1\nvan,car,1\nvan,pet,0\n" * 9)
+    (tmp_path / "v.vec").write_text("3 2\ncat 1 0\ndog 1 0.1\nvan 0 1\n")
+    table = "t.csv --column text --label-column label --weight-column weight"
+    flags = '--pretrained v.vec --freeze --class-weight {"car":2}'
+    assert run(f"classify train {table} -o new.w2r -q --epochs 30 {flags}")[0] == 0
+    assert TextClassifier.load("new.w2r").class_weight == {"car": 2}
+    assert run("classify predict new.w2r -", "dog")[1] == "__label__pet\n"
+    assert run(f"classify test new.w2r {table}")[1] == "accuracy 1.0000\n"

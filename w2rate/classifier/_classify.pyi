@@ -1,39 +1,24 @@
+from enum import IntEnum
+
 import numpy as np
 
-def list_rows(
-    ids: np.ndarray, offsets: np.ndarray, slots: np.ndarray, free_row: int, rows: np.ndarray
-) -> int: ...
+from ._features import Lister
+from .features import Documents
+from .softmax import Lesson, Network
+
+class Loss(IntEnum):
+    SOFTMAX = 0
+    LOGISTIC = 1
+    HINGE = 2
 
 class Worker:
-    def __init__(
-        self,
-        table: np.ndarray,
-        output: np.ndarray,
-        rows: np.ndarray,
-        offsets: np.ndarray,
-        extras: np.ndarray,
-        longest: int,
-        bias_input: float,
-    ) -> None: ...
+    def __init__(self, network: Network, documents: Documents) -> None: ...
     def learn(
-        self,
-        order: np.ndarray,
-        labels: np.ndarray,
-        first_rate: float,
-        last_rate: float,
-        dropout: float,
-        seed: int,
+        self, order: np.ndarray, lesson: Lesson, first_rate: float, last_rate: float, seed: int
     ) -> float: ...
-    def predict(self, chances: np.ndarray) -> None: ...
+    def predict(self, chances: np.ndarray) -> bool: ...
 
 class Responder:
-    def __init__(
-        self,
-        table: np.ndarray,
-        output: np.ndarray,
-        slots: np.ndarray | None,
-        words: int,
-        bias_input: float,
-    ) -> None: ...
-    def likeliest(self, ids: np.ndarray) -> int | None: ...
-    def probabilities(self, ids: np.ndarray) -> np.ndarray | None: ...
+    def __init__(self, network: Network, room: Documents, lister: Lister) -> None: ...
+    def likeliest(self, ids: np.ndarray, text: bytes) -> int | None: ...
+    def probabilities(self, ids: np.ndarray, text: bytes) -> np.ndarray | None: ...

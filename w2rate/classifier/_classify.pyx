@@ -2,147 +2,135 @@
 
 import numpy as np
 
-from libc.math cimport expf, isfinite, logf
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.math cimport expf, fabsf, isfinite, logf
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
+from ..files._quantised cimport Reader, read_row
 from ..kernels._kernels cimport (
     Arena,
     Kernels,
     active,
-    below,
     enter_fast_floats,
     leave_fast_floats,
     prefetch_row,
     random_bits,
 )
+from ._features cimport Lister
 
 
-cdef enum:
-    BOUNDARY = -1  # stands before and after every document; unknown words are below it
-    NO_ROW = -1
-
-
-cdef inline uint32_t bucket_of(int32_t first, int32_t second, uint32_t buckets) noexcept nogil:
-    # Saved files depend on this hash.
-    cdef uint64_t pair = <uint64_t><uint32_t>first << 32 | <uint32_t>second
-    return below(random_bits(&pair) >> 32, buckets)
-
-
-cdef int write_rows(
-    const int32_t* ids,
-    Py_ssize_t count,
-    int32_t* slots,
-    uint32_t buckets,
-    int free_row,
-    int32_t* rows,
-) noexcept nogil:
-    """`list_rows` for one document."""
-    cdef Py_ssize_t at
-    cdef int32_t first = BOUNDARY, second
-    cdef int32_t* slot
-    for at in range(count):
-        rows[at] = ids[at]
-    for at in range(count + 1):
-        second = ids[at] if at < count else BOUNDARY
-        rows[count + at] = NO_ROW
-        if first >= BOUNDARY and second >= BOUNDARY:
-            slot = slots + bucket_of(first, second, buckets)
-            if free_row and not slot[0]:
-                slot[0] = free_row
-                free_row += 1
-            if slot[0]:
-                rows[count + at] = slot[0]
-        first = second
-    return free_row
-
-
-def list_rows(ids, const int64_t[::1] offsets, slots, int free_row, rows):
-    """Write each document's n word rows, then its n + 1 bigram rows, negative where there is none.
-
-    `slots` has each bucket's row, or 0. An empty bucket takes the next free row, unless `free_row`
-    is 0: then `slots` is only read. Returns the row that is free afterwards.
-    """
-    cdef Arena arena = Arena()
-    cdef const int32_t* words = <int32_t*>arena.hold(ids, "int32")
-    cdef int32_t* row_of = <int32_t*>arena.hold(slots, "int32")
-    cdef int32_t* written = <int32_t*>arena.hold(rows, "int32")
-    cdef uint32_t buckets = len(slots)
-    cdef Py_ssize_t document, count
-    with nogil:
-        for document in range(offsets.shape[0] - 1):
-            count = offsets[document + 1] - offsets[document]
-            free_row = write_rows(words, count, row_of, buckets, free_row, written)
-            words += count
-            written += 2 * count + 1
-    return free_row
+cpdef enum Loss:
+    SOFTMAX
+    LOGISTIC  # of each class on its own
+    HINGE  # of each class on its own: squared, and straight beyond an error of 2
 
 
 cdef class Worker:
     """One thread's scratch, for one network and one set of documents.
 
-    The softmax's input is the mean of a document's rows, then `bias_input`, then its extras.
+    The output's input is the sum of a document's rows times their shares, then `bias_input`, then
+    its extras. In a direct network that sum is added to the logits instead.
     """
 
     cdef Arena arena
     cdef const Kernels* kernels
     cdef const int32_t* rows
+    cdef const float* given_shares  # NULL for the mean
     cdef const int64_t* offsets
     cdef const float* extras
-    cdef float* table
+    cdef float* table  # NULL if it is quantised
+    cdef Reader reader
     cdef float** outputs
-    cdef int classes, width, input_width, extra_count, picked_count
+    cdef int classes, width, output_width, extra_count, picked_count
+    cdef bint direct, independent
     cdef float** picked
     cdef float* shares
     cdef float* inputs
+    cdef float* output_inputs
     cdef float* gradient
     cdef float* logits
     cdef float* chances
 
-    def __init__(self, table, output, rows, offsets, extras, Py_ssize_t longest, float bias_input):
+    def __init__(self, network, documents):
         cdef Arena arena = Arena()
-        cdef float* first_output = <float*>arena.hold(output, "float32")
-        cdef Py_ssize_t k
+        cdef float* first_output = <float*>arena.hold(network.output, "float32")
+        cdef Py_ssize_t k, longest = documents.longest
         self.arena, self.kernels = arena, active()
-        self.rows = <int32_t*>arena.hold(rows, "int32")
-        self.offsets = <int64_t*>arena.hold(offsets, "int64")
-        self.extras = <float*>arena.hold(extras, "float32")
-        self.extra_count = extras.shape[1]
-        self.table = <float*>arena.hold(table, "float32")
-        self.width = table.shape[1]
-        self.classes, self.input_width = output.shape
+        self.rows = <int32_t*>arena.hold(documents.rows, "int32")
+        self.given_shares = <float*>arena.hold(documents.shares, "float32")
+        self.offsets = <int64_t*>arena.hold(documents.offsets, "int64")
+        self.extras = <float*>arena.hold(documents.extras, "float32")
+        self.extra_count = documents.extras.shape[1]
+        if isinstance(network.table, np.ndarray):
+            self.table = <float*>arena.hold(network.table, "float32")
+        else:
+            self.reader = Reader(network.table, 1)
+        self.width = network.table.shape[1]
+        self.direct, self.independent = network.direct, network.independent
+        self.classes, self.output_width = network.output.shape
         self.outputs = <float**>arena.take(self.classes * sizeof(float*))
         for k in range(self.classes):
-            self.outputs[k] = first_output + k * self.input_width
+            self.outputs[k] = first_output + k * self.output_width
         self.picked = <float**>arena.take(longest * sizeof(float*))
         self.shares = <float*>arena.take(longest * sizeof(float))
-        self.inputs = <float*>arena.take(self.input_width * sizeof(float))
-        self.inputs[self.width] = bias_input
+        self.inputs = <float*>arena.take((self.width + self.output_width) * sizeof(float))
+        self.inputs[self.width] = network.bias_input
+        self.output_inputs = self.inputs + self.width * self.direct
         self.gradient = <float*>arena.take(self.width * sizeof(float))
         self.logits = <float*>arena.take(self.classes * sizeof(float))
-        self.chances = <float*>arena.take(self.classes * sizeof(float))
+        self.chances = <float*>arena.take(max(self.classes, self.width) * sizeof(float))
 
-    cdef float forward(self, int64_t document, float dropout, uint64_t* random) noexcept nogil:
-        """Fill `inputs`, `logits` and `chances`, and return the log of the softmax's divisor."""
+    cdef void pool(self, int64_t document, float dropout, uint64_t* random) noexcept nogil:
         cdef int64_t at, start = self.offsets[document], end = self.offsets[document + 1]
         cdef uint32_t threshold = <uint32_t>(dropout * 4294967296.0)
-        cdef float top, total = 0, share = 1 / ((1 - dropout) * max(end - start, 1))
+        cdef const float* given = self.given_shares
+        cdef float share = 1 / ((1 - dropout) * (1 if given else max(end - start, 1)))
+        cdef uint64_t state = random[0]
         cdef int k, count = 0
         for at in range(start, end):  # with no branch, as dropout cannot be predicted
             self.picked[count] = self.table + <int64_t>max(self.rows[at], 0) * self.width
-            self.shares[count] = share
-            count += (self.rows[at] >= 0) & (<uint32_t>random_bits(random) >= threshold)
-        self.picked_count = count
+            self.shares[count] = share * given[at] if given else share
+            count += (self.rows[at] >= 0) & (<uint32_t>random_bits(&state) >= threshold)
+        random[0], self.picked_count = state, count
         for k in range(count):
             prefetch_row(self.picked[k], self.width)
         self.kernels.gather(self.inputs, self.picked, self.shares, count, self.width)
+
+    cdef void pool_quantised(self, int64_t document) noexcept nogil:
+        cdef int64_t at, start = self.offsets[document], end = self.offsets[document + 1]
+        cdef float share = 1.0 / max(end - start, 1)
+        cdef float* row
+        memset(self.inputs, 0, self.width * sizeof(float))
+        for at in range(start, end):
+            if self.rows[at] >= 0:
+                row = read_row(self.reader, self.rows[at], 0)
+                if self.given_shares:
+                    share = self.given_shares[at]
+                self.kernels.scatter(&self.inputs, &share, 1, row, self.width)
+
+    cdef void forward(self, int64_t document, float dropout, uint64_t* random) noexcept nogil:
+        """Fill `inputs` and `logits`."""
+        cdef int k
+        if self.table:
+            self.pool(document, dropout, random)
+        else:
+            self.pool_quantised(document)
         memcpy(
             self.inputs + self.width + 1,
             self.extras + document * self.extra_count,
             self.extra_count * sizeof(float),
         )
-        self.kernels.dots(self.logits, self.inputs, self.outputs, self.classes, self.input_width)
-        top = self.logits[0]
+        self.kernels.dots(
+            self.logits, self.output_inputs, self.outputs, self.classes, self.output_width
+        )
+        if self.direct:
+            for k in range(self.classes):
+                self.logits[k] += self.inputs[k]
+
+    cdef float softmax(self) noexcept nogil:
+        """Fill `chances`, and return the log of their divisor."""
+        cdef float top = self.logits[0], total = 0
+        cdef int k
         for k in range(1, self.classes):
             top = max(top, self.logits[k])
         for k in range(self.classes):
@@ -152,99 +140,152 @@ cdef class Worker:
             self.chances[k] /= total
         return top + logf(total)
 
+    cdef bint answer(self, int64_t document) noexcept nogil:
+        """Fill `chances`, and return whether they came from finite numbers."""
+        cdef uint64_t unused = 0
+        cdef float total = 0
+        cdef int k
+        self.forward(document, 0, &unused)
+        if not self.independent:
+            return isfinite(self.softmax())
+        for k in range(self.classes):
+            self.chances[k] = 1 / (1 + expf(-self.logits[k]))
+            total += self.logits[k]
+        return isfinite(total)
+
+    cdef float errors(self, Loss kind, const int32_t* labels, int64_t count) noexcept nogil:
+        """Fill `chances` with the way down the loss for each logit, and return the loss.
+        Only the logistic loss takes other than one label."""
+        cdef float loss = 0, product = 1, odds, error, capped
+        cdef float* way = self.chances
+        cdef int k
+        if kind == SOFTMAX:
+            loss = self.softmax() - self.logits[labels[0]]
+            for k in range(self.classes):
+                way[k] = (k == labels[0]) - way[k]
+        elif kind == HINGE:
+            self.logits[labels[0]] *= -1
+            for k in range(self.classes):
+                error = self.logits[k] + 1
+                capped = min(max(error, <float>0), <float>2)
+                loss += capped * (error - capped / 2)
+                way[k] = -capped
+            way[labels[0]] *= -1
+        else:
+            for k in range(self.classes):
+                odds = expf(-fabsf(self.logits[k]))
+                way[k] = -(1 if self.logits[k] > 0 else odds) / (1 + odds)
+                loss += max(self.logits[k], <float>0)
+                product *= 1 + odds  # to spare most of the logarithms
+                if product > 1e30:
+                    loss, product = loss + logf(product), 1
+            loss += logf(product)
+            for k in range(count):
+                way[labels[k]] += 1
+                loss -= self.logits[labels[k]]
+        return loss
+
     def learn(
         self,
         const int64_t[::1] order,
-        const int32_t[::1] labels,
+        lesson,
         float first_rate,
         float last_rate,
-        float dropout,
         uint64_t seed,
     ):
         """Take a step on each document in `order`, and return the sum of the losses."""
-        cdef Py_ssize_t turn
-        cdef int k, label
-        cdef float rate
+        cdef const int32_t[::1] labels = lesson.labels
+        cdef const int64_t[::1] starts = lesson.label_offsets
+        cdef Loss kind = lesson.loss
+        cdef float rate, dropout = lesson.dropout, pace = lesson.output_pace
+        cdef const float* first_free = self.table + <int64_t>lesson.frozen_rows * self.width
         cdef float* steps = self.chances
+        cdef float* change = steps if self.direct else self.gradient
+        cdef int64_t turn, at
+        cdef int k
         cdef double loss = 0
         cdef unsigned saved
         with nogil:
             saved = enter_fast_floats()
             for turn in range(order.shape[0]):
                 rate = first_rate + (last_rate - first_rate) * turn / order.shape[0]
-                label = labels[order[turn]]
-                loss += self.forward(order[turn], dropout, &seed)
-                loss -= self.logits[label]
+                at = order[turn]
+                self.forward(at, dropout, &seed)
+                loss += self.errors(kind, &labels[0] + starts[at], starts[at + 1] - starts[at])
                 for k in range(self.classes):
-                    steps[k] = rate * ((k == label) - self.chances[k])
-                self.kernels.gather(self.gradient, self.outputs, steps, self.classes, self.width)
+                    steps[k] *= rate
+                if not self.direct:
+                    self.kernels.gather(change, self.outputs, steps, self.classes, self.width)
+                    for k in range(self.width):
+                        self.inputs[k] *= pace
                 self.kernels.scatter(
-                    self.outputs, steps, self.classes, self.inputs, self.input_width
+                    self.outputs, steps, self.classes, self.output_inputs, self.output_width
                 )
+                if first_free != self.table:
+                    for k in range(self.picked_count):
+                        self.shares[k] *= self.picked[k] >= first_free
                 self.kernels.scatter(
-                    self.picked, self.shares, self.picked_count, self.gradient, self.width
+                    self.picked, self.shares, self.picked_count, change, self.width
                 )
             leave_fast_floats(saved)
         return loss
 
     def predict(self, float[:, ::1] chances):
-        """Write a row of probabilities for each document."""
+        """Write a row of probabilities for each document. Returns whether all are sound."""
         cdef Py_ssize_t document
-        cdef uint64_t unused = 0
+        cdef bint finite = True
         with nogil:
             for document in range(chances.shape[0]):
-                self.forward(document, 0, &unused)
+                finite &= self.answer(document)
                 memcpy(&chances[document, 0], self.chances, self.classes * sizeof(float))
+        return finite
 
 
 cdef class Responder(Worker):
-    """Answers for one document of at most `words` words, in scratch that is made once.
+    """Answers for one document at a time, which it writes over the one in `room`.
 
     Threads may share it: a call holds the GIL, and runs no Python while the scratch is in use.
     """
 
-    cdef int32_t* slots
-    cdef uint32_t buckets
-    cdef Py_ssize_t words
+    cdef Lister lister
 
-    def __init__(self, table, output, slots, Py_ssize_t words, float bias_input):
-        rows, offsets = np.zeros(2 * words + 1, np.int32), np.zeros(2, np.int64)
-        extras = np.zeros((1, 0), np.float32)
-        super().__init__(table, output, rows, offsets, extras, len(rows), bias_input)
-        self.slots = <int32_t*>self.arena.hold(slots, "int32")
-        self.buckets = 0 if slots is None else len(slots)
-        self.words = words
+    def __init__(self, network, room, Lister lister):
+        super().__init__(network, room)
+        lister.reserve(room.longest)
+        self.lister = lister
 
-    cdef bint answer(self, const int32_t[::1] ids) noexcept:
-        cdef Py_ssize_t at, count = ids.shape[0]
+    cdef bint respond(self, const int32_t[::1] ids, const uint8_t* text, Py_ssize_t size) noexcept:
+        cdef Py_ssize_t count = ids.shape[0]
         cdef int32_t* rows = <int32_t*>self.rows
-        cdef uint64_t unused = 0
-        if count > self.words:
+        cdef float* shares = <float*>self.given_shares
+        cdef int64_t edges[3]
+        if self.lister.most(count, size) > self.lister.capacity:
             return False
-        if self.slots:
-            write_rows(&ids[0] if count else NULL, count, self.slots, self.buckets, 0, rows)
-        else:
-            for at in range(count):
-                rows[at] = ids[at]
-        (<int64_t*>self.offsets)[1] = 2 * count + 1 if self.slots else count
+        edges[0] = 0
+        self.lister.list_one(
+            &ids[0] if count else NULL, count, text, text + size, rows, shares, edges
+        )
+        if shares:
+            self.lister.weigh_one(rows, shares, edges)
+        (<int64_t*>self.offsets)[1] = edges[2]
         self.kernels = active()
-        return isfinite(self.forward(0, 0, &unused))
+        return self.answer(0)
 
-    def likeliest(self, const int32_t[::1] ids):
-        """The likeliest class, or None if there are too many words or no finite answer."""
+    def likeliest(self, const int32_t[::1] ids, bytes text):
+        """The likeliest class, or None if there are too many features or no finite answer."""
         cdef int k, best = 0
-        if not self.answer(ids):
+        if not self.respond(ids, text, len(text)):
             return None
         for k in range(1, self.classes):
             if self.chances[k] > self.chances[best]:
                 best = k
         return best
 
-    def probabilities(self, const int32_t[::1] ids):
+    def probabilities(self, const int32_t[::1] ids, bytes text):
         """Each class's probability, or None as for `likeliest`."""
         row = np.empty(self.classes, np.float32)
         cdef float[::1] chances = row
-        if not self.answer(ids):
+        if not self.respond(ids, text, len(text)):
             return None
         memcpy(&chances[0], self.chances, self.classes * sizeof(float))
         return row

@@ -1,4 +1,4 @@
-"""What a classifier takes from a trained Word2Rate: first word rows, and its chains' features."""
+"""The features that a classifier takes from a trained Word2Rate's chains."""
 
 import copy
 from dataclasses import dataclass, replace
@@ -13,19 +13,10 @@ from ..model.settings import Settings
 from ..model.state import State
 from ..text.vocabulary import Vocabulary
 from ..util.checks import flag
-from ..util.lengths import with_length
 
-# Typical lengths of a pretrained word's row and of a document's chain features. A longer input
-# is learned from faster, and a longer row is changed less.
-WORD_LENGTH = 3.0
+# The typical length of a document's features. A longer input is learned from faster.
 FEATURE_LENGTH = 0.3
 _PREFIX = "pretrained."
-
-
-def fill_word_rows(table: np.ndarray, state: State) -> None:
-    """Start the table's first rows from the model's word vectors."""
-    words, size = len(state.vocabulary), state.settings.vector_size
-    with_length(state.readout.wv.vectors[:words], WORD_LENGTH, out=table[:words, :size])
 
 
 def _raw_features(state: State, documents: list[Any], peaks: bool = False) -> np.ndarray:

@@ -1,8 +1,8 @@
 """TextClassifier: fastText's supervised model behind scikit-learn's interface."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import asdict, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,29 +11,32 @@ from ..files.local import FilePath, refuse_overwriting
 from ..files.names import is_open_file, is_source, local_files
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
-from ..model.state import State
-from ..model.word2rate import Word2Rate
+from ..text.tables import rows_in_memory
 from ..training.lifecycle import Model
 from .examples import (
-    Answers,
+    Examples,
     checked_weights,
     column_answers,
     column_texts,
+    given_examples,
     has_columns,
-    single_answers,
     warn_of_wrapped_texts,
 )
-from .fitted import ClassifierSettings, Fitted, contents, fit, from_stored
-from .labels import read_labelled
+from .fitted import Fitted, compacted, contents, from_stored
+from .labels import PREFIX, read_labelled
+from .pretrained import Pretrained, check_suits
 from .scikit import ScikitClassifier, not_fitted
+from .settings import ClassifierSettings, checked_prefix, checked_threshold
+from .training import fit
 
 
 class TextClassifier(ScikitClassifier, Model):
-    """A softmax over the mean of a document's word and bigram vectors (Joulin et al., 2017).
+    """A linear classifier of a document's words, bigrams and character n-grams.
 
-    A document is a string or a list of tokens. `pretrained` is a trained Word2Rate or the path
-    of one: its word vectors are the starting point, and with `chains=True` its chains' sentence
-    features are further inputs. See docs/classifier.md.
+    By default it is a softmax over the mean of their vectors (Joulin et al., 2017). For raw text
+    use `tokenizer="text", min_n=2, max_n=5`, which weighs them by TF-IDF and learns with an SVM's
+    margin. A document is a string or a list of tokens. `pretrained` is anyone's word vectors to
+    start from. See docs/classifier.md.
     """
 
     _KIND = "classifier"
@@ -51,7 +54,15 @@ class TextClassifier(ScikitClassifier, Model):
         bigrams: bool = True,
         bucket: int = 2_000_000,
         min_count: int = 1,
-        pretrained: Word2Rate | FilePath | None = None,
+        min_n: int = 0,
+        max_n: int = 0,
+        tfidf: bool | None = None,
+        max_features: int | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        multi_label: bool | None = None,
+        threshold: float = 0.5,
+        pretrained: Any = None,
+        freeze: bool = False,
         chains: bool = False,
         workers: int | None = None,
         seed: int = 1,
@@ -60,6 +71,8 @@ class TextClassifier(ScikitClassifier, Model):
         errors: str = "strict",
         column: str | int | None = None,
         label_column: str | int | None = None,
+        weight_column: str | int | None = None,
+        label_prefix: str = PREFIX,
         progress: bool | None = None,
     ) -> None:
         # scikit-learn's clone wants each argument back as the very object that it gave.
@@ -68,24 +81,26 @@ class TextClassifier(ScikitClassifier, Model):
         self.min_count, self.pretrained, self.chains = min_count, pretrained, chains
         self.workers, self.seed, self.progress = workers, seed, progress
         self.tokenizer, self.encoding, self.errors = tokenizer, encoding, errors
-        self.column, self.label_column = column, label_column
+        self.column, self.label_column, self.weight_column = column, label_column, weight_column
+        self.min_n, self.max_n, self.tfidf, self.max_features = min_n, max_n, tfidf, max_features
+        self.class_weight, self.multi_label, self.threshold = class_weight, multi_label, threshold
+        self.freeze, self.label_prefix = freeze, label_prefix
         self._checked_settings()
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh on documents and their labels, or on files or a table that hold both.
 
-        A line with several labels is one example of each. If this fails or is interrupted, the
+        Lists of labels in `y` make a multi-label classifier. In a file, a line with several labels
+        is one example of each, unless `multi_label=True`. If this fails or is interrupted, the
         classifier stays as it was.
         """
         with self._training():
-            settings, pretrained = self._checked_settings(), self._pretrained_state()
-            texts, answers = self._examples(X, y)
-            warn_of_wrapped_texts(texts)
-            labels = [label for answer in answers for label in answer]
-            if len(labels) > len(texts):
-                texts = [text for text, answer in zip(texts, answers, strict=True) for _ in answer]
+            settings = self._checked_settings()
+            start = None if self.pretrained is None else Pretrained.of(self.pretrained, settings)
+            examples = self._examples(X, y, sample_weight, settings.multi_label)
+            warn_of_wrapped_texts(examples.texts)
             files = tuple(map(os.path.realpath, local_files(X)))
-            self._state, self._files = fit(settings, texts, labels, pretrained), files
+            self._state, self._files = fit(settings, examples, start), files
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -100,8 +115,11 @@ class TextClassifier(ScikitClassifier, Model):
         return np.asarray(chances[0]) if is_one else chances
 
     def predict(self, X: Any) -> Any:
-        """The likeliest label of each document. One string gives one label."""
+        """The likeliest label of each document, or if it is a multi-label classifier, a list of
+        those whose probability reaches `threshold`. One string gives one answer."""
         fitted = self._require_fitted()
+        if fitted.network.independent:
+            return self._predict_several(fitted, X)
         if isinstance(X, str):
             return fitted.classes.item(fitted.likeliest_of(X))
         if _lists_one_string(X):
@@ -110,19 +128,41 @@ class TextClassifier(ScikitClassifier, Model):
         labels = fitted.classes[fitted.likeliest(texts, self.workers)]
         return labels.item() if is_one else labels
 
+    def _predict_several(self, fitted: Fitted, X: Any) -> Any:
+        threshold = checked_threshold(self.threshold)
+        if is_one := isinstance(X, str):
+            marks = fitted.probabilities_of(X)[None] >= threshold
+        else:
+            texts, is_one = self._documents(X)
+            marks = fitted.chosen(texts, self.workers, threshold)
+        rows = marks.astype(int) if fitted.matrix else [fitted.classes[m].tolist() for m in marks]
+        return rows[0] if is_one else rows
+
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The accuracy, on what `fit` takes. Any one of a line's labels counts as right."""
+        """The accuracy, on what `fit` takes. Any one of a line's labels counts as right.
+
+        That of a multi-label classifier is the micro-averaged F1.
+        """
         fitted = self._require_fitted()
-        known, (texts, answers) = fitted.classes.item(0), self._examples(X, y)
-        if isinstance(answers[0][0], str) != isinstance(known, str):
+        examples = self._examples(X, y, sample_weight, fitted.network.independent)
+        texts, answers, known = examples.texts, examples.answers, fitted.classes.item(0)
+        given = next((answer[0] for answer in answers if answer), known)
+        if isinstance(given, str) != isinstance(known, str):
             raise TypeError(
                 f"the classifier has labels such as {known!r}, which can never equal "
-                f"{answers[0][0]!r}: give labels of the type that it was fitted on"
+                f"{given!r}: give labels of the type that it was fitted on"
             )
-        weights = checked_weights(sample_weight, len(texts))
-        guesses = fitted.classes[fitted.likeliest(texts, self.workers)].tolist()
-        right = [guess in answer for guess, answer in zip(guesses, answers, strict=True)]
-        return float(np.average(right, weights=weights))
+        if not fitted.network.independent:
+            guesses = fitted.classes[fitted.likeliest(texts, self.workers)].tolist()
+            right = [guess in answer for guess, answer in zip(guesses, answers, strict=True)]
+            return float(np.average(right, weights=examples.weights))
+        marks = fitted.chosen(texts, self.workers, checked_threshold(self.threshold))
+        pairs = zip((set(fitted.classes[row].tolist()) for row in marks), answers, strict=True)
+        tallies = [
+            (len(chosen.intersection(true)), len(chosen) + len(true)) for chosen, true in pairs
+        ]
+        shared, total = np.average(tallies, axis=0, weights=examples.weights)
+        return float(2 * shared / total) if total else 1.0
 
     @property
     def classes_(self) -> np.ndarray:
@@ -139,11 +179,19 @@ class TextClassifier(ScikitClassifier, Model):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = bool(self.multi_label)
         tags.non_deterministic = self.workers != 1
         return tags
 
     def _contents(self) -> Contents:
-        return contents(self._state) if self._state else ({}, {})
+        return contents(self._with_threshold(self._state)) if self._state else ({}, {})
+
+    def _compact_contents(self, max_words: int | None) -> Contents:
+        return contents(compacted(self._with_threshold(self._require_fitted()), max_words))
+
+    def _with_threshold(self, fitted: Fitted) -> Fitted:
+        """It is the one setting that changes the answers after `fit`."""
+        return replace(fitted, settings=replace(fitted.settings, threshold=self.threshold))
 
     def _restore(self, stored: Stored) -> None:
         vars(self).update(self._defaults())  # an earlier release lacks the later settings
@@ -164,47 +212,16 @@ class TextClassifier(ScikitClassifier, Model):
     def _checked_settings(self) -> ClassifierSettings:
         names = (field.name for field in fields(ClassifierSettings))
         settings = ClassifierSettings(**{name: getattr(self, name) for name in names})
-        if isinstance(self.pretrained, Word2Rate):
-            self._check_suits(self.pretrained)
-        elif not isinstance(self.pretrained, str | os.PathLike | None):
-            raise TypeError(
-                "pretrained must be a Word2Rate or the path of a saved one, "
-                f"not {type(self.pretrained).__name__}"
-            )
-        elif settings.chains and self.pretrained is None:
-            raise ValueError("chains=True needs a model to take them from: also give pretrained=")
+        check_suits(self.pretrained, settings)
         return settings
-
-    def _check_suits(self, model: Word2Rate) -> None:
-        if self.vector_size not in (None, model.vector_size):
-            raise ValueError(
-                f"vector_size={self.vector_size} does not fit the pretrained model's "
-                f"{model.vector_size}: leave it out"
-            )
-        if model.settings.is_forward:
-            raise ValueError(
-                "pretrained takes a model of words, not mode='forward': leave mode out"
-            )
-        if self.chains and not model.settings.parts[1]:
-            raise ValueError(f"chains=True does not fit: mode={model.mode!r} has no chain")
-
-    def _pretrained_state(self) -> State | None:
-        model = self.pretrained
-        if model is None:
-            return None
-        if not isinstance(model, Word2Rate):
-            model = Word2Rate.load(model, mmap="r")
-            self._check_suits(model)
-        state = model._trained_state()
-        assert isinstance(state, State)
-        return state
 
     def _documents(self, X: Any) -> tuple[list[Any], bool]:
         """Also whether X was one document, which gets one answer."""
         return column_texts(X, self.column)
 
-    def _examples(self, X: Any, y: Any) -> tuple[list[Any], Answers]:
-        """The documents, and the labels of each."""
+    def _examples(self, X: Any, y: Any, sample_weight: Any, multi_label: bool | None) -> Examples:
+        several = bool(multi_label)
+        cells: list[Any] = []  # of weight_column
         # With y, an open file is any other iterable of documents.
         if is_source(X) and not (y is not None and self.column is None and is_open_file(X)):
             if y is not None:
@@ -212,26 +229,43 @@ class TextClassifier(ScikitClassifier, Model):
                     "with y, X is a list of documents; a string is taken as a path, and a file "
                     "holds its own labels: see label_column="
                 )
-            options = {name: getattr(self, name) for name in ("errors", "column", "label_column")}
-            texts, answers = read_labelled(X, self.encoding, **options)
-        elif y is not None:
-            texts, _ = self._documents(X)
-            answers = single_answers(y, len(texts))
+            names = "encoding", "errors", "column", "label_column", "weight_column"
+            options = {name: getattr(self, name) for name in names}
+            options |= {"label_prefix": checked_prefix(self.label_prefix), "multi_label": several}
+            examples = Examples(*read_labelled(X, **options, weights=cells), multi_label=several)
         else:
-            table = list(X) if isinstance(X, Iterator) else X
-            if self.column is None or self.label_column is None or not has_columns(table):
-                raise TypeError(
-                    "y is missing: give the labels, or as X the path of a __label__ file, or a "
-                    "table with column= and label_column="
-                )
-            if self.column == self.label_column:
-                raise ValueError("column= and label_column= are the same: name two columns")
-            texts, answers = self._documents(table)[0], column_answers(table, self.label_column)
-        if not texts:
+            table = list(X) if isinstance(X, Iterator) and self.column is not None else X
+            if y is not None:
+                examples = given_examples(self._documents(table)[0], y, multi_label)
+            else:
+                examples = self._table_examples(table, several)
+            if self.weight_column is not None:
+                if not has_columns(table):
+                    raise ValueError("weight_column= needs a table: for lists, see sample_weight")
+                cells = list(rows_in_memory(table, self.weight_column))
+        if not examples.texts:
             raise ValueError("there are no documents")
-        if not all(answers):
-            raise ValueError(f"document {answers.index(())} has no label: drop such rows")
-        return texts, answers
+        if not (examples.multi_label or all(examples.answers)):
+            raise ValueError(
+                f"document {examples.answers.index(())} has no label: drop such rows, or pass "
+                "multi_label=True"
+            )
+        if cells and sample_weight is not None:
+            raise ValueError("weight_column= and sample_weight both give weights: leave one out")
+        weights = checked_weights(cells or sample_weight, len(examples.texts))
+        return replace(examples, weights=weights)
+
+    def _table_examples(self, table: Any, multi_label: bool) -> Examples:
+        if self.column is None or self.label_column is None or not has_columns(table):
+            raise TypeError(
+                "y is missing: give the labels, or as X the path of a __label__ file, or a "
+                "table with column= and label_column="
+            )
+        if self.column == self.label_column:
+            raise ValueError("column= and label_column= are the same: name two columns")
+        texts = self._documents(table)[0]
+        answers = column_answers(table, self.label_column, multi_label)
+        return Examples(texts, answers, multi_label=multi_label)
 
 
 def _lists_one_string(X: Any) -> bool:

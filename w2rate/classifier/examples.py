@@ -1,6 +1,7 @@
 """Documents, labels and weights in memory, in the forms that users hold them."""
 
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,19 @@ import numpy as np
 from ..errors import warn
 from ..text.rows import listed_texts
 from ..text.tables import Column, checked_column, is_table, rows_in_memory
-from .labels import label_list
+from .labels import label_cells, label_list, parted
 
 Answers = list[tuple[Any, ...]]  # each document's labels
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    texts: list[Any]
+    answers: Answers
+    weights: np.ndarray | None = None
+    multi_label: bool = False
+    matrix_columns: int = 0  # if the labels came as a matrix, and so are its columns' numbers
 
 
 def column_texts(X: Any, column: Column | None) -> tuple[list[Any], bool]:
@@ -34,23 +45,59 @@ def _has_rows(X: Any) -> bool:
     return is_table(X) or (isinstance(X, Iterable) and not isinstance(X, str | bytes | Mapping))
 
 
-def single_answers(y: Any, documents: int) -> Answers:
+def given_examples(texts: list[Any], y: Any, multi_label: bool | None) -> Examples:
+    """`y` has for each document a label or a list of them, or is a matrix of 0 and 1."""
     if hasattr(y, "__array__") and not isinstance(y, Iterable):
         y = np.asarray(y)
-    if getattr(y, "shape", ())[1:] == (1,):  # as from table[["label"]]
+    shape = getattr(y, "shape", ())
+    if shape[1:] == (1,):  # as from table[["label"]]
         y = np.asarray(y)[:, 0]
-    return list(zip(label_list(y, documents)))
+    elif multi_label and len(shape) == 2:
+        y = y.toarray() if hasattr(y, "nnz") else np.asarray(y)
+        if y.dtype.kind != "U":
+            if not np.isin(y, (0, 1)).all():
+                raise ValueError("a matrix of labels holds only 0 and 1: or pass lists of labels")
+            answers = _answers([np.flatnonzero(row) for row in y], len(texts), False)
+            return Examples(texts, answers, multi_label=True, matrix_columns=y.shape[1])
+        y = y.tolist()
+    cells = label_cells(y)
+    listed = _holds_lists(cells)
+    if listed and _is_listed_matrix(cells):
+        raise ValueError(
+            "y is lists of 0 and 1, which would be read as the labels 0 and 1. For a column a "
+            "class, pass numpy.array(y) and multi_label=True."
+        )
+    answers = _answers(cells, len(texts), bool(multi_label))
+    return Examples(texts, answers, multi_label=listed if multi_label is None else multi_label)
 
 
-def column_answers(table: Any, label_column: Column) -> Answers:
+def _holds_lists(cells: list[Any]) -> bool:
+    return any(issubclass(kind, _LISTS) for kind in set(map(type, cells)))
+
+
+def _is_listed_matrix(cells: list[Any]) -> bool:
+    widths = {len(cell) if isinstance(cell, _LISTS) else 0 for cell in cells}
+    return len(widths) == 1 and min(widths) > 1 and all(x in (0, 1) for c in cells for x in c)
+
+
+def column_answers(table: Any, label_column: Column, multi_label: bool) -> Answers:
     """As in a file, a cell may be a list of labels."""
     cells = list(rows_in_memory(table, checked_column("label_column", label_column)))
-    if not any(isinstance(cell, list | tuple | np.ndarray) for cell in cells):
-        return single_answers(cells, len(cells))
-    rows = [cell if isinstance(cell, list | tuple | np.ndarray) else [cell] for cell in cells]
+    return _answers(cells, len(cells), multi_label)
+
+
+def _answers(cells: list[Any], documents: int, multi_label: bool) -> Answers:
+    cells = list(map(parted, cells)) if multi_label else cells
+    if len(cells) != documents or not _holds_lists(cells):
+        return list(zip(label_list(cells, documents)))
+    rows = [cell if isinstance(cell, _LISTS) else [cell] for cell in cells]
     flat = [label for row in rows for label in row]
-    labels = iter(label_list(flat, len(flat)))
-    return [tuple(dict.fromkeys([next(labels) for _ in row])) for row in rows]
+    places = [at for at, row in enumerate(rows) for _ in row]
+    labels = iter(label_list(flat, len(flat), places))
+    answers = (dict.fromkeys([next(labels) for _ in row]) for row in rows)
+    # A set's order changes from run to run.
+    pairs = zip(answers, rows, strict=True)
+    return [tuple(sorted(answer) if isinstance(row, Set) else answer) for answer, row in pairs]
 
 
 def checked_weights(sample_weight: Any, documents: int) -> np.ndarray | None:

@@ -1,5 +1,7 @@
 """Class labels: as Python values, in fastText's `__label__` files, and in tables."""
 
+import contextlib
+import functools
 import math
 import re
 import reprlib
@@ -14,6 +16,7 @@ from ..text.sources import corpus_files
 from ..text.tables import (
     EXTENSIONS,
     Column,
+    Record,
     checked_column,
     place_in,
     record_batches,
@@ -21,23 +24,28 @@ from ..text.tables import (
 )
 
 PREFIX = "__label__"
-# The look-behind comes second so that the search can skip ahead to the prefix.
-# Only ASCII white space ends a label, as in fastText.
-_LABEL = re.compile(rf"{PREFIX}(?<!\S{PREFIX})((?a:\S)*)")
 _PARTING = ",;，；"
-_RUN_ON = re.compile(rf"[{_PARTING}].|{PREFIX}")
+_RUN_ON = re.compile(f"[{_PARTING}].")
+_BETWEEN_LABELS = re.compile(f"[{_PARTING}|]")
 _CSV_CELL = re.compile(r'"((?:[^"]++|"")*+)"')
 
 Example = tuple[Any, tuple[Any, ...]]
 
 
-def split_labels(line: str) -> tuple[list[str], str]:
+@functools.cache
+def _label_pattern(prefix: str) -> re.Pattern[str]:
+    # The look-behind comes second so that the search can skip ahead to the prefix.
+    # Only ASCII white space ends a label, as in fastText.
+    return re.compile(rf"{re.escape(prefix)}(?<!\S{re.escape(prefix)})((?a:\S)*)")
+
+
+def split_labels(line: str, prefix: str = PREFIX) -> tuple[list[str], str]:
     """A line's labels, without their prefix or a comma after them, and the rest of it."""
-    if PREFIX not in line:
+    if prefix not in line:
         return [], line
     if cell := _CSV_CELL.fullmatch(line):  # as pandas writes a line that holds a comma
         line = cell[1].replace('""', '"')
-    parts = _LABEL.split(line)
+    parts = _label_pattern(prefix).split(line)
     return [name.strip().rstrip(_PARTING) or name for name in parts[1::2]], "".join(parts[::2])
 
 
@@ -48,11 +56,15 @@ def read_labelled(
     errors: str = "strict",
     column: Column | None = None,
     label_column: Column | None = None,
+    label_prefix: str = PREFIX,
+    multi_label: bool = False,
+    weight_column: Column | None = None,
+    weights: list[float] | None = None,
 ) -> tuple[list[Any], list[tuple[Any, ...]]]:
     """Each document of the files, and its labels.
 
     They are `__label__` lines, or tables whose `column` holds such lines, or tables with a
-    `column` of text and a `label_column`.
+    `column` of text and a `label_column`. The cells of `weight_column` are appended to `weights`.
     """
     column = checked_column("column", column)
     label_column = checked_column("label_column", label_column)
@@ -60,11 +72,20 @@ def read_labelled(
         raise ValueError("label_column= needs column=, which names the column of text")
     if column is not None and column == label_column:
         raise ValueError(f"column= and label_column= are both {column!r}: name two columns")
+    if weight_column is not None and label_column is None:
+        raise ValueError("weight_column= needs a table, with column= and label_column=")
+    columns = [it for it in (column, label_column, weight_column) if it is not None]
     texts, answers, name = [], [], ""
     for file in corpus_files(source):
         with open_stream(file, () if column is None else EXTENSIONS) as stream:
             name = "the source" if name else stream.name
-            for text, answer in _examples(stream, encoding, errors, column, label_column):
+            if label_column is None:
+                lines = _lines(stream, columns, encoding, errors)
+                examples = _labelled_lines(stream, lines, label_prefix)
+            else:
+                batches = record_batches(stream, columns, encoding, errors)
+                examples = _labelled_rows(stream, batches, multi_label, weights)
+            for text, answer in examples:
                 texts.append(text)
                 answers.append(answer)
     if not texts:
@@ -74,54 +95,79 @@ def read_labelled(
     return texts, answers
 
 
-def _examples(
-    stream: Stream, encoding: str, errors: str, column: Column | None, label_column: Column | None
-) -> Iterator[Example]:
-    if column is None:
-        return _labelled_lines(stream, numbered_lines(stream, encoding, errors))
-    columns = [column] if label_column is None else [column, label_column]
+def _lines(
+    stream: Stream, columns: list[Column], encoding: str, errors: str
+) -> Iterable[tuple[int, str]]:
+    if not columns:
+        return numbered_lines(stream, encoding, errors)
     batches = record_batches(stream, columns, encoding, errors)
-    records = (record for batch in batches for record in batch)
-    if label_column is None:
-        return _labelled_lines(stream, ((at, str(line)) for at, (line,) in records if line))
-    return (
-        (text, _cell_labels(label, stream, at))
-        for at, (text, label) in records
-        if text or label not in (None, "")  # spreadsheets leave rows of empty cells
-    )
+    return ((at, str(line)) for batch in batches for at, (line,) in batch if line)
 
 
-def _labelled_lines(stream: Stream, lines: Iterable[tuple[int, str]]) -> Iterator[Example]:
+def _labelled_rows(
+    stream: Stream, batches: Iterable[list[Record]], multi_label: bool, weights: list[float] | None
+) -> Iterator[Example]:
+    for batch in batches:
+        for at, (text, label, *weight) in batch:
+            if text or label not in (None, ""):  # spreadsheets leave rows of empty cells
+                if weight and weights is not None:
+                    weights.append(_cell_weight(weight[0], stream, at))
+                yield text, _cell_labels(parted(label) if multi_label else label, stream, at)
+
+
+def _labelled_lines(
+    stream: Stream, lines: Iterable[tuple[int, str]], prefix: str
+) -> Iterator[Example]:
     # Nearly every line starts with one label that was seen before, and needs no more parsing.
     seen: dict[str, tuple[str, ...]] = {}
     for number, line in lines:
         first, _, text = line.partition(" ")
         answer = seen.get(first)
-        if answer is None or PREFIX in text:
-            labels, text = split_labels(line)
-            if problem := _problem(labels, text, line):
+        if answer is None or prefix in text:
+            labels, text = split_labels(line, prefix)
+            if problem := _problem(labels, text, line, prefix):
                 raise ValueError(place_in(stream, number) + problem)
             answer = tuple(dict.fromkeys(labels))
-            seen[PREFIX + labels[0]] = answer[:1]
+            seen[prefix + labels[0]] = answer[:1]
         yield text, answer
 
 
-def _problem(labels: list[str], text: str, line: str) -> str | None:
+def _problem(labels: list[str], text: str, line: str, prefix: str) -> str | None:
     if not labels:
         return (
-            f" has no label: {line[:60]!r}. Each document takes one line, as in '{PREFIX}sport "
-            "the match was lost'. For CSV, TSV or JSON Lines, pass column= and label_column=."
+            f" has no label: {line[:60]!r}. Each document takes one line, as in '{prefix}sport "
+            "the match was lost'. For CSV, TSV or JSON Lines, pass column= and label_column=, and "
+            "for labels that begin otherwise, label_prefix=."
         )
-    if f"\r{PREFIX}" in line.strip():
+    if f"\r{prefix}" in line.strip():
         return " has a label after a CR, but other lines end with LF: end them all one way."
     for label in labels:
         holds_text = not text.strip() and len(label.split()) > 1  # after a no-break space
-        if not label or holds_text or _RUN_ON.search(label):
+        if not label or holds_text or prefix in label or _RUN_ON.search(label):
             return (
-                f": {PREFIX + label[:60]!r} is not one label. Write its name right after "
-                f"{PREFIX}, and a plain space or tab after the name."
+                f": {prefix + label[:60]!r} is not one label. Write its name right after "
+                f"{prefix}, and a plain space or tab after the name."
             )
     return None
+
+
+def parted(cell: Any) -> Any:
+    """A cell of a multi-label column as a list, if it is a string such as "joy, love" or ""."""
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):  # an empty cell in pandas
+        return []
+    if not isinstance(cell, str) or cell.startswith("["):  # look_at_classes names a saved list
+        return cell
+    return list(filter(None, map(str.strip, _BETWEEN_LABELS.split(cell))))
+
+
+def _cell_weight(cell: Any, stream: Stream, number: int) -> float:
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if 0 <= (weight := float(cell)) < math.inf:
+            return weight
+    raise ValueError(
+        f"{place_in(stream, number)}: the weight {reprlib.repr(cell)} is not a number of 0 or "
+        "more. Write it as in 1.5."
+    )
 
 
 def _cell_labels(cell: Any, stream: Stream, number: int) -> tuple[Any, ...]:
@@ -138,23 +184,30 @@ def _cell_labels(cell: Any, stream: Stream, number: int) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(labels))
 
 
-def label_list(y: Any, documents: int) -> list[Any]:
-    """One plain Python label for each document, checked."""
+def label_cells(y: Any) -> list[Any]:
     if isinstance(y, str | bytes | Mapping | Set) or not isinstance(y, Iterable):
         raise TypeError(f"y must be a list with a label for each document, not {type(y).__name__}")
     if getattr(y, "ndim", 1) != 1:
-        raise ValueError("y must have one dimension: pass a single column of labels")
+        raise ValueError(
+            "y must have one dimension: pass a single column of labels, or for a column a class, "
+            "multi_label=True"
+        )
+    return list(rows_in_memory(y))
+
+
+def label_list(y: Any, documents: int, places: list[int] | None = None) -> list[Any]:
+    """So many plain Python labels, checked. Errors name them by `places`, or by position."""
     plain = np.str_ | np.bool_ | np.integer | np.floating
-    labels = [label.item() if isinstance(label, plain) else label for label in rows_in_memory(y)]
+    labels = [label.item() if isinstance(label, plain) else label for label in label_cells(y)]
     if len(labels) != documents:
         raise ValueError(f"there are {documents:,} documents but {len(labels):,} labels")
-    for row, label in enumerate(labels):
+    for row, label in zip(places or range(documents), labels, strict=True):
         if label is None or (isinstance(label, float) and not math.isfinite(label)):
             raise ValueError(f"label {row} is {label}: drop the rows that have no label")
         if not isinstance(label, str | int | float):
             raise TypeError(
-                f"label {row} is a {type(label).__name__}, but a document takes one string, "
-                "number or boolean"
+                f"label {row} is a {type(label).__name__}, but a label is a string, a "
+                "number or a boolean"
             )
     if len({isinstance(label, str) for label in labels}) > 1:
         raise TypeError("the labels mix strings and numbers: convert them all with str()")

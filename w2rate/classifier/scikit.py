@@ -29,7 +29,7 @@ def _not_fitted_class() -> type[NotFittedError]:
 
 
 class ScikitClassifier:
-    """The parameters are the constructor's, and `score` takes a `sample_weight`.
+    """The parameters are the constructor's, and `fit` and `score` take a `sample_weight`.
 
     Only scikit-learn, or someone who uses it, calls the methods that import it.
     """
@@ -58,17 +58,25 @@ class ScikitClassifier:
         if hasattr(self, "_metadata_request"):  # `clone` copies the attribute of this name
             return get_routing_for_object(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
-        request.score.add_request(param="sample_weight", alias=None)
+        for method in (request.fit, request.score):
+            method.add_request(param="sample_weight", alias=None)
         return request
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Say whether metadata routing passes weights to `fit`, or under which name."""
+        return self._request_weights("fit", sample_weight)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether metadata routing passes weights to `score`, or under which name."""
+        return self._request_weights("score", sample_weight)
+
+    def _request_weights(self, method: str, alias: bool | str | None) -> Self:
         from sklearn import get_config
 
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError("first call sklearn.set_config(enable_metadata_routing=True)")
         request = self.get_metadata_routing()
-        request.score.add_request(param="sample_weight", alias=sample_weight)
+        getattr(request, method).add_request(param="sample_weight", alias=alias)
         self._metadata_request = request
         return self
 

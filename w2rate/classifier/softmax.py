@@ -1,4 +1,4 @@
-"""The classifier's network: a table of word and bigram rows, their mean, and a softmax."""
+"""The classifier's network: a table of rows, their weighted sum, and a score for each class."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from ..kernels._kernels import padded_size
 from ..training.loop import Job, Tally
 from ..training.schedule import Schedule
 from ..util.resources import aligned_zeros
-from ._classify import Responder, Worker, list_rows
+from ._classify import Loss, Worker
+from .features import Documents
 
 # The constant input whose weights are the biases. At 1 they would swing with every sample.
 BIAS_INPUT = 0.1
@@ -21,72 +22,82 @@ _CHUNK_FLOATS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Documents:
-    """Document i is the mean of the table's rows[offsets[i]:offsets[i + 1]], where a negative
-    row counts as zeros, and extras[i]."""
-
-    rows: np.ndarray
-    offsets: np.ndarray
-    extras: np.ndarray
-
-    @classmethod
-    def of(
-        cls,
-        ids: np.ndarray,
-        offsets: np.ndarray,
-        extras: np.ndarray,
-        slots: np.ndarray | None,
-        free_row: int = 0,
-    ) -> "Documents":
-        """Words, and with `slots` their bigrams. New buckets get rows from `free_row` on."""
-        if slots is None:
-            return cls(ids, offsets, extras)
-        longer = 2 * offsets + np.arange(len(offsets))
-        rows = np.empty(longer[-1], np.int32)
-        list_rows(ids, offsets, slots, free_row, rows)
-        return cls(rows, longer, extras)
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    @cached_property
-    def longest(self) -> int:
-        return int(np.diff(self.offsets).max(initial=0))
-
-
-@dataclass(frozen=True, eq=False)
 class Network:
-    """`table` has a row for each word, then one for each bucket in use. `output` has a row for
-    each class: weights for the mean, the bias and the extras. Zeros pad both."""
+    """`table` has a row for each feature. `output` has a row for each class: weights for the sum
+    of rows, then for the bias and the extras. Zeros pad both.
 
-    table: np.ndarray
+    In a `direct` network the table's columns are the classes' scores, so that sum has no weights.
+    Scores go through a softmax, or if they are `independent` each through a sigmoid.
+    """
+
+    table: np.ndarray  # or in a compact classifier, a Quantised
     output: np.ndarray
     bias_input: float = BIAS_INPUT
+    direct: bool = False
+    independent: bool = False
 
     @staticmethod
-    def shapes(rows: int, size: int, classes: int, extras: int) -> list[tuple[int, int]]:
-        return [(rows, padded_size(size)), (classes, padded_size(size) + padded_size(1 + extras))]
+    def shapes(rows: int, size: int | None, classes: int, extras: int) -> list[tuple[int, int]]:
+        """With no `size`, those of a direct network."""
+        weighted = padded_size(size) if size else 0
+        return [(rows, padded_size(size or classes)), (classes, weighted + padded_size(1 + extras))]
 
     @classmethod
-    def initial(cls, rows: int, size: int, classes: int, extras: int, seed: int) -> "Network":
+    def initial(
+        cls, rows: int, size: int | None, classes: int, extras: int, seed: int, independent: bool
+    ) -> "Network":
         table, output = map(aligned_zeros, cls.shapes(rows, size, classes, extras))
-        draws = np.random.default_rng([seed, 0]).standard_normal((classes, size), np.float32)
-        draws -= draws.mean(axis=0)  # a softmax ignores what the classes share
-        output[:, :size] = OUTPUT_LENGTH * draws / np.linalg.norm(draws, axis=1, keepdims=True)
-        return cls(table, output)
+        if size:
+            draws = np.random.default_rng([seed, 0]).standard_normal((classes, size), np.float32)
+            if not independent:
+                draws -= draws.mean(axis=0)  # a softmax ignores what the classes share
+            output[:, :size] = OUTPUT_LENGTH * draws / np.linalg.norm(draws, axis=1, keepdims=True)
+        return cls(table, output, direct=not size, independent=independent)
 
-    def worker(self, documents: Documents) -> Worker:
-        """The hot loop, for one thread."""
-        text = documents.rows, documents.offsets, documents.extras, documents.longest
-        return Worker(self.table, self.output, *text, self.bias_input)
-
-    def responder(self, slots: np.ndarray | None, words: int) -> Responder:
-        return Responder(self.table, self.output, slots, words, self.bias_input)
+    @property
+    def bias_column(self) -> int:
+        return 0 if self.direct else self.table.shape[1]
 
     def probabilities(self, documents: Documents) -> np.ndarray:
         chances = np.empty((len(documents), len(self.output)), np.float32)
-        self.worker(documents).predict(chances)
+        if not Worker(self, documents).predict(chances):
+            raise FloatingPointError("the classifier's weights are not finite: fit it again")
         return chances
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """What is learned, and how. Document i's classes are those between two `label_offsets`."""
+
+    loss: Loss
+    classes: int
+    labels: np.ndarray
+    label_offsets: np.ndarray
+    weights: np.ndarray | None = None
+    dropout: float = 0.0
+    output_pace: float = 1.0  # the share of the rate that the weights for the sum of rows take
+    frozen_rows: int = 0
+
+    @cached_property
+    def priors(self) -> np.ndarray:
+        """The weighted share of documents that each class has, kept off 0 and 1."""
+        counts = np.diff(self.label_offsets)
+        weights = np.ones(len(counts)) if self.weights is None else self.weights
+        sums = np.bincount(self.labels, np.repeat(weights / weights.mean(), counts), self.classes)
+        return np.asarray((sums + 0.5) / (len(counts) + 1))
+
+    def blind_scores(self) -> np.ndarray:
+        """The best scores of a model that reads nothing. A softmax soon finds its own."""
+        if self.loss == Loss.LOGISTIC:
+            return np.asarray(np.log(self.priors / (1 - self.priors)))
+        return 2 * self.priors - 1 if self.loss == Loss.HINGE else np.zeros(self.classes)
+
+    def blind_loss(self) -> float:
+        """The mean loss of those scores."""
+        yes, no = self.priors, 1 - self.priors
+        if self.loss == Loss.LOGISTIC:
+            return float(-yes @ np.log(yes) - no @ np.log(no))
+        return float(2 * yes @ no) if self.loss == Loss.HINGE else math.log(self.classes)
 
 
 class DocumentJob(Job):
@@ -98,26 +109,31 @@ class DocumentJob(Job):
         self,
         network: Network,
         documents: Documents,
-        labels: np.ndarray,
+        lesson: Lesson,
         *,
         alpha: float,
-        dropout: float,
         threads: int,
         seed: int,
     ) -> None:
-        self._labels, self._alpha, self._dropout = labels, alpha, dropout
+        self._lesson, self._alpha = lesson, alpha
         self.size = len(documents)
         floats = len(documents.rows) * network.table.shape[1] // self.size + network.output.size
         self._chunk_size = max(1, _CHUNK_FLOATS // floats)
         self.chunk_count = -(-self.size // self._chunk_size)
         self.threads = min(threads, self.chunk_count)
-        self._workers = [network.worker(documents) for _ in range(self.threads)]
-        self._untrained_loss = math.log(len(network.output))
+        self._workers = [Worker(network, documents) for _ in range(self.threads)]
+        self._untrained_loss = lesson.blind_loss()
         self._random = np.random.default_rng([seed, 1])  # a classifier's run is never resumed
 
     def shuffle(self, schedule: Schedule) -> None:
         self._order = self._random.permutation(self.size)
         self._seeds = self._random.integers(2**63, size=self.chunk_count)
+        if self._lesson.weights is not None:
+            # A heavy document takes more steps, as longer ones would overshoot. Evenly spaced
+            # marks give each its expected number, rounded up or down.
+            ends = self._lesson.weights.cumsum()
+            marks = (self._order + self._random.random()) * (ends[-1] / self.size)
+            self._order = ends[:-1].searchsorted(marks, "right")
 
     def train_chunk(self, thread: int, turn: int, schedule: Schedule) -> Tally:
         start = turn * self._chunk_size
@@ -125,8 +141,7 @@ class DocumentJob(Job):
         first, last = (
             self._alpha * schedule.rate(at / self.size) for at in (start, start + len(order))
         )
-        seed = int(self._seeds[turn])
-        loss = self._workers[thread].learn(order, self._labels, first, last, self._dropout, seed)
+        loss = self._workers[thread].learn(order, self._lesson, first, last, int(self._seeds[turn]))
         return Tally(loss, len(order), 0, len(order) * self._untrained_loss)
 
     def cure(self, schedule: Schedule) -> str:

@@ -34,10 +34,13 @@ _IN_LABEL = re.compile(r"[\s,;:，；：。、]")
 _COLUMN = "Name the field that holds the text with column="
 
 
-def look_at_corpus(corpus: Corpus, tokenizer: str) -> None:
-    """Warn once, with the cause and the cure, if the tokens do not seem to be the text's words."""
-    sentences = _sample(corpus)
-    if sentences and (symptom := _syntax(sentences, tokenizer) or _splitting(sentences, tokenizer)):
+def look_at_corpus(corpus: Corpus, tokenizer: str, reads_characters: bool = False) -> None:
+    """Warn once, with the cause and the cure, if the tokens do not seem to be the text's words.
+    A model that `reads_characters` needs no spaces between them."""
+    if not (sentences := _sample(corpus)):
+        return
+    symptom = _syntax(sentences, tokenizer) or _splitting(sentences, tokenizer, reads_characters)
+    if symptom:
         warn(symptom)
 
 
@@ -127,11 +130,11 @@ def _is_file_name(line: str) -> bool:
     return bool(found and len(line) < 300 and _PACKED.fullmatch(line.lower(), found.end()))
 
 
-def _splitting(sentences: list[list[str]], tokenizer: str) -> str | None:
+def _splitting(sentences: list[list[str]], tokenizer: str, reads_characters: bool) -> str | None:
     tokens = [token for sentence in sentences for token in sentence]
     runs = [token for token in tokens if _UNSEGMENTED.search(token)]
     # Long names of items come again and again, and clauses do not.
-    if 2 * sum(map(len, set(runs))) > sum(map(len, tokens)):
+    if not reads_characters and 2 * sum(map(len, set(runs))) > sum(map(len, tokens)):
         return (
             f"the text has no spaces between its words, so {_show(runs[0])} is one token. Pass "
             "tokenizer='text', which parts it into characters, or lists of tokens from a segmenter."

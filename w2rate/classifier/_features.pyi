@@ -1,0 +1,13 @@
+import numpy as np
+
+from .features import Features
+
+class Lister:
+    free_row: int
+    def __init__(self, features: Features, free_row: int = 0) -> None: ...
+    def listed(
+        self, ids: np.ndarray, offsets: np.ndarray, block: bytes
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+    def weigh(self, rows: np.ndarray, counts: np.ndarray, edges: np.ndarray) -> None: ...
+
+def count_rows(rows: np.ndarray, counts: np.ndarray) -> None: ...

@@ -1,0 +1,123 @@
+"""The classifier's settings."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ..files.streams import error_handler, text_encoding
+from ..text.tables import checked_column
+from ..text.tokenizers import versioned
+from ..training.settings import MAX_SIZE
+from ..util.checks import checked_workers, flag, real, whole
+from .labels import PREFIX, label_list
+
+MAX_BUCKET = 1 << 28
+MAX_NGRAM = 16
+
+
+@dataclass(frozen=True)
+class ClassifierSettings:
+    """Checked once, and then frozen. None is a default that depends on the data."""
+
+    vector_size: int | None
+    epochs: int | None
+    alpha: float | None
+    dropout: float
+    bigrams: bool
+    bucket: int
+    min_count: int
+    chains: bool
+    workers: int | None
+    seed: int
+    tokenizer: str | None
+    encoding: str
+    progress: bool | None
+    # Earlier files may have none of these.
+    errors: str = "strict"
+    column: str | int | None = None
+    label_column: str | int | None = None
+    weight_column: str | int | None = None
+    label_prefix: str = PREFIX
+    min_n: int = 0
+    max_n: int = 0
+    tfidf: bool | None = None
+    max_features: int | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    multi_label: bool | None = None
+    threshold: float = 0.5
+    freeze: bool = False
+
+    def __post_init__(self) -> None:
+        checked = self._optional(whole, "vector_size", least=1, most=MAX_SIZE) | {
+            "dropout": real("dropout", self.dropout, 0, 0.9),
+            "bucket": whole("bucket", self.bucket, 1, MAX_BUCKET),
+            "min_count": whole("min_count", self.min_count, 0),
+            "workers": checked_workers(self.workers),
+            "seed": whole("seed", self.seed, 0),
+            "min_n": whole("min_n", self.min_n, 0, MAX_NGRAM),
+            "max_n": whole("max_n", self.max_n, 0, MAX_NGRAM),
+            "class_weight": _checked_class_weight(self.class_weight),
+            "threshold": checked_threshold(self.threshold),
+        }
+        for name in ("bigrams", "chains", "freeze"):
+            checked[name] = flag(name, getattr(self, name))
+        for name in ("column", "label_column", "weight_column"):
+            checked[name] = checked_column(name, getattr(self, name))
+        checked |= self._optional(flag, "progress", "tfidf", "multi_label")
+        checked |= self._optional(whole, "epochs", "max_features", least=1)
+        checked |= self._optional(real, "alpha", least=0, above=True)
+        self.__dict__.update(checked)
+        if (self.min_n or self.max_n) and not 1 <= self.min_n <= self.max_n:
+            raise ValueError(
+                "character n-grams need 1 <= min_n <= max_n, as in min_n=2, max_n=5, "
+                f"not {self.min_n} and {self.max_n}"
+            )
+        checked_prefix(self.label_prefix)
+        if self.tokenizer is not None:
+            versioned(self.tokenizer)
+        text_encoding(self.encoding)
+        error_handler(self.errors)
+
+    def _optional(self, check: Any, *names: str, **limits: Any) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in names}
+        return {name: check(name, it, **limits) for name, it in given.items() if it is not None}
+
+    @property
+    def uses_tfidf(self) -> bool:
+        return self.max_n > 0 if self.tfidf is None else self.tfidf
+
+    def saved(self) -> dict[str, Any]:
+        """For JSON, whose keys are strings: a dict of weights becomes its pairs."""
+        weights = self.class_weight
+        pairs = list(map(list, weights.items())) if isinstance(weights, Mapping) else weights
+        return asdict(self) | {"class_weight": pairs}
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> "ClassifierSettings":
+        if isinstance(pairs := dict(saved).get("class_weight"), list):
+            saved = saved | {"class_weight": dict(pairs)}
+        return cls(**saved)
+
+
+def checked_threshold(threshold: Any) -> float:
+    return real("threshold", threshold, 0, 1)
+
+
+def checked_prefix(prefix: Any) -> str:
+    if not isinstance(prefix, str) or prefix.split() != [prefix]:
+        raise ValueError(
+            f"label_prefix must be a string with no spaces, such as {PREFIX!r}, not {prefix!r}. "
+            "For labels with no prefix, read the file as a table, with column= and label_column=."
+        )
+    return prefix
+
+
+def _checked_class_weight(weights: Any) -> Any:
+    if weights is None or (isinstance(weights, str) and weights == "balanced"):
+        return weights
+    if not isinstance(weights, Mapping):
+        raise ValueError(
+            f"class_weight must be 'balanced' or a dict from labels to weights, not {weights!r}"
+        )
+    pairs = zip(label_list(list(weights), len(weights)), weights.values(), strict=True)
+    return {label: real(f"class_weight[{label!r}]", weight, 0, 1e30) for label, weight in pairs}
