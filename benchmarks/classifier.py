@@ -9,16 +9,15 @@ pays for them: delete CACHE/classifier to choose again. The last two tables are 
 """
 
 import itertools
-import multiprocessing
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import fasttext
 import numpy as np
+from classifier_peers import apart
 from common import parser, print_table, remembered, timed
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -67,19 +66,10 @@ def distinct_bigrams(path: Path) -> int:
     return len({pair for line in lines for pair in itertools.pairwise([*line.split()[1:], ""])})
 
 
-def _run_fasttext(train: Path, test: Path, alpha: float, epochs: int, **settings: Any) -> Result:
+def run_fasttext(train: Path, test: Path, alpha: float, epochs: int, **settings: Any) -> Result:
     fit = partial(fasttext.train_supervised, str(train), wordNgrams=2, verbose=0, **settings)
     model, clock = timed(partial(fit, lr=alpha, epoch=epochs))
     return model.test(str(test))[1], clock
-
-
-def run_fasttext(train: Path, test: Path, **settings: Any) -> Result:
-    """In a new process. Each of fastText's threads fills only a tenth of its table, and in a
-    process that has trained before, version 0.9.3 can stop with "Encountered NaN"."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["fasttext", "w2rate.evaluation.tasks"])
-    with ProcessPoolExecutor(1, context) as pool:
-        return pool.submit(_run_fasttext, train, test, **settings).result()
 
 
 def run_w2rate(train: Path, test: Path, **settings: Any) -> Result:
@@ -140,7 +130,7 @@ def main() -> None:
         files = write_task(task, args.data, folder)
         bucket = args.fasttext_bucket or 4 * distinct_bigrams(files.train)
         theirs = partial(
-            run_fasttext, files.train, dim=args.size, thread=args.workers, bucket=bucket
+            apart, run_fasttext, files.train, dim=args.size, thread=args.workers, bucket=bucket
         )
         base = partial(run_w2rate, files.train, workers=args.workers)
         ours = partial(base, vector_size=args.size)
@@ -163,6 +153,7 @@ def main() -> None:
             "w2rate, fastText's epochs": (ours, choose(our_grid, best["epochs"])),
             "w2rate": (ours, choose(our_grid)),
             "w2rate, defaults": (ours, {}),
+            "w2rate, n-grams": (partial(base, min_n=2, max_n=5), {}),
         }
         if pretrained is not None:
             started = partial(base, pretrained=pretrained)

@@ -1,6 +1,7 @@
 """One short string at a time: TextClassifier's `predict` beside fastText's.
 
 Both are trained on MR with bigrams and size 16, and answer each of its test sentences in turn.
+A second pair also has character n-grams of 2 to 5.
 The calls take turns, and each keeps its fastest round. fastText 0.9.3's `predict(text)` fails
 under NumPy 2, so it is given a list of one, and its compiled binding is also called directly.
 """
@@ -35,6 +36,10 @@ def main() -> None:
     ours = TextClassifier(vector_size=16, progress=False).fit(files.train)
     if [ours.predict(text) for text in texts] != ours.predict(texts).tolist():
         raise SystemExit("one string gets another answer than it does in a batch")
+    ngrams = TextClassifier(min_n=2, max_n=5, progress=False).fit(files.train)
+    their_ngrams = fasttext.train_supervised(
+        str(files.train), wordNgrams=2, minn=2, maxn=5, dim=16, thread=1, verbose=0
+    ).f.predict
     binding = theirs.f.predict
     calls = {
         "fastText's binding, `f.predict`": lambda text: binding(text + "\n", 1, 0.0, "strict"),
@@ -42,13 +47,18 @@ def main() -> None:
         "w2rate, `predict(text)`": lambda text: ours.predict(text),
         "w2rate, `predict_proba(text)`": lambda text: ours.predict_proba(text),
         "w2rate, `predict([text])`": lambda text: ours.predict([text]),
+        "With n-grams: fastText's binding": lambda text: their_ngrams(
+            text + "\n", 1, 0.0, "strict"
+        ),
+        "With n-grams: w2rate, `predict(text)`": lambda text: ngrams.predict(text),
     }
     rounds = [[microseconds(call, texts) for call in calls.values()] for _ in range(args.rounds)]
     best = [min(times) for times in zip(*rounds, strict=True)]
+    peers = [min(best[:2])] * 5 + [best[5]] * 2
     print(f"{sum(len(text.split()) for text in texts) / len(texts):.0f} words a sentence\n")
     print_table(
         ["Call", "µs", "Speed, over fastText's fastest"],
-        [(n, f"{t:.1f}", f"{min(best[:2]) / t:.2f}") for n, t in zip(calls, best, strict=True)],
+        [(n, f"{t:.1f}", f"{p / t:.2f}") for n, t, p in zip(calls, best, peers, strict=True)],
     )
 
 
