@@ -160,8 +160,10 @@ class Vocabulary:
             sorted(np.flatnonzero(admitted).tolist(), key=spellings.__getitem__), int
         )
         order = by_word[np.argsort(-counts[by_word], kind="stable")]
+        # Strings made afresh lie in memory in this order, so later passes over them are quick.
+        added = WordTable([words[i] for i in order.tolist()]).words()
         return Vocabulary(
-            self._words + [words[i] for i in order.tolist()],
+            self._words + added,
             np.concatenate([own_counts, counts[order]]),
             self._rare_words.updated(hashes, counts, admitted, floor),
         )
