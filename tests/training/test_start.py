@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import small, topic_sentences
+from test_mpi import launch, needs_mpi
 
 from w2rate import Doc2Rate, KeyedVectors, Word2Rate
 from w2rate.files.tensor_file import read_file, write_file
@@ -272,3 +273,15 @@ def test_a_file_with_a_wrong_table_is_damaged(kind, name, tmp_path):
     write_file(tmp_path / "a.w2r", kind._KIND, metadata, tensors | {name: tensors[name][1:]})
     with pytest.raises(ValueError, match="damaged"):
         kind.load(tmp_path / "a.w2r")
+
+
+@needs_mpi
+def test_mpi_ranks_start_from_one_file(tmp_path):
+    start = given()
+    start.save_word2vec_format(tmp_path / "a.vec")
+    command = "-m w2rate train corpus.txt -o a.w2r --mpi --pretrained a.vec --freeze --workers 1"
+    result = launch(tmp_path, 2, *command.split())
+    assert result.returncode == 0, result.stderr
+    wv = KeyedVectors.load(tmp_path / "a.w2r")
+    np.testing.assert_array_equal(wv[start.index_to_key], start.vectors)
+    assert len(wv) == 81 and "the" in wv
