@@ -1,5 +1,5 @@
 # The C kernels, as the extensions see them. kernels/kernels.h describes each.
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "kernels/kernels.h" nogil:
@@ -67,6 +67,13 @@ cdef extern from "kernels/kernels.h" nogil:
         float* pool
         float* logits
 
+    ctypedef struct Coding:
+        int bits, squares
+        Py_ssize_t stored, run_count
+        const int32_t* runs
+        const float* centres
+        const float* steps
+
     ctypedef struct Kernels:
         const char* name
         void (*gather)(float*, float**, const float*, int, int) noexcept nogil
@@ -90,6 +97,7 @@ cdef extern from "kernels/kernels.h" nogil:
         ) noexcept nogil
         void (*project_chains)(float*, int) noexcept nogil
         double (*exponentiate)(float*, const float*, float, Py_ssize_t, float*) noexcept nogil
+        void (*widen)(float*, const Coding*, const uint8_t*, float, uint8_t*) noexcept nogil
 
     int padded(int size)
     int scan_width(int size)

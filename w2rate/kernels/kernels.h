@@ -92,6 +92,14 @@ typedef struct {
     float *contexts, *turned, *pool, *logits;
 } Block;
 
+/* What the rows of a quantised table have in common: see files/quantised.py. */
+typedef struct {
+    int bits, squares;
+    ptrdiff_t stored, run_count;
+    const int32_t *runs; /* each run of stored columns: its start in a row, in the codes; length */
+    const float *centres, *steps;
+} Coding;
+
 typedef struct {
     const char *name;
     /* out = the sum of weights[k] * rows[k] */
@@ -139,6 +147,9 @@ typedef struct {
     /* out = exp(sharpness * (logits - the greatest of them)). Returns its sum. */
     double (*exponentiate)(float *out, const float *logits, float sharpness, ptrdiff_t count,
                            float *greatest);
+    /* Write the stored columns of a quantised row. `scratch` has a byte for each, and 7 more. */
+    void (*widen)(float *out, const Coding *coding, const uint8_t *codes, float scale,
+                  uint8_t *scratch);
 } Kernels;
 
 /* The kernels that this CPU can run, slowest first; NULL past the last. */

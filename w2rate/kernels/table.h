@@ -7,6 +7,7 @@
 #include "rows.h"
 #include "scan.h"
 #include "score.h"
+#include "widen.h"
 
 /* These build on those above. */
 #include "bag.h"
@@ -74,4 +75,5 @@ const Kernels TABLE = {
     .unscan = unscan,
     .project_chains = project_chains,
     .exponentiate = exponentiate,
+    .widen = widen,
 };
