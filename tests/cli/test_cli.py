@@ -15,6 +15,7 @@ from w2rate import Doc2Rate, GloVe, KeyedVectors, Word2Rate
 from w2rate.cli import build_parser, main
 from w2rate.cli.files import lines_of
 from w2rate.cli.train import SETTING_HELP
+from w2rate.elmo import ELMo
 from w2rate.glove.model import GloVeSettings
 from w2rate.model.settings import Settings
 
@@ -81,6 +82,7 @@ def test_train_in_a_pipe(run, made):
 
 def test_every_setting_has_a_flag_with_help():
     names = {*Settings.types(), *GloVeSettings.types(), *Doc2Rate._SETTINGS.types()}
+    names |= set(ELMo._SETTINGS.types())
     assert names == set(SETTING_HELP)
     assert names <= set(vars(build_parser().parse_args(["train", "c", "-o", "m"])))
 
@@ -183,6 +185,7 @@ def test_embed_with_a_model_of_documents(run):
         ("train corpus.txt -o n.w2r --window 0", "window must be"),
         ("train corpus.txt -o n.w2r --window x", "invalid int"),
         ("train corpus.txt -o n.w2r --glove --sg", "--sg does not fit"),
+        ("train corpus.txt -o n.w2r --elmo --pretrained m.w2r", "--pretrained does not fit"),
         ("train corpus.txt -o n.w2r --x-max 3", "needs --glove"),
         ("train corpus.txt -o - --json", "cannot share"),
         ("train corpus.txt", "--output"),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..documents.model import Doc2Rate
+from ..elmo import ELMo
 from ..files.compression import extension_of
 from ..model.word2rate import Word2Rate
 from ..vectors.formats import row_format
@@ -89,11 +90,12 @@ def _embedder(args: argparse.Namespace) -> Callable[[list[Any]], np.ndarray]:
     model = load_model(args.model)
     if isinstance(model, Word2Rate):
         return lambda lines: model.embed(lines, args.pooling)
-    if not isinstance(model, Doc2Rate):
-        kind = type(model).__name__
-        raise ValueError(f"embed needs a Word2Rate model or a Doc2Rate: {args.model} is a {kind}")
+    kind = type(model).__name__
+    if not isinstance(model, Doc2Rate | ELMo):
+        needed = "a Word2Rate model, a Doc2Rate or an ELMo"
+        raise ValueError(f"embed needs {needed}: {args.model} is a {kind}")
     if args.pooling:
-        raise ValueError(f"{args.model} is a Doc2Rate, which has one pooling: leave --pooling out")
+        raise ValueError(f"{args.model} has only the one pooling of {kind}: leave --pooling out")
     return model.embed
 
 

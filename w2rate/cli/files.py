@@ -14,6 +14,7 @@ from typing import Any
 
 from ..classifier.estimator import TextClassifier
 from ..documents.model import Doc2Rate
+from ..elmo import ELMo
 from ..files.inputs import open_stream
 from ..files.local import check_writable, refuse_overwriting
 from ..files.names import find_files
@@ -32,6 +33,7 @@ _CLASSES: dict[str, Any] = {
     Word2Rate._KIND: Word2Rate,
     GloVe._KIND: GloVe,
     Doc2Rate._KIND: Doc2Rate,
+    ELMo._KIND: ELMo,
     "vectors": KeyedVectors,
 }
 

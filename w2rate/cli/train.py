@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any, get_args
 
 from ..documents.model import Doc2Rate
+from ..elmo import ELMo
 from ..errors import NotTrainedError, warn
 from ..files.local import require_room
 from ..files.tensor_file import read_file
@@ -64,11 +65,14 @@ SETTING_HELP = {
     "memory_gb": "memory for counting pairs; the rest goes to disk",
     "stems": "treat the forms of a word as one (default: on)",
     "mute_function_words": "give little weight to words that seldom end a phrase (default: on)",
+    "hidden_size": "cells in each LSTM",
+    "layers": "LSTMs in each direction",
+    "filters": "of the character CNN",
     "per_file": "each file is one document, and not each line (default: for several files)",
 }
 _WORD2RATE = Word2Rate._SETTINGS.types()
-_OTHER_MODELS: dict[str, Any] = {"--glove": GloVe, "--documents": Doc2Rate}
-_SETTINGS = _WORD2RATE | GloVe._SETTINGS.types() | Doc2Rate._SETTINGS.types()
+_OTHER_MODELS: dict[str, Any] = {"--glove": GloVe, "--documents": Doc2Rate, "--elmo": ELMo}
+_SETTINGS = [*_WORD2RATE, *(n for kind in _OTHER_MODELS.values() for n in kind._SETTINGS.types())]
 
 
 def add_commands(commands: Any) -> None:
@@ -187,8 +191,8 @@ def _check_arguments(args: argparse.Namespace) -> None:
                 raise ValueError(f"{_flag(name)} does not fit {other}")
             needed = next(f for f, kind in _OTHER_MODELS.items() if name in kind._SETTINGS.types())
             raise ValueError(f"{_flag(name)} needs {needed}")
-    if args.pretrained is not None and args.glove:
-        raise ValueError("--pretrained does not fit --glove")
+    if args.pretrained is not None and "freeze" not in own:
+        raise ValueError(f"--pretrained does not fit {other}")
     if args.checkpoint is None and (args.resume or args.checkpoint_seconds is not None):
         raise ValueError("--resume and --checkpoint-seconds need --checkpoint FILE")
     if args.json and args.output == STANDARD:
