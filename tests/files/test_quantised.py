@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -31,12 +32,14 @@ def by_the_format(small):
 
 @pytest.mark.parametrize("squares", [False, True])
 @pytest.mark.parametrize("bits", range(1, 9))
-def test_rows_are_widened_as_the_format_says(bits, squares):
-    for width in (1, 7, 8, 37):
+def test_rows_are_widened_as_the_format_says(bits, squares, each_kernel):
+    for width in (1, 7, 8, 37, 300):
         values = np.abs(table(20, width + 3))
         values[:, [0, width // 2 + 1]] = 0
         small = quantise(values, bits, centred=True, squares=squares)
-        np.testing.assert_allclose(small[:], by_the_format(small), rtol=1e-4, atol=1e-5)
+        expected = by_the_format(small)
+        for _ in each_kernel():  # a table keeps the kernels of its first use
+            np.testing.assert_allclose(copy.copy(small)[:], expected, rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize(

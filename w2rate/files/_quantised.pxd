@@ -1,7 +1,7 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t
 
-from ..kernels._kernels cimport Arena, prefetch_row
+from ..kernels._kernels cimport Arena, Coding, Kernels, prefetch_row
 
 
 @cython.final
@@ -12,13 +12,10 @@ cdef class Reader:
     cdef float* slots
     cdef const uint8_t* codes
     cdef const uint8_t* scales
-    cdef const float* centres
-    cdef const float* steps
-    cdef const int32_t* runs  # of stored columns: the first's place in a row, in the codes; length
+    cdef const Kernels* kernels
+    cdef Coding coding
     cdef uint8_t* unpacked
-    cdef Py_ssize_t row_bytes, stored, run_count
-    cdef int bits
-    cdef bint squares
+    cdef Py_ssize_t row_bytes
 
     cdef float* widen(self, int64_t row, float* out, uint8_t* unpacked) noexcept nogil
 

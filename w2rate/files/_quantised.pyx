@@ -2,7 +2,9 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free
+
+from ..kernels._kernels cimport active
 
 import math
 
@@ -14,24 +16,6 @@ cdef enum:
 # What a row's scale byte stands for: eighths of an octave below 1, and then 0.
 ROW_SCALES = np.append(0, 2 ** (np.arange(-254, 1) / 8)).astype(np.float32)
 cdef float[256] row_scales = ROW_SCALES.tolist()
-
-
-cdef inline const uint8_t* unpack_plane(
-    uint8_t* out, const uint8_t* plane, Py_ssize_t count, int bits, bint is_first
-) noexcept nogil:
-    """Append one plane's bits to each code. Returns the next plane."""
-    cdef Py_ssize_t size = (count * bits + 7) // 8, j
-    cdef uint8_t mask = (1 << bits) - 1
-    cdef int part
-    for part in range(8 // bits):
-        if is_first:
-            for j in range(size):
-                out[j] = plane[j] >> (part * bits) & mask
-        else:
-            for j in range(size):
-                out[j] = out[j] << bits | plane[j] >> (part * bits) & mask
-        out += size
-    return plane + size
 
 
 @cython.final
@@ -49,45 +33,20 @@ cdef class Reader:
         runs = table.runs
         if first or last is not None:
             runs = runs[(runs[:, 0] + runs[:, 2] > first) & (runs[:, 0] < (last or self.width))]
-        self.runs, self.run_count = <int32_t*>arena.hold(runs, np.int32), len(runs)
+        cdef const float* columns = <float*>arena.hold(table.columns, np.float32)
+        self.coding = Coding(table.bits, table.squares, table.stored, len(runs),
+                             <int32_t*>arena.hold(runs, np.int32), columns, columns + self.width)
         self.codes = <uint8_t*>arena.hold(table.codes, np.uint8)
         self.scales = <uint8_t*>arena.hold(table.scales, np.uint8)
-        self.centres = <float*>arena.hold(table.columns, np.float32)
-        self.steps = self.centres + self.width
-        self.row_bytes, self.stored = table.codes.shape[1], table.stored
-        self.bits, self.squares = table.bits, table.squares
+        self.kernels, self.row_bytes = active(), table.codes.shape[1]
         if slots:
-            self.slots = <float*>arena.take(4 * slots * self.width + self.stored + SLACK)
+            self.slots = <float*>arena.take(4 * slots * self.width + self.coding.stored + SLACK)
             self.unpacked = <uint8_t*>(self.slots + slots * self.width)
 
     cdef float* widen(self, int64_t row, float* out, uint8_t* unpacked) noexcept nogil:
         """Columns that are not stored are not written."""
         cdef const uint8_t* codes = self.codes + row * self.row_bytes
-        cdef float scale = row_scales[self.scales[row]], middle = 0.5 * ((1 << self.bits) - 1), code
-        cdef Py_ssize_t run, j, count
-        cdef const uint8_t* own
-        cdef const float* centres
-        cdef const float* steps
-        cdef float* values
-        if self.bits < 8:
-            if self.bits & 4:
-                codes = unpack_plane(unpacked, codes, self.stored, 4, True)
-            if self.bits & 2:
-                codes = unpack_plane(unpacked, codes, self.stored, 2, self.bits < 4)
-            if self.bits & 1:
-                unpack_plane(unpacked, codes, self.stored, 1, self.bits < 2)
-            codes = unpacked
-        for run in range(self.run_count):
-            j, count = self.runs[3 * run], self.runs[3 * run + 2]
-            own = codes + self.runs[3 * run + 1]
-            values, centres, steps = out + j, self.centres + j, self.steps + j
-            if self.squares:
-                for j in range(count):
-                    code = own[j]
-                    values[j] = code * code * scale * steps[j]
-            else:
-                for j in range(count):
-                    values[j] = (own[j] - middle) * scale * steps[j] + centres[j]
+        self.kernels.widen(out, &self.coding, codes, row_scales[self.scales[row]], unpacked)
         return out
 
     def take(self, const int64_t[::1] rows, float[:, ::1] out):
@@ -98,7 +57,7 @@ cdef class Reader:
         for k in range(rows.shape[0]):
             if not -self.rows <= rows[k] < self.rows:
                 raise IndexError(f"there is no row {rows[k]} among {self.rows}")
-        cdef uint8_t* unpacked = <uint8_t*>malloc(self.stored + SLACK)
+        cdef uint8_t* unpacked = <uint8_t*>calloc(self.coding.stored + SLACK, 1)
         if not unpacked:
             raise MemoryError
         with nogil:
