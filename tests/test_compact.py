@@ -18,10 +18,15 @@ from w2rate.files.quantised import Quantised, unfolded
 from w2rate.files.tensor_file import read_file, write_file
 from w2rate.model.forward import compact as forward
 from w2rate.training.lifecycle import Model
+from w2rate.vectors.subwords import Subwords
 
 pytestmark = pytest.mark.filterwarnings("ignore:training ended", "ignore:the model knows none")
 TEXT = [[*row, f"rare{number % 7}"] for number, row in enumerate(topic_sentences(150))]
-ASKED = [" ".join(row) for row in topic_sentences(6, seed=1)] + ["the cats dog", "soup", ""]
+ASKED = [" ".join(row) for row in topic_sentences(6, seed=1)] + [
+    "the cats dog zebra zebras",
+    "soup",
+    "",
+]
 LONG = " ".join(ASKED * 3)  # more words than a chain reads at once
 WINDOWS = {mode: {"mode": mode} for mode in MODES} | {
     "hs": {"mode": "fos+bifop", "hs": 1},
@@ -31,12 +36,25 @@ WINDOWS = {mode: {"mode": mode} for mode in MODES} | {
     "split": {"mode": "fop", "split": True},
     "thinned": {"mode": "fos+bifop", "sample": 0.01},
 }
+
+
+def given(size):
+    """With words that the text lacks, and fastText's n-grams."""
+    words, random = [*ANIMALS[1:], "the", "soup", "cats", "zebra"], np.random.default_rng(0)
+    vectors, ngrams = (random.standard_normal((n, size), np.float32) for n in (len(words), 50))
+    subwords = Subwords(2, 3, ngrams, fasttext=True)
+    return KeyedVectors._from_arrays(words, vectors, np.arange(len(words), 0, -1), subwords)
+
+
 MAKERS = {name: functools.partial(small, TEXT, **own) for name, own in WINDOWS.items()} | {
     "forward": lambda: small(TEXT, mode="forward", sample=None),
     "documents": lambda: Doc2Rate([[*row, "."] for row in TEXT], vector_size=32, workers=1),
+    "pretrained": lambda: small(TEXT, mode="fos+bifop", pretrained=given(9)),
+    "pretrained-documents": lambda: Doc2Rate(TEXT, pretrained=given(32), workers=1),
     "glove": lambda: GloVe(TEXT, vector_size=9, workers=1),
 }
 KINDS = ["fos+bifop", "hs", "hs-subwords", "cbow+cmow", "forward", "documents", "glove"]
+KINDS += ["pretrained", "pretrained-documents"]
 
 
 @functools.cache
@@ -51,7 +69,7 @@ def chances(guesses, words):
 
 def answers(model, words=None, asked=(*ASKED, LONG)):
     """Every query's numbers. Those that the mode lacks are left out."""
-    words, asked = words or model.wv.index_to_key, list(asked)
+    words, asked = words or model._state.vocabulary.words, list(asked)
     found = {"wv": model.wv[words]}
     found["cosines"] = model.wv.most_similar(words[0], topn=None)[: len(words)]
     nearest = model.wv.most_similar_batch(words[:1], 2)[0], model.wv.most_similar(words[0], topn=2)
@@ -120,7 +138,20 @@ def test_files_pickles_and_copies_give_the_same_answers(name, max_words, tmp_pat
         for action in (twin.train, twin.fit):
             with pytest.raises(RuntimeError, match=r"is compact.*cannot be trained"):
                 action(TEXT)
-    np.testing.assert_array_equal(KeyedVectors.load(path, mmap="r").vectors, expected["wv"])
+    np.testing.assert_array_equal(KeyedVectors.load(path, mmap="r").vectors, compact.wv.vectors)
+
+
+@pytest.mark.parametrize("name", ["pretrained", "pretrained-documents"])
+def test_given_words_and_ngrams_are_quantised_too(name):
+    model = trained(name)
+    compact, texts = pickle.loads(pickle.dumps(model.compact())), ["zebra", "unheard"]
+    assert_near({0: compact.wv[texts]}, {0: model.wv[texts]}, 0.03)
+    assert_near({0: compact.embed(texts[0])}, {0: model.embed(texts[0])}, 0.03)
+    floats = [it for it in compact._contents()[1].values() if it.dtype == np.float32]
+    tables = [it for it in floats if it.ndim > 1 and it.shape[0] != it.shape[1]]  # of words
+    assert tables
+    assert all(isinstance(it, Quantised) for it in tables)
+    assert "zebra" not in model.compact(len(model._state.vocabulary)).wv
 
 
 def test_what_needs_the_weights_is_refused():
@@ -249,7 +280,7 @@ def test_one_word_is_enough(name):
         assert len(compact.wv) == 1
         if name == "documents":
             assert compact.duplicates(0.99, by="both") == []  # its one word is "."
-        elif name != "glove":
+        elif isinstance(compact, Word2Rate):
             assert np.isfinite(compact.score("the cat the"))
 
 

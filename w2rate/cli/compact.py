@@ -33,7 +33,6 @@ def compact(args: argparse.Namespace) -> None:
     may want to train it further.
     """
     check_output(args.output, args.model, binary=True)
-
     kind = read_file(args.model, only=()).kind
     model = TextClassifier if kind == TextClassifier._KIND else type(load_model(args.model))
     if not issubclass(model, Model):

@@ -13,6 +13,7 @@ from ..training.state import CorpusState
 from ..vectors.keyed import KeyedVectors
 from .compact import CompactReadout, CompactWeights
 from .constants import Constants
+from .query import markov, pooling, scoring
 from .readout import Readout, peak_bytes, read_out
 from .settings import Settings
 from .started import in_given_space, start_rows
@@ -24,6 +25,12 @@ class State(CorpusState[Readout]):
     settings: Settings
     constants: Constants
     weights: Weights
+
+    # The queries, which ForwardState answers too.
+    embed, embed_tokens, score = pooling.embed, scoring.embed_tokens, scoring.score
+    predict, predict_next = scoring.predict, scoring.predict_next
+    rate_matrix, distribution = markov.rate_matrix, markov.distribution
+    state_words = markov.state_words
 
     @classmethod
     def new(

@@ -1,8 +1,10 @@
 """What a forward model answers: the next token, surprise, states, and its chains as matrices."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +13,10 @@ from ...text.rows import listed_texts
 from ..query.batches import Batch, Guesses, Sentence, map_batches
 from ..query.pooling import Pooling, pooling_names
 from .events import Events
-from .state import ForwardState
 from .weights import BOUNDARY, FIRST_WORD, UNKNOWN
+
+if TYPE_CHECKING:
+    from .state import ForwardState
 
 BATCH_SEQUENCES, BATCH_EVENTS = 1024, 1 << 18
 

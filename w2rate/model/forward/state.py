@@ -11,6 +11,7 @@ from ...text.vocabulary import Vocabulary
 from ...training.state import CorpusState
 from ...vectors.keyed import KeyedVectors
 from ..settings import Settings
+from . import queries
 from .compact import VECTOR_BITS, compact_counts, compact_weights, stored_counts
 from .constants import Census, Constants, Tuning
 from .counts import Counts
@@ -38,6 +39,12 @@ class ForwardState(CorpusState[Readout]):
     counts: Counts = field(default_factory=Counts)
     coming_counts: Counts | None = None  # of a run that is about to start
     tuning: Tuning = field(default_factory=Tuning.untuned)
+
+    # The queries, which the other modes' State answers too.
+    embed, embed_tokens, score = queries.embed, queries.embed_tokens, queries.score
+    predict, predict_next = queries.predict, queries.predict_next
+    rate_matrix, distribution = queries.rate_matrix, queries.distribution
+    state_words = queries.state_words
 
     @classmethod
     def new(

@@ -1,8 +1,10 @@
 """Turns the sentences of a query into ids, a batch at a time and on all threads."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +17,10 @@ from ...training.state import CorpusState
 from ...util.threads import for_each
 from ..readout import Readout
 from ..started import BagWords
-from ..state import State
 from ._chains import Chains
+
+if TYPE_CHECKING:
+    from ..state import State
 
 Sentence = str | Sequence[Token] | np.ndarray
 Guesses = list[tuple[Any, float]]
@@ -34,7 +38,7 @@ class Batch:
     offsets: np.ndarray
     known: np.ndarray  # a flag for each token
     token_offsets: np.ndarray
-    of_wv: "Batch | None" = None  # the same, with the pretrained words that only `wv` has
+    of_wv: Batch | None = None  # the same, with the pretrained words that only `wv` has
 
     @property
     def lengths(self) -> np.ndarray:

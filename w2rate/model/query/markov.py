@@ -1,14 +1,18 @@
 """A model's words and sentences as Markov chains."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...files.quantised import Quantised
 from ..compositions import rate_rows
-from ..state import State
 from ._embed import sum_rows
 from .batches import Sentence, chains_of, encode
+
+if TYPE_CHECKING:
+    from ..state import State
 
 
 def rate_matrix(state: State, word: str) -> np.ndarray:

@@ -1,17 +1,22 @@
 """Sentence vectors. docs/maths.md gives each pooling's formula."""
 
+from __future__ import annotations
+
 from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...files.quantised import Table
 from ...util.lengths import with_length
 from ..constants import POOLINGS
-from ..state import State
 from ._blend import Blender
 from ._embed import sum_rows
 from .batches import Batch, Sentence, bag_weights, chains_of, map_batches, single
+
+if TYPE_CHECKING:
+    from ..state import State
 
 Pooling = str | Sequence[str] | None
 Parts = dict[str, np.ndarray]

@@ -1,13 +1,14 @@
 """Words in their contexts: token vectors, sentence scores and guesses for a gap."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...text.rows import listed_texts
 from ...util.lengths import with_length
-from ..state import State
 from ._embed import expected_bags
 from ._score import Scorer
 from .batches import (
@@ -22,6 +23,9 @@ from .batches import (
     single,
     with_given_words,
 )
+
+if TYPE_CHECKING:
+    from ..state import State
 
 BATCH_SENTENCES = 256
 
