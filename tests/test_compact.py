@@ -148,7 +148,7 @@ def test_given_words_and_ngrams_are_quantised_too(name):
     assert_near({0: compact.wv[texts]}, {0: model.wv[texts]}, 0.03)
     assert_near({0: compact.embed(texts[0])}, {0: model.embed(texts[0])}, 0.03)
     floats = [it for it in compact._contents()[1].values() if it.dtype == np.float32]
-    tables = [it for it in floats if it.ndim > 1 and it.shape[0] != it.shape[1]]  # of words
+    tables = [it for it in floats if it.ndim > 1 and len(it) not in (0, it.shape[1])]
     assert tables
     assert all(isinstance(it, Quantised) for it in tables)
     assert "zebra" not in model.compact(len(model._state.vocabulary)).wv
