@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from common import corpus_path, parser, print_table, word_similarity
 from documents_peers import tfidf_svd
-from documents_tasks import LABELLED, Task, load_task, nearest_others, same_label
+from documents_tasks import LABELLED, Task, load_task, ndcg, nearest_others, same_label
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
@@ -104,6 +104,21 @@ def collections(data: Path, cache: Path) -> None:
     print_table(["", *columns], ([method, *cells] for method, cells in table.items()))
 
 
+def search(data: Path, cache: Path) -> None:
+    """Doc2Rate's nDCG@10 on SciFact."""
+    task, start, rows = load_task(data, "scifact"), gensim_vectors(data, cache), []
+    for name, settings in {
+        "From nothing, 100 numbers": {"vector_size": 100},
+        "Pretrained": {"pretrained": start},
+        "Pretrained, frozen": {"pretrained": start, "freeze": True},
+    }.items():
+        model = Doc2Rate(task.texts, workers=1, **settings).train()
+        found = (model.search(task.queries, by=by) for by in ("vectors", "both"))
+        rankings = ([[row for row, _ in hits] for hits in each] for each in found)
+        rows.append([name, *(f"{ndcg(task, each).mean():.3f}" for each in rankings)])
+    print_table(["", "vectors", "both"], rows)
+
+
 def updates(data: Path, cache: Path) -> None:
     """Two ways to go on from a Word2Rate of news, with Stack Overflow's titles."""
     task = load_task(data, "stackoverflow")
@@ -124,9 +139,9 @@ def updates(data: Path, cache: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {"collections": collections, "updates": updates}
+    sections = {"collections": collections, "search": search, "updates": updates}
     options = parser(__doc__)
-    options.add_argument("section", nargs="?", choices=sections, help="(default: both)")
+    options.add_argument("section", nargs="?", choices=sections, help="(default: all)")
     args = options.parse_args()
     for name in [args.section] if args.section else sections:
         sections[name](args.data, args.cache)
