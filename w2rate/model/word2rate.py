@@ -22,9 +22,8 @@ from .fit.trainer import WindowJob, mean_loss
 from .forward import queries as forward
 from .forward.state import ForwardState
 from .forward.training import ForwardJob
-from .query import markov, scoring
 from .query.batches import Guesses, Sentence
-from .query.pooling import Pooling, embed
+from .query.pooling import Pooling
 from .settings import Settings
 from .state import State
 
@@ -211,44 +210,27 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         `pooling` is "final", "mean", "fit", "blend", a tuple of those, or None for
         the mode's default. Unknown words are skipped.
         """
-        state = self._trained_state()
-        if isinstance(state, ForwardState):
-            return forward.embed(state, sentences, pooling)
-        return embed(state, sentences, pooling)
+        return self._trained_state().embed(sentences, pooling)
 
     def embed_tokens(self, sentence: Sentence) -> np.ndarray:
         """A float32 row for each token, which depends on the words on both sides of it."""
-        state = self._trained_state()
-        if isinstance(state, ForwardState):
-            return forward.embed_tokens(state, sentence)
-        return scoring.embed_tokens(state, sentence)
+        return self._trained_state().embed_tokens(sentence)
 
     def score(self, sentences: str | Iterable[Sentence]) -> Any:
         """How well each sentence's words suit their places: higher is more natural.
         One string gives one float."""
-        state = self._trained_state()
-        if isinstance(state, ForwardState):
-            return forward.score(state, sentences)
-        return scoring.score(state, sentences)
+        return self._trained_state().score(sentences)
 
     def predict(self, left: Sentence, right: Sentence | None = None, topn: int = 10) -> Guesses:
         """The likeliest words for the gap between `left` and `right`, with probabilities.
         An empty `right` means that the sentence ends there, and None that it is not known."""
-        state, topn = self._trained_state(), whole("topn", topn, 0)
-        if isinstance(state, ForwardState):
-            return forward.predict(state, left, right, topn)
-        return scoring.predict(state, left, right, topn)
+        return self._trained_state().predict(left, right, whole("topn", topn, 0))
 
     def predict_next(self, histories: Any, topn: int = 10, exclude_seen: bool = False) -> Any:
         """For each history, the likeliest next tokens, with probabilities. One string, or one flat
         list of integers, gives one list. `exclude_seen` leaves out the history's own tokens."""
-        state, options = (
-            self._trained_state(),
-            (whole("topn", topn, 0), flag("exclude_seen", exclude_seen)),
-        )
-        if isinstance(state, ForwardState):
-            return forward.predict_next(state, histories, *options)
-        return scoring.predict_next(state, histories, *options)
+        state, topn = self._trained_state(), whole("topn", topn, 0)
+        return state.predict_next(histories, topn, flag("exclude_seen", exclude_seen))
 
     def surprise(self, sequences: Any) -> Any:
         """For each sequence, an array of -log P: a value for each token, then one for the end.
@@ -257,10 +239,7 @@ class Word2Rate(CorpusModel[State | ForwardState]):
 
     def rate_matrix(self, word: str) -> np.ndarray:
         """The word's Q (of the forward chain, if there is a chain): columns sum to 0."""
-        state = self._trained_state()
-        if isinstance(state, ForwardState):
-            return forward.rate_matrix(state, word)
-        return markov.rate_matrix(state, word)
+        return self._trained_state().rate_matrix(word)
 
     def transition_matrix(self, word: str) -> np.ndarray:
         """`expm(epsilon * Q)`: entry (i, j) is the chance that the word moves state j to i."""
@@ -270,17 +249,11 @@ class Word2Rate(CorpusModel[State | ForwardState]):
 
     def distribution(self, tokens: Sentence) -> np.ndarray:
         """The distribution over states after reading `tokens`, from the uniform one."""
-        state = self._trained_state()
-        if isinstance(state, ForwardState):
-            return forward.distribution(state, tokens)
-        return markov.distribution(state, tokens)
+        return self._trained_state().distribution(tokens)
 
     def state_words(self, topn: int = 10) -> list[list[Any]]:
         """For each state, the common words that move the most probability into it."""
-        state = self._trained_state()
-        if isinstance(state, ForwardState):
-            return forward.state_words(state, whole("topn", topn, 0))
-        return markov.state_words(state, whole("topn", topn, 0))
+        return self._trained_state().state_words(whole("topn", topn, 0))
 
     def __repr__(self) -> str:
         state = self._state
