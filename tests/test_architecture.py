@@ -12,6 +12,7 @@ from support import small, topic_sentences
 import w2rate
 from w2rate import Doc2Rate, GloVe, TextClassifier, Word2Rate
 from w2rate.classifier.fitted import ClassifierSettings
+from w2rate.elmo import ELMo
 from w2rate.model.compositions import BAGS, CHAINS
 
 PACKAGE = Path(w2rate.__file__).parent
@@ -81,6 +82,7 @@ def test_only_the_record_and_the_twin_know_a_composition_by_name():
     [
         (Word2Rate, {"mpi", "compute_loss"}),
         (GloVe, set()),
+        (ELMo, set()),
         (Doc2Rate, set()),
     ],
 )

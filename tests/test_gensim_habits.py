@@ -7,11 +7,12 @@ import pytest
 from support import small, topic_sentences
 
 from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
+from w2rate.elmo import ELMo
 
 TEXT = topic_sentences()
 
 
-@pytest.mark.parametrize("kind", [Word2Rate, GloVe, Doc2Rate, TextClassifier])
+@pytest.mark.parametrize("kind", [Word2Rate, GloVe, Doc2Rate, TextClassifier, ELMo])
 def test_every_model_explains_all_its_unknown_keywords_at_once(kind):
     with pytest.raises(TypeError) as caught:
         kind(dim=8, thread=2, epocs=3, frobnicate=1)

@@ -8,6 +8,7 @@ if find_spec("w2rate.kernels._kernels") is None:
         "in its checkout. If you have already run `pip install .`, leave the checkout's folder."
     )
 
+from . import elmo as elmo  # so that KeyedVectors.load knows its checkpoints; it loads no JAX
 from ._compat import register_old_places
 from .classifier.estimator import TextClassifier
 from .documents.model import Doc2Rate
