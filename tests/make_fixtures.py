@@ -14,6 +14,7 @@ import numpy as np
 from support import small, tables_of
 
 from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
+from w2rate.elmo import ELMo
 from w2rate.files.tensor_file import FORMAT_VERSION
 from w2rate.model import rare_matrices
 
@@ -25,6 +26,7 @@ SETTINGS = {
     "hs-subwords": {"mode": "fos", "vector_size": 4, "hs": 1, "min_n": 2, "max_n": 3, "bucket": 16},
     "fop": {"mode": "fop", "vector_size": 3},
 }
+TINY_ELMO = {"vector_size": 3, "hidden_size": 3, "filters": 6, "min_count": 2}
 
 
 def record(model):
@@ -67,6 +69,7 @@ MODELS = {
     "word2rate-forward": (Word2Rate, lambda: word2rate(mode="forward", vector_size=4, sample=None)),
     "glove": (GloVe, lambda: GloVe(TEXT, vector_size=3, min_count=2, workers=1).train()),
     "documents": (Doc2Rate, lambda: Doc2Rate(TEXT[-5:], vector_size=8, workers=1).train()),
+    "elmo": (ELMo, lambda: ELMo(TEXT, **TINY_ELMO, workers=1).train(epochs=60)),
     "classifier": (TextClassifier, classifier),
     "vectors": (KeyedVectors, lambda: small([[1, 2, "a"]] * 9, mode="cbow").train().wv),
 }
@@ -81,6 +84,10 @@ def answers(model):
     if isinstance(model, Doc2Rate):
         found |= {"embed": model.embed(QUERIES), "dv": model.dv.vectors}
         found["search"] = sorted(model.search("rare cats eats"))
+    if isinstance(model, ELMo):
+        found |= {"embed": model.embed(QUERIES), "score": model.score(QUERIES)}
+        found["embed_tokens"] = model.embed_tokens("The càt 猫 naps catnapsandeatsatcafés", "all")
+        found["surprise"] = np.concatenate(model.surprise(QUERIES))
     if isinstance(model, Word2Rate):
         texts = [*QUERIES, "The CAFE\u0301 naps"]
         found |= {"embed": model.embed(texts), "score": model.score(texts)}

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from ..elmo import ELMo
 from ..errors import warn
 from ..evaluation import next_event
 from ..model.query.worst_step import name_of
 from ..model.settings import Settings
 from . import options
-from .files import STANDARD, add_reading, lines_of, load_word2rate, source_of
+from .files import STANDARD, add_reading, lines_of, load_model, load_word2rate, source_of
 from .terminal import progress_log, to_json, visible
 from .train import SETTING_HELP, add_settings
 
@@ -127,9 +128,11 @@ def surprise(args: argparse.Namespace) -> None:
     A step's surprise is -ln(probability): 7 is one in a thousand, and 14 one in a million.
     The columns, parted by tabs, are the worst step's surprise, the mean, the line's number,
     the worst step's number and token, and the line. The last step of a line is its end.
-    The model must be trained with --mode forward.
+    The model must be trained with --mode forward, or with --elmo.
     """
-    model = load_word2rate(args.model, "surprise")
+    model = load_model(args.model)
+    if not isinstance(model, ELMo):
+        model = load_word2rate(args.model, "surprise")
     model.surprise([])
     vocabulary, number = model._trained_state().vocabulary, 0
     for lines in _batches(args, GUESSES):
