@@ -62,6 +62,11 @@ def classifier():
     )
 
 
+def started(kind, **settings):
+    given = KeyedVectors.load_fasttext_format(DATA / "fasttext" / "ngrams.bin")
+    return kind([*TEXT, "a cat runs"], pretrained=given, min_count=2, workers=1, **settings).train()
+
+
 # Each fixture's class, and how it is made.
 MODELS = {
     "word2rate-rare-matrices": (Word2Rate, with_rare_matrices),
@@ -70,6 +75,8 @@ MODELS = {
     "glove": (GloVe, lambda: GloVe(TEXT, vector_size=3, min_count=2, workers=1).train()),
     "documents": (Doc2Rate, lambda: Doc2Rate(TEXT[-5:], vector_size=8, workers=1).train()),
     "elmo": (ELMo, lambda: ELMo(TEXT, **TINY_ELMO, workers=1).train(epochs=60)),
+    "word2rate-pretrained": (Word2Rate, lambda: started(Word2Rate, chain_size=2, sample=0)),
+    "documents-pretrained": (Doc2Rate, lambda: started(Doc2Rate)),
     "classifier": (TextClassifier, classifier),
     "vectors": (KeyedVectors, lambda: small([[1, 2, "a"]] * 9, mode="cbow").train().wv),
 }
@@ -81,6 +88,8 @@ def answers(model):
         return {"predict_proba": model.predict_proba(QUERIES).tolist()}
     wv = getattr(model, "wv", model)
     found = {repr(word): wv[word] for word in wv}
+    if getattr(getattr(model, "_state", None), "start", None):
+        found["given words"] = model.embed(["the dogs", "Dog catdog"])
     if isinstance(model, Doc2Rate):
         found |= {"embed": model.embed(QUERIES), "dv": model.dv.vectors}
         found["search"] = sorted(model.search("rare cats eats"))
