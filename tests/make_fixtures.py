@@ -82,6 +82,24 @@ MODELS = {
 }
 
 
+def compact(name, max_words=None):
+    kind, make = MODELS[name]
+    return kind, lambda: make().compact(max_words)
+
+
+MODELS |= {
+    # Rows this long take 4 and 6 bits.
+    "word2rate-compact": (
+        Word2Rate,
+        lambda: word2rate(vector_size=33, chain_size=6, mode="fos+bifop").compact(),
+    ),
+    "word2rate-hs-subwords-compact": compact("word2rate-hs-subwords", 4),
+    "word2rate-forward-compact": compact("word2rate-forward", 4),
+    "glove-compact": compact("glove"),
+    "documents-compact": compact("documents"),
+}
+
+
 def answers(model):
     """Lists of numbers, by name."""
     if isinstance(model, TextClassifier):
