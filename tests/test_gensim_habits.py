@@ -33,6 +33,7 @@ def test_every_model_explains_all_its_unknown_keywords_at_once(kind):
         (lambda: GloVe().train(TEXT, window=3), "GloVe.train .* give window to the constructor"),
         (lambda: Word2Rate().train(TEXT, queue_factor=2), "threads take their own work"),
         (lambda: TextClassifier(wordNgrams=2), "use bigrams"),
+        (lambda: TextClassifier(loss="ova"), "multi_label=True is one-vs-all"),
     ],
 )
 def test_the_advice_fits_the_call(call, message):

@@ -17,6 +17,8 @@ _RENAMED = {
     "workers": ("thread", "threads", "n_jobs"),
     "seed": ("random_state",),
     "min_count": ("minCount",),
+    "min_n": ("minn",),
+    "max_n": ("maxn",),
     "bigrams": ("wordNgrams",),
     "pretrained": ("pretrainedVectors",),
     "label_prefix": ("label",),
@@ -33,8 +35,8 @@ _ADVICE = {
         "sorted_vocab": "words are always sorted by falling count, so leave it out",
         "hashfxn": "the initial weights depend on seed alone, so leave it out",
         "keep_raw_vocab null_word comment word_count": "it has no counterpart, so leave it out",
+        "quantize": "use compact(), which returns a new model",
         "init_sims": "queries need no preparing, so leave it out",
-        "intersect_word2vec_format": "give the vectors to the constructor as pretrained=",
     },
     "Word2Rate": {
         "loss": "negative sampling is the default, and hs=1 is hierarchical softmax",
@@ -43,6 +45,7 @@ _ADVICE = {
         "word_ngrams": "min_n and max_n turn subwords on, so leave it out",
         "predict_output_word": "use predict(left, right)",
         "running_training_loss": "use get_latest_training_loss()",
+        "intersect_word2vec_format": "give the vectors to the constructor as pretrained=",
         "infer_vector": "use embed([tokens])[0]",
     },
     "Doc2Rate": {
@@ -57,6 +60,7 @@ _ADVICE = {
         "min_alpha start_alpha end_alpha": "the steps shrink by themselves, so leave it out",
         "build_vocab": "train() builds the vocabulary",
     },
+    "TextClassifier": {"loss": "the default is a softmax, and multi_label=True is one-vs-all"},
 }
 _EXPLAINED = ("__init__", "build_vocab", "train", "fit", "infer_vector")
 
