@@ -209,6 +209,12 @@ def test_a_very_long_sentence_stays_sound(model):
     assert_allclose(vectors[2000:2004], vectors[4096:4100], atol=1e-2)
 
 
+def test_a_sentence_too_long_for_the_memory_is_refused(model, monkeypatch):
+    monkeypatch.setattr("w2rate.util.resources.available_memory", lambda: 10**6)
+    with pytest.raises(MemoryError, match="split the text of 9,000 tokens"):
+        model.embed(["the cat", "cat " * 9000])
+
+
 @pytest.mark.parametrize(
     "layer",
     [3, -4, True, 1.0, "top", [1, 2], [1, 2, "3"], [1, 2, np.nan], [1, 2, [3]], {}],

@@ -64,10 +64,8 @@ class Batches:
         tokens = tokens.reshape(ids.shape).astype(np.int32)
         # Each length is compiled, so there are few: odd multiples of a sixth of the tokens.
         unit = ids.size // 6 + 1
-        length = (
-            ids.size if self._width == _FEWEST_WINDOWS else (-(-len(distinct) // unit) | 1) * unit
-        )
-        distinct = np.pad(distinct, (0, min(length, ids.size) - len(distinct)), constant_values=END)
+        length = min((-(-len(distinct) // unit) | 1) * unit, ids.size)
+        distinct = np.pad(distinct, (0, length - len(distinct)), constant_values=END)
         classes = self._classes[distinct]
         uses_row = (random.random(len(classes)) >= _WORD_DROPOUT) & (classes < self._unknown)
         # Evenly spaced draws pick each class at most once, and with exactly its chance.

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..text.tokenizers import tokenize
 from ..text.tokens import Token
+from ..util.resources import require_memory
 from .network import DIRECTED, Weights, contexts, lstm_layers, lstm_step, read_words
 from .state import State
 
@@ -33,6 +34,9 @@ def texts(state: State, rows: list[Any]) -> Iterator[Text]:
     """The rows in order, some thousands of tokens at a time. All are checked first."""
     splitter = state.settings.splitter
     ids, offsets = state.vocabulary.encode(rows, splitter)
+    if (longest := int(np.diff(offsets).max(initial=0))) > _TOKENS_AT_ONCE:
+        layers = 8 * (state.settings.layers + 1) * state.settings.vector_size  # a token's bytes
+        require_memory(3 * longest * layers, f"split the text of {longest:,} tokens into sentences")
     first = 0
     while first < len(rows):
         last = min(int(offsets.searchsorted(offsets[first] + _TOKENS_AT_ONCE)), len(rows))
