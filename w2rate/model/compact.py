@@ -51,7 +51,10 @@ class CompactWeights(Weights):
         if layout.chain:
             rows = weights.matrix_row(np.append(kept, weights.vocabulary_size))
             used, rows = np.unique(rows, return_inverse=True)
-            small.matrices, small.matrix_rows = _matrices(weights, used), rows.astype(np.int32)
+            small.matrices, small.matrix_rows = (
+                _matrices(weights, used, len(kept)),
+                rows.astype(np.int32),
+            )
         if layout.chain and tree is not None:
             columns = layout.chain_columns()
             small.word_targets = quantise(readout.targets, TARGET_BITS, kept, columns=columns)
@@ -116,7 +119,7 @@ class CompactReadout(Readout):
         return self._weights.vectors
 
 
-def _matrices(weights: Weights, used: np.ndarray) -> Any:
+def _matrices(weights: Weights, used: np.ndarray, words: int) -> Any:
     layout, table = weights.layout, weights.matrices
     assert layout.chain and table is not None
     rows = (used[:, None] * layout.directions + np.arange(layout.directions)).ravel()
@@ -125,7 +128,9 @@ def _matrices(weights: Weights, used: np.ndarray) -> Any:
     if not layout.chain.has_rates:
         return quantise(table, MATRIX_BITS, rows, centred=True)
     rates = np.arange(layout.chain_size * layout.chain_width)
-    bits = STAGED_RATE_BITS if layout.staged and layout.chain_size**2 > SHORT_ROW else MATRIX_BITS
+    bits = MATRIX_BITS
+    if layout.staged and layout.chain_size**2 > SHORT_ROW:  # words that share a matrix pool bits
+        bits = min(max(STAGED_RATE_BITS * words // len(used), STAGED_RATE_BITS), bits)
     return quantise(table, bits, rows, columns=rates, squares=True)
 
 
