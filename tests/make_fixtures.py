@@ -67,6 +67,11 @@ def started(kind, **settings):
     return kind([*TEXT, "a cat runs"], pretrained=given, min_count=2, workers=1, **settings).train()
 
 
+def ngram_classifier(label_of):
+    model = TextClassifier(min_n=2, max_n=5, bucket=500, epochs=20, workers=1)
+    return model.fit(TEXT, list(map(label_of, TEXT)))
+
+
 # Each fixture's class, and how it is made.
 MODELS = {
     "word2rate-rare-matrices": (Word2Rate, with_rare_matrices),
@@ -78,6 +83,8 @@ MODELS = {
     "word2rate-pretrained": (Word2Rate, lambda: started(Word2Rate, chain_size=2, sample=0)),
     "documents-pretrained": (Doc2Rate, lambda: started(Doc2Rate)),
     "classifier": (TextClassifier, classifier),
+    "classifier-ngrams": (TextClassifier, lambda: ngram_classifier(len)),
+    "classifier-labels-compact": (TextClassifier, lambda: ngram_classifier(str.split).compact(30)),
     "vectors": (KeyedVectors, lambda: small([[1, 2, "a"]] * 9, mode="cbow").train().wv),
 }
 
