@@ -78,7 +78,7 @@ def answers(model, words=None, asked=(*ASKED, LONG)):
         found |= {"embed": model.embed(asked), "dv": model.dv[model.dv.index_to_key]}
         for by in ("vectors", "words"):
             hits = model.search(asked[0], len(model.dv), by=by)
-            found[by] = [score for _, score in sorted(hits)]
+            found[by] = [score for _, score in sorted(hits, key=str)]
         found["both"] = [score for _, score in model.search(asked[0], 3)]
         found["duplicates"] = [score for *_, score in model.duplicates(0.7)[:3]]
     if isinstance(model, Word2Rate):
@@ -409,6 +409,7 @@ def test_a_damaged_file_is_refused_or_harmless(name, tmp_path, trials=150):
                 answers(loaded, asked=ASKED[:2])
                 loaded.compact(5)
             except (ValueError, OverflowError) as error:
-                assert any(cause in str(error) for cause in ("damaged", "NaN", "overflows")), key
+                causes = "damaged", "NaN", "overflows", "in the vocabulary"  # words were respelt
+                assert any(cause in str(error) for cause in causes), key
                 refusals += 1
     assert refusals > trials / 3
