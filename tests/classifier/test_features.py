@@ -52,6 +52,7 @@ def token_lists(count, seed, words=WORDS):
 @pytest.mark.parametrize("lengths", [(1, 1), (1, 3), (2, 5), (4, 16)])
 def test_shares_are_the_tfidf_of_words_and_of_ngrams(lengths):
     seen, new = token_lists(30, 0), token_lists(30, 1, [*WORDS, "unseen"])
+    new[0] = ["a"] * 70 + ["b"] * 63
     features, _ = filled(seen, bigrams=False, min_n=lengths[0], max_n=lengths[1])
     documents = features.documents(["\t  ".join(tokens) for tokens in new], no_extras(30))
     groups = [

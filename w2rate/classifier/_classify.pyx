@@ -86,15 +86,21 @@ cdef class Worker:
         cdef const float* given = self.given_shares
         cdef float share = 1 / ((1 - dropout) * (1 if given else max(end - start, 1)))
         cdef uint64_t state = random[0]
-        cdef int k, count = 0
-        for at in range(start, end):  # with no branch, as dropout cannot be predicted
-            self.picked[count] = self.table + <int64_t>max(self.rows[at], 0) * self.width
-            self.shares[count] = share * given[at] if given else share
-            count += (self.rows[at] >= 0) & (<uint32_t>random_bits(&state) >= threshold)
+        cdef const int32_t* rows = self.rows
+        cdef float** picked = self.picked
+        cdef float* shares = self.shares
+        cdef float* table = self.table
+        cdef int k, count = 0, width = self.width
+        cdef bint kept
+        for at in range(start, end):  # with no branch on a draw, which cannot be predicted
+            picked[count] = table + <int64_t>max(rows[at], 0) * width
+            shares[count] = share * given[at] if given else share
+            kept = <uint32_t>random_bits(&state) >= threshold if threshold else True
+            count += (rows[at] >= 0) & kept
         random[0], self.picked_count = state, count
         for k in range(count):
-            prefetch_row(self.picked[k], self.width)
-        self.kernels.gather(self.inputs, self.picked, self.shares, count, self.width)
+            prefetch_row(picked[k], width)
+        self.kernels.gather(self.inputs, picked, shares, count, width)
 
     cdef void pool_quantised(self, int64_t document) noexcept nogil:
         cdef int64_t at, start = self.offsets[document], end = self.offsets[document + 1]
@@ -255,7 +261,7 @@ cdef class Responder(Worker):
         self.lister = lister
 
     cdef bint respond(self, const int32_t[::1] ids, const uint8_t* text, Py_ssize_t size) noexcept:
-        cdef Py_ssize_t count = ids.shape[0]
+        cdef Py_ssize_t at, count = ids.shape[0]
         cdef int32_t* rows = <int32_t*>self.rows
         cdef float* shares = <float*>self.given_shares
         cdef int64_t edges[3]
@@ -266,6 +272,9 @@ cdef class Responder(Worker):
             &ids[0] if count else NULL, count, text, text + size, rows, shares, edges
         )
         if shares:
+            if self.table:  # the rows arrive while they are weighed
+                for at in range(edges[2]):
+                    prefetch_row(self.table + <int64_t>max(rows[at], 0) * self.width, 1)
             self.lister.weigh_one(rows, shares, edges)
         (<int64_t*>self.offsets)[1] = edges[2]
         self.kernels = active()

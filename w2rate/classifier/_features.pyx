@@ -33,6 +33,14 @@ cdef inline uint32_t bucket_of(uint64_t key, uint32_t buckets) noexcept nogil:
     return below(random_bits(&key) >> 32, buckets)
 
 
+cdef float small_damped[64]
+small_damped[:] = [1 + logf(max(count, 1)) for count in range(64)]
+
+
+cdef inline float damped(float count) noexcept nogil:
+    return small_damped[<int>count] if count < 64 else 1 + logf(count)
+
+
 cdef Py_ssize_t read_characters(
     const uint8_t* at, const uint8_t* end, uint32_t* characters
 ) noexcept nogil:
@@ -109,6 +117,8 @@ cdef class Lister:
                     slot[0] = self.free_row
                     self.free_row += 1
                 rows[at] = slot[0] - (slot[0] == 0)
+                if self.idf:
+                    prefetch(self.idf + slot[0])
 
     cdef Py_ssize_t list_words(
         self, const int32_t* ids, Py_ssize_t count, int32_t* rows
@@ -162,6 +172,7 @@ cdef class Lister:
         cdef Py_ssize_t at, kept = 0, size = 4
         cdef uint64_t place
         cdef int32_t row
+        cdef bint is_new
         if not count:
             return 0
         while size < 4 * count:
@@ -172,12 +183,12 @@ cdef class Lister:
             place = (<uint32_t>row * 0x9E3779B97F4A7C15ULL >> 32) & (size - 1)
             while self.places[place] and rows[self.places[place] - 1] != row:
                 place = (place + 1) & (size - 1)
-            if self.places[place]:
-                counts[self.places[place] - 1] += 1
-            else:
-                rows[kept], counts[kept] = row, 1
-                kept += 1
-                self.places[place] = kept
+            # With no branch, as a repeat cannot be predicted.
+            rows[kept], counts[kept] = row, 0
+            is_new = self.places[place] == 0
+            kept += is_new
+            self.places[place] += kept * is_new
+            counts[self.places[place] - 1] += 1
         return kept
 
     cdef void list_one(
@@ -214,9 +225,7 @@ cdef class Lister:
                     squares += shares[at] * self.missing_idf * self.missing_idf
                     share = 0
                 else:
-                    share = self.idf[rows[at]]
-                    if shares[at] > 1:
-                        share *= 1 + logf(shares[at])
+                    share = self.idf[rows[at]] * damped(shares[at])
                     squares += share * share
                 shares[at] = share
             share = 1 / sqrtf(squares * (2 if self.max_n else 1))
