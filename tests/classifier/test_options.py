@@ -13,7 +13,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from test_classifier import NEW, NEW_Y, X, Y, embedder, small
 
-from w2rate import KeyedVectors, TextClassifier
+from w2rate import KeyedVectors, TextClassifier, Word2Rate
 from w2rate.classifier import training
 from w2rate.files.tensor_file import read_file, write_file
 from w2rate.text import spill
@@ -173,6 +173,7 @@ def test_another_prefix(prefix, tmp_path):
         ({"max_n": 3}, [0, 1], "1 <= min_n <= max_n"),
         ({"min_n": 3}, [0, 1], "1 <= min_n <= max_n"),
         ({"min_n": 1, "max_n": 17}, [0, 1], "at most 16"),
+        ({"threshold": 0.3}, [0, 1], "also pass multi_label=True"),
         ({"label_prefix": ""}, [0, 1], "label_prefix"),
         ({"freeze": True}, [0, 1], "also give pretrained="),
         ({"pretrained": [1.0]}, [0, 1], "pretrained must be"),
@@ -225,6 +226,15 @@ def test_frozen_vectors_stay_and_new_words_learn(more, tmp_path):
         assert model.score(texts, y) == 1
 
 
+@pytest.mark.parametrize("chains", [False, True])
+def test_a_fine_tuned_model_brings_the_words_that_its_text_lacked(chains, tmp_path):
+    (path := tmp_path / "words.vec").write_text(VEC)
+    tuned = Word2Rate(["good bad"] * 50, pretrained=path, freeze=True, workers=1).train()
+    model = small(pretrained=tuned, chains=chains).fit(["good", "bad"] * 20, [1, 0] * 20)
+    for twin in (model, *twins(model, tmp_path), model.compact()):
+        assert twin.predict(["fine", "poor"]).tolist() == [1, 0]
+
+
 def test_new_words_start_from_the_ngrams_of_given_vectors():
     vectors = embedder(min_n=2, max_n=3, bucket=97, epochs=1).wv
     state = small(pretrained=vectors, alpha=1e-9).fit(["a0 b0 a00", "b1"], [0, 1])._state
@@ -260,7 +270,11 @@ def test_pruning_keeps_what_tells_the_classes_apart(design, tmp_path):
 
 
 def test_a_compact_classifier_keeps_its_chains(tmp_path):
-    model = small(pretrained=embedder(epochs=2), chains=True).fit(X, Y)
+    source = embedder(epochs=2)
+    assert small(pretrained=source.compact()).fit(X, Y).score(NEW, NEW_Y) > 0.9
+    with pytest.raises(ValueError, match="original model"):
+        small(pretrained=source.compact(), chains=True)
+    model = small(pretrained=source, chains=True).fit(X, Y)
     for twin in twins(model.compact(), tmp_path):
         assert_allclose(twin.predict_proba(NEW), model.predict_proba(NEW), atol=0.1)
 

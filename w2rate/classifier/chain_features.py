@@ -75,7 +75,8 @@ class ChainFeatures:
         own = (name for name in whole.tensors if name.startswith(_PREFIX))
         tensors = {name.removeprefix(_PREFIX): whole.tensors[name] for name in own}
         with whole.describing():
-            stored = replace(whole, metadata=whole.metadata["pretrained"], tensors=tensors)
+            metadata = {**whole.metadata["pretrained"], "compact": whole.is_compact}
+            stored = replace(whole, metadata=metadata, tensors=tensors)
             settings = Settings(**stored.metadata["settings"])
             peaks = flag("peaks", stored.metadata["peaks"])
         state = State.from_stored(stored, settings)

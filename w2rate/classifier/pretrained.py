@@ -36,8 +36,11 @@ class Pretrained:
         if isinstance(given, Word2Rate):
             state = given._trained_state()
             assert isinstance(state, State)
-            known = Vocabulary(state.vocabulary.words, state.vocabulary.counts)
-            return cls(state.readout.wv, known, state.settings, state)
+            # A model that started from given vectors also has those words which its text lacked.
+            wv, own = state.readout.wv, state.vocabulary
+            words = wv.index_to_key if state.start else own.words
+            known = Vocabulary(words, np.pad(own.counts, (0, len(words) - len(own))))
+            return cls(wv, known, state.settings, state)
         vectors = given_vectors(given)
         check_suits(vectors, settings)
         known = Vocabulary(vectors.index_to_key, np.zeros(len(vectors), np.int64))
@@ -74,6 +77,8 @@ def check_suits(given: Any, settings: ClassifierSettings) -> None:
             raise ValueError("chains=True needs a Word2Rate, and pretrained= has only word vectors")
     elif given.settings.is_forward:
         raise ValueError("pretrained takes a model of words, not mode='forward': leave mode out")
+    elif settings.chains and given._is_compact:
+        raise ValueError("chains=True needs the original model: compact the classifier afterwards")
     elif settings.chains and not given.settings.parts[1]:
         raise ValueError(f"chains=True does not fit: mode={given.mode!r} has no chain")
 

@@ -40,6 +40,8 @@ AIMING_STEPS = 10_000
 
 
 def fit(settings: ClassifierSettings, examples: Examples, pretrained: Pretrained | None) -> Fitted:
+    if settings.threshold != ClassifierSettings.threshold and not examples.multi_label:
+        raise ValueError("threshold is for several labels a document: also pass multi_label=True")
     classes = _classes(examples)
     size = _size(settings, len(classes), pretrained)
     texts, lesson = _lesson(settings, examples, classes, direct=size is None)
