@@ -1,16 +1,19 @@
 """What compact() promises, for every model that has a compact form."""
 
 import copy
+import json
 import pickle
 
 import numpy as np
 import pytest
 from contract_models import (
     MODELS,
+    Classifier,
 )
 from numpy.testing import assert_array_equal
 
 from w2rate import NotTrainedError
+from w2rate.cli import main
 
 pytestmark = pytest.mark.parametrize("name", [name for name in MODELS if name != "elmo"])
 
@@ -34,6 +37,15 @@ def test_it_is_saved_mapped_copied_and_pickled_but_never_trained(entry, model, p
         with pytest.raises(RuntimeError, match="is compact"):
             entry.fit(each)
         assert_array_equal(entry.answers(each), answers)
+
+
+def test_it_says_that_it_is_compact(entry, model, path, capsys):
+    for each, is_compact in ((model, False), (model.compact(), True)):
+        each.save(path)
+        assert main(["info", str(path), "--json"]) == 0
+        assert json.loads(capsys.readouterr().out).get("compact", False) is is_compact
+        if not isinstance(entry, Classifier):  # whose repr is scikit-learn's
+            assert repr(each).endswith(f"17 words, {'compact' if is_compact else 'trained'}>")
 
 
 def test_compact_needs_a_trained_model_and_a_number_of_words(entry, model):

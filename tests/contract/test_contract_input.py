@@ -1,12 +1,15 @@
 """What every model takes, and how it refuses the rest."""
 
+import inspect
+
 import numpy as np
 import pytest
 from contract_models import MODELS, TEXT, Classifier, embedders
 from numpy.testing import assert_array_equal
 from support import ANIMALS
 
-from w2rate import NotTrainedError
+from w2rate import Doc2Rate, GloVe, NotTrainedError, Word2Rate
+from w2rate.elmo import ELMo
 
 
 def test_an_untrained_model_says_what_to_call(entry, path):
@@ -25,6 +28,23 @@ def test_an_untrained_model_says_what_to_call(entry, path):
 def test_a_bad_setting_fails_at_construction(entry, bad):
     with pytest.raises((TypeError, ValueError), match=next(iter(bad))):
         entry.make(**bad)
+
+
+@pytest.mark.parametrize("kind", [Word2Rate, GloVe, Doc2Rate, ELMo])
+def test_a_setting_of_none_takes_the_models_own_default(kind):
+    assert kind(**dict.fromkeys(kind._SETTINGS.types())).settings == kind().settings
+
+
+@embedders
+def test_every_method_has_the_constructors_name_for_the_corpus(entry):
+    methods = (getattr(entry.kind, name, entry.kind) for name in ("fit", "train", "build_vocab"))
+    name = "documents" if entry.kind is Doc2Rate else "sentences"
+    assert all(name in inspect.signature(call).parameters for call in (entry.kind, *methods))
+
+
+def test_assigning_pretrained_is_not_ignored_in_silence():
+    with pytest.warns(UserWarning, match="give pretrained= to the constructor"):
+        Word2Rate().pretrained = "vectors.txt"
 
 
 def test_strings_and_one_pass_iterators_train_as_token_lists_do(entry, model):

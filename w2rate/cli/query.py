@@ -90,6 +90,8 @@ def info(args: argparse.Namespace) -> None:
         vectors = model if isinstance(model, KeyedVectors) else model.wv
         facts |= {"words": len(vectors), "vector_size": vectors.vector_size}
         history = [asdict(epoch) for epoch in getattr(model, "history", [])]
+    if stored.is_compact:
+        facts["compact"] = True
     if run := stored.metadata.get("schedule"):
         facts["finished"] = run["epoch"] >= run["epochs"]
     settings = stored.metadata.get("settings", {})

@@ -70,11 +70,22 @@ class Doc2Rate(CorpusModel[State]):
 
     # Training
 
+    def fit(self, documents: Any = None, y: None = None) -> Self:
+        """Start afresh, with these as the collection. `y` is ignored."""
+        return super().fit(documents)
+
     def build_vocab(
-        self, corpus_iterable: Any = None, *, corpus_file: FilePath | None = None
+        self,
+        documents: Any = None,
+        *,
+        corpus_iterable: Any = None,
+        corpus_file: FilePath | None = None,
+        progress_per: int | None = None,  # gensim's; reading is too quick to need reports
     ) -> Self:
         """Read and index the collection, for scripts written for gensim. `train` does it too."""
-        source = one_source(corpus_iterable=corpus_iterable, corpus_file=corpus_file)
+        source = one_source(
+            documents=documents, corpus_iterable=corpus_iterable, corpus_file=corpus_file
+        )
         with self._training():
             if self._state and self._state.trained:
                 raise ValueError(
@@ -184,11 +195,9 @@ class Doc2Rate(CorpusModel[State]):
             return np.array([self[each] for each in key])
         return self.dv[key] if key not in self.wv and key in self.dv else self.wv[key]
 
-    def __repr__(self) -> str:
-        status = "not trained"
-        if (state := self._state) and state.trained:
-            status = f"{len(state.keys):,} documents, {len(state.vocabulary):,} words"
-        return f"Doc2Rate<vector_size={self.settings.vector_size}, {status}>"
+    def _facts(self) -> list[str]:
+        documents = [f"{len(self._state.keys):,} documents"] if self._state else []
+        return super()._facts() + documents
 
     # What CorpusModel asks for
 

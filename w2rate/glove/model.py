@@ -119,10 +119,6 @@ class GloVe(CorpusModel[_State]):
         with self._training():
             return self._train(request)
 
-    def __repr__(self) -> str:
-        status = f"{len(self._state.vocabulary):,} words, trained" if self._state else "not trained"
-        return f"GloVe<vector_size={self.settings.vector_size}, {status}>"
-
     def _new_schedule(self, request: Request) -> Schedule:
         epochs = self.settings.epochs if request.epochs is None else request.epochs
         return Schedule(whole("epochs", epochs, 1))  # AdaGrad lowers the steps by itself

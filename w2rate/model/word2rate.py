@@ -255,11 +255,8 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         """For each state, the common words that move the most probability into it."""
         return self._trained_state().state_words(whole("topn", topn, 0))
 
-    def __repr__(self) -> str:
-        state = self._state
-        words = f"{len(state.vocabulary):,} words, " if state else ""
-        status = "trained" if state and state.trained else "not trained"
-        return f"Word2Rate<{self.mode}, vector_size={self.vector_size}, {words}{status}>"
+    def _facts(self) -> list[str]:
+        return [self.mode, *super()._facts()]
 
     def _forward_state(self, query: str) -> ForwardState:
         if not self.settings.is_forward:

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import inspect
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from ..errors import NotTrainedError
+from ..errors import NotTrainedError, warn
 from ..files.local import FilePath, check_writable, refuse_overwriting, require_room
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored, write_file
@@ -99,8 +100,12 @@ class CorpusModel(Model, Generic[S]):
         """Refuse one that cannot be learned from."""
 
     def _configure(self, arguments: dict[str, Any]) -> None:
-        """The body of a constructor, given its `locals()`."""
-        chosen = {name: arguments[name] for name in self._SETTINGS.types()}
+        """The body of a constructor, given its `locals()`. A setting of None takes its default."""
+        declared = inspect.signature(WORD_VECTOR_MODELS[self._KIND]).parameters
+        chosen = {
+            name: declared[name].default if arguments[name] is None else arguments[name]
+            for name in self._SETTINGS.types()
+        }
         self.settings = self._SETTINGS(**chosen)
         self.callbacks, self.progress = arguments["callbacks"], arguments["progress"]
         if arguments.get("pretrained") is not None:
@@ -305,6 +310,17 @@ class CorpusModel(Model, Generic[S]):
             self._corpus = self._read(self._source, self._team)
         return self._corpus
 
+    def __repr__(self) -> str:
+        state, facts = self._state, self._facts()
+        status = "trained" if state and state.trained else "not trained"
+        facts += [f"{len(state.vocabulary):,} words"] if state else []
+        facts += ["compact" if self._is_compact else status]
+        return f"{type(self).__name__}<{', '.join(facts)}>"
+
+    def _facts(self) -> list[str]:
+        """How the repr begins."""
+        return [f"vector_size={self.settings.vector_size}"]
+
     # Files and copies
 
     def _contents(self) -> Contents:
@@ -362,6 +378,8 @@ class CorpusModel(Model, Generic[S]):
             )
         if name == "mpi":
             raise AttributeError("mpi cannot be assigned: give it to the constructor or to train()")
+        if name == "pretrained":  # no error, as earlier programs may keep a note of that name
+            warn("training does not read model.pretrained: give pretrained= to the constructor")
         if name not in self._SETTINGS.types():
             close = name[0] != "_" and difflib.get_close_matches(name, self._ADJUSTABLE, 1, 0.85)
             if close:  # it would otherwise be ignored without a word
