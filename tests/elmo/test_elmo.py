@@ -204,6 +204,13 @@ def test_nothing_gives_empty_answers(model):
     assert model.score("") == 0 and not model.embed("").any() and len(model.surprise("")) == 1
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_score_with_no_known_word_gives_a_warning(model):
+    with pytest.warns(UserWarning, match="knows none of these words"):
+        assert not model.score(["THE CAT", ""]).any()
+    assert not model.score(["", ""]).any() and model.score(["THE CAT", "cat"])[1]
+
+
 def test_a_very_long_sentence_stays_sound(model):
     vectors = model.embed_tokens(["cat", "the", "the", "bread"] * 1200)
     assert_allclose(vectors[2000:2004], vectors[4096:4100], atol=1e-2)

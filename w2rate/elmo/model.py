@@ -123,10 +123,6 @@ class ELMo(CorpusModel[State]):
         for the end. Unknown tokens share one probability. One string gives one array."""
         return queries.surprise(self._trained_state(), sentences)
 
-    def __repr__(self) -> str:
-        status = f"{len(self._state.vocabulary):,} words, trained" if self._state else "not trained"
-        return f"ELMo<vector_size={self.settings.vector_size}, {status}>"
-
     def _new_schedule(self, request: Request) -> Schedule:
         """With 0 epochs, if the corpus is to decide."""
         epochs = self.settings.epochs if request.epochs is None else request.epochs

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..errors import warn
 from ..text.rows import listed_texts
 from ..util.checks import real, whole
 from .reading import Text, log_probabilities, read, texts
@@ -28,13 +29,19 @@ def embed(state: State, sentences: Any, layer: Layer) -> np.ndarray:
 
 def score(state: State, sentences: Any) -> Any:
     rows, is_one = listed_texts(sentences)
-    scores = []
+    scores, lowest_class = [], state.boundary_class
     for text in texts(state, rows):
+        lowest_class = min(lowest_class, int(text.classes.min()))
         both = log_probabilities(state, text, 0) + log_probabilities(state, text, 1)
         gains = np.where(
             text.classes < state.unknown_class, both / 2 - state.priors[text.classes], 0
         )
         scores += [gains[each].sum() / max(len(gains[each]), 1) for each in text.sentences]
+    if lowest_class == state.unknown_class:
+        warn(
+            "the model knows none of these words, so their score says nothing about them. Give "
+            "text in the case, and with the tokens, that it was trained on."
+        )
     return float(scores[0]) if is_one else np.array(scores, np.float32)
 
 
