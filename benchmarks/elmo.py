@@ -18,6 +18,7 @@ from sequences_surprise import News
 
 from w2rate import Word2Rate
 from w2rate.elmo import ELMo
+from w2rate.vectors.neighbours import unit
 
 LAYERS = {"0": [1, 0, 0], "1": [0, 1, 0], "2": [0, 0, 1], "mean": [1 / 3] * 3, "all": None}
 
@@ -161,6 +162,10 @@ class Quality:
         for name, encode in encoders.items():
             found = self.keep(f"apple-{name}", partial(tasks.apple_neighbours, self.corpus, encode))
             print_table([name, ""], ([asked, ", ".join(words)] for asked, words in found.items()))
+        if self.with_elmo:
+            pair = np.array([each[0] for each in self.elmo.embed_tokens_many(tasks.APPLES, "all")])
+            cosines = ((layer, np.dot(*unit(mixed(pair, layer)))) for layer in LAYERS)
+            print_table(["layer", "cosine"], ([layer, f"{it:.2f}"] for layer, it in cosines))
 
 
 def pace(corpus: Path, workers: int, seconds: float) -> list[str]:
