@@ -21,6 +21,19 @@ def rare(vocabulary):
     return {word: count for word, count in zip(words, counts, strict=True) if count}
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_ties_are_in_the_order_of_python_s_strings(seed):
+    chance, pieces = random.Random(seed), ["a", "abcdefg", "\0", "-", "é", "\uffff", "𐐨", " "]
+    words = {"".join(chance.choices(pieces, k=chance.randrange(5))) for _ in range(2000)}
+    words = sorted(words) + chance.sample(range(-200, 200), 100) + [10**30, 10**30 + 1]
+    chance.shuffle(words)
+    counts = {word: chance.randint(1, 4) for word in words}
+    expected = sorted((w for w in words if counts[w] > 1), key=lambda w: (-counts[w], str(w)))
+    vocabulary = Vocabulary.build(words, list(counts.values()), min_count=2)
+    assert vocabulary.words == expected
+    assert vocabulary.counts.tolist() == [counts[word] for word in expected]
+
+
 def test_build_sorts_by_count_then_word():
     counts = {"b": 5, "rare": 4, "top": 9, "a": 5}
     for ordered in (counts, dict(reversed(counts.items()))):

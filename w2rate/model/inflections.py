@@ -9,6 +9,7 @@ endings, such as "" and "s", are the pair's *pattern*. A candidate is accepted i
 """
 
 from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ LEAST_COSINE = 0.15  # of a near pair
 FEWEST_PAIRS, LEAST_FRACTION = 10, 0.0003
 # Only the commonest words of a stem are compared, which bounds the work on any vocabulary.
 MOST_FORMS = 16
-_BLOCK = 8192
+_BLOCK, _MOST_BINS = 8192, 64
 # A string's hash is the sum of its letters, each times a random number for its position.
 _FACTORS = np.random.default_rng(0).integers(2**64, size=LONGEST_WORD + LONGEST_ENDING, dtype="u8")
 
@@ -49,7 +50,8 @@ def draw_forms_together(
     A form that is rarer than the word counts for less. `least_evidence` is a multiple of the
     median pair's, as less text makes all evidence weaker; 0 leaves that test out.
     """
-    lengths = row_lengths(vectors)
+    blocks = map_blocks(lambda rows: row_lengths(vectors[rows]), len(vectors), _BLOCK, threads)
+    lengths = np.concatenate(blocks)
     pairs = _form_pairs(vectors, lengths, list(map(str, words)), counts, least_evidence, threads)
     if not pairs.size:
         return
@@ -63,10 +65,14 @@ def draw_forms_together(
     moved = np.unique(word)
     pulls = pulls[moved]
     # All the pulls are found before any vector moves.
-    blocks = map_blocks(lambda rows: (rows, pulls[rows] @ vectors), len(moved), _BLOCK, threads)
-    for rows, pull in blocks:
-        vectors[moved[rows]] += pull
-    vectors *= (lengths / row_lengths(vectors))[:, None]
+    blocks = map_blocks(lambda rows: pulls[rows] @ vectors, len(moved), _BLOCK, threads)
+
+    def move(block: slice) -> None:
+        rows, pulled = moved[block], blocks[block.start // _BLOCK]
+        pulled += vectors[rows]
+        vectors[rows] = pulled * (lengths[rows] / row_lengths(pulled))[:, None]
+
+    map_blocks(move, len(moved), _BLOCK, threads)
 
 
 def _form_pairs(
@@ -144,42 +150,68 @@ def _candidates(
     words: Sequence[str], counts: np.ndarray, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pairs with one stem: 2 x n word indices, and 2 x n hashes of their endings."""
+    # A stem's hash says which bin its splits go to, so that each bin is paired alone, in cache.
+    bins = min(-(-len(words) // _BLOCK), _MOST_BINS)
     blocks = map_blocks(
-        lambda block: _splits(words[block], block.start), len(words), _BLOCK, threads
+        lambda block: _binned(_splits(words[block], block.start), bins), len(words), _BLOCK, threads
     )
-    splits = _Splits(*map(np.concatenate, zip(*blocks, strict=True)))
-    del blocks
-    order, ranks = _by_stem(splits, counts)
-    # Pairing each word with the one 1, 2, 3... places before it finds all of a stem's pairs
-    # without a loop over stems.
+    commonness = np.empty(len(counts), np.int64)
+    commonness[np.argsort(-counts, kind="stable")] = np.arange(len(counts))
+
+    def pair_bin(number: slice) -> list[tuple[np.ndarray, np.ndarray]]:
+        parts = zip(*(block[number.start] for block in blocks), strict=True)
+        return _stem_pairs(_Splits(*map(np.concatenate, parts)), commonness)
+
+    found = map_blocks(pair_bin, bins, 1, threads)
+    blocks.clear()
+    pairs, endings = zip(*chain.from_iterable(zip(*found, strict=True)), strict=True)
+    return np.hstack(pairs), np.hstack(endings)
+
+
+def _binned(splits: _Splits, bins: int) -> list[_Splits]:
+    numbers = ((splits.stem >> 32) * bins >> 32).astype(np.uint8)
+    order = np.argsort(numbers, kind="stable")
+    edges = pairwise(numbers[order].searchsorted(np.arange(bins + 1)).tolist())
+    fields = [field[order] for field in splits]
+    return [_Splits(*(field[start:stop] for field in fields)) for start, stop in edges]
+
+
+def _stem_pairs(splits: _Splits, commonness: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Pairs each word with the one 1, 2, 3... places before it, which finds all of a stem's pairs
+    without a loop over stems. Gives their words and endings, for each distance."""
+    order, ranks = _by_stem(splits, commonness)
     found = []
     rarer = np.flatnonzero(ranks < MOST_FORMS)
     for distance in range(1, MOST_FORMS):
         rarer = rarer[ranks[rarer] >= distance]
         both = np.stack([order[rarer - distance], order[rarer]])
         # Endings that begin alike belong to a longer stem, under which the pair is found too.
-        found.append(both[:, np.not_equal(*splits.first_letter[both])])
-    both = np.hstack(found)
-    return splits.word[both], splits.ending[both]
+        both = both[:, np.not_equal(*splits.first_letter[both])]
+        found.append((splits.word[both], splits.ending[both]))
+    return found
 
 
-def _by_stem(splits: _Splits, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The splits of stems with several words, by stem and then by falling count, and each one's
+def _by_stem(splits: _Splits, commonness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The splits of stems with several words, by stem and then commonest first, and each one's
     place in its stem. Two sorts of plain integers are much quicker than one on three keys."""
-    order = np.argsort(splits.stem).astype(np.int32)
+    order = np.argsort(splits.stem)
     follows = np.diff(splits.stem[order], prepend=~splits.stem[order[:1]]) == 0
     in_company = follows | np.roll(follows, -1)
     order, follows = order[in_company], follows[in_company]
     stems = np.cumsum(~follows) - 1
-    commonness = np.empty(len(counts), np.int64)
-    commonness[np.argsort(-counts, kind="stable")] = np.arange(len(counts))
     order = order[np.argsort(stems << 32 | commonness[splits.word[order]])]
     return order, np.arange(len(order)) - np.flatnonzero(~follows)[stems]
 
 
 def _splits(words: Sequence[str], first: int) -> _Splits:
     """Every way to split the words, whose indices start at `first`."""
-    block = [word if len(word) <= LONGEST_WORD and _has_forms(word) else "" for word in words]
+    # A token with a digit is a number or an id, and has no forms.
+    block = [
+        word
+        if len(word) <= LONGEST_WORD and (word.isalpha() or not any(map(str.isdigit, word)))
+        else ""
+        for word in words
+    ]
     sizes = np.fromiter(map(len, block), np.int64, len(block))
     width = sizes.max() + LONGEST_ENDING
     letters = np.array(block, f"U{width}").view(np.uint32).reshape(len(block), width)
@@ -192,8 +224,3 @@ def _splits(words: Sequence[str], first: int) -> _Splits:
         indices = (first + rows).astype(np.int32)
         found.append((indices, stems[rows, cut[rows] - 1], hashes, endings[:, 0]))
     return _Splits(*map(np.concatenate, zip(*found, strict=True)))
-
-
-def _has_forms(word: str) -> bool:
-    """A token with a digit is a number or an id."""
-    return word.isalpha() or not any(map(str.isdigit, word))

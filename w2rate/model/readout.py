@@ -119,23 +119,23 @@ def read_out(
     def on_blocks(work: Callable[[slice], Any]) -> list[Any]:
         return map_blocks(work, len(counts), _BLOCK, threads)
 
-    vectors, targets = _context_vectors(settings, vocabulary, weights), weights.targets[:, :size]
+    vectors = _context_vectors(settings, vocabulary, weights, threads)
+    targets = weights.targets[:, :size]
     # hs has no target per word, and an unseen word would have none to compare.
     has_targets = not settings.hs and weights.ngrams is None
     if has_targets:
         own, other = (_magnitude(table, threads) for table in (vectors, targets))
         share = constants.target_mix * own / (other or 1)
         on_blocks(lambda rows: operator.iadd(vectors[rows], share * targets[rows]))
-    centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+    sums = on_blocks(lambda rows: vectors[rows].sum(axis=0, dtype=np.float64))
+    centre = (np.sum(sums, axis=0) / len(vectors)).astype(np.float32)
     if len(vectors) <= 2:  # centring would leave zeros or opposites
         centre[:] = 0
     on_blocks(lambda rows: operator.isub(vectors[rows], centre))
     if weights.layout.staged and has_targets:
-        chain_targets = weights.targets[:, weights.layout.chain_columns()]
         shortfall = constants.small_corpus / max(counts.sum(), 1)
         boost = min(max(shortfall**0.5, 1), constants.most_chain_boost)
-        _fold_in(vectors, chain_targets, boost * constants.chain_mix, counts, threads)
-        del chain_targets
+        _fold_in_chains(vectors, weights, boost * constants.chain_mix, counts, threads)
     if settings.form_share:
         strength = settings.form_share, constants.least_form_evidence
         draw_forms_together(vectors, vocabulary.words, counts, *strength, threads)
@@ -161,7 +161,7 @@ def peak_bytes(settings: Settings, words: int) -> int:
     stages = [(0, 4 * size)]
     if layout.staged and not (settings.hs or settings.bucket):
         extra = len(layout.chain_columns())
-        stages.append((16 * extra, 20 * (size + extra)))
+        stages.append((8, 20 * (size + extra)))
     if settings.form_share:
         stages.append((max(800, 4 * size + 200), 20 * size + 400))
     if settings.min_n and settings.max_n:
@@ -172,13 +172,16 @@ def peak_bytes(settings: Settings, words: int) -> int:
     return (4 * size + 64) * words + temporary + 64 * layout.width**2
 
 
-def _context_vectors(settings: Settings, vocabulary: Vocabulary, weights: Weights) -> np.ndarray:
+def _context_vectors(
+    settings: Settings, vocabulary: Vocabulary, weights: Weights, threads: int
+) -> np.ndarray:
     """A new array of what each word alone does to the first part."""
     size, layout = settings.vector_size, weights.layout
     if weights.vectors is None:
         assert layout.chain and weights.matrices is not None
         return layout.chain.effects(weights.matrices[:-1], size)
-    vectors = weights.vectors[:, :size].copy()
+    own, vectors = weights.vectors[:, :size], np.empty((len(weights.vectors), size), np.float32)
+    map_blocks(lambda rows: np.copyto(vectors[rows], own[rows]), len(own), _BLOCK, threads)
     if weights.ngrams is not None and settings.min_n and settings.max_n:
         rows, offsets = ngram_rows(
             vocabulary.words, settings.min_n, settings.max_n, len(weights.ngrams)
@@ -189,22 +192,31 @@ def _context_vectors(settings: Settings, vocabulary: Vocabulary, weights: Weight
     return vectors
 
 
-def _fold_in(
-    vectors: np.ndarray, extra: np.ndarray, share: float, counts: np.ndarray, threads: int
+def _fold_in_chains(
+    vectors: np.ndarray, weights: Weights, share: float, counts: np.ndarray, threads: int
 ) -> None:
-    """Replace `vectors` by as many principal components of [vectors | extra], where `extra` is
-    scaled to `share` of their length. The chains know a word's grammar better than the bag does.
+    """Replace `vectors` by as many principal components of [vectors | the chains' targets], with
+    those scaled to `share` of their length. The chains know a word's grammar better than the bag.
     """
     size, emphasis = vectors.shape[1], np.sqrt(np.maximum(counts, 1), dtype=np.float32)
-    if len(vectors) < 2 * (size + extra.shape[1]):  # too few words to fix the components
+    targets, columns = weights.targets, weights.layout.chain_columns()
+    width = size + len(columns)
+    if len(vectors) < 2 * width:  # too few words to fix the components
         return
-    extra -= np.average(extra, axis=0, weights=emphasis)
+
+    def weighted_sum(block: slice) -> np.ndarray:
+        extra = targets[block].take(columns, axis=1)
+        return np.asarray(np.einsum("w,wd->d", emphasis[block], extra, dtype=np.float64))
+
+    sums = map_blocks(weighted_sum, len(vectors), _BLOCK, threads)
+    centre = (np.sum(sums, axis=0) / emphasis.sum(dtype=np.float64)).astype(np.float32)
 
     def joined(block: slice) -> np.ndarray:
-        return np.hstack([vectors[block], extra[block]], dtype=np.float64)
+        extra = targets[block].take(columns, axis=1) - centre
+        return np.hstack([vectors[block], extra], dtype=np.float64)
 
     def moments_of(stripe: slice) -> np.ndarray:
-        total = np.zeros((size + extra.shape[1],) * 2)
+        total = np.zeros((width, width))
         for start in range(stripe.start, stripe.stop, _BLOCK):
             rows = joined(block := slice(start, min(start + _BLOCK, stripe.stop)))
             rows *= np.sqrt(emphasis[block, None], dtype=np.float64)

@@ -13,7 +13,7 @@ from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.number cimport PyNumber_Index
 from cpython.unicode cimport PyUnicode_AsUTF8String, PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free, qsort, realloc
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from ._keys cimport (
@@ -28,6 +28,7 @@ from ._keys cimport (
     spelling_hash,
     switch_type,
 )
+from ._ranking cimport Ranked, compare_ranked, ranked
 from ._scanning cimport END_MARK, INTEGER_MARK, TOKEN_MARK, closing_mark, space_length, token_end
 
 
@@ -401,6 +402,26 @@ cdef class WordTable:
             checksum = mix(checksum + 1)
             place += 1 + place // 10_000
         return place, checksum
+
+    def ranking(self, const int64_t[::1] counts):
+        """The ids by falling count, and then by spelling."""
+        if counts.shape[0] != self.count:
+            raise ValueError(f"{self.count} distinct words do not fit {counts.shape[0]} counts")
+        result = np.empty(self.count, np.int32)
+        cdef int32_t[::1] ids = result
+        cdef Buffer memory = Buffer()
+        memory.reserve(self.count * sizeof(Ranked))
+        cdef Ranked* words = <Ranked*>memory.data
+        cdef const uint8_t* text
+        cdef Py_ssize_t i, length
+        with nogil:
+            for i in range(self.count):
+                text = self.spelling(i, &length)
+                words[i] = ranked(i, counts[i], text, length)
+            qsort(words, self.count, sizeof(Ranked), compare_ranked)
+            for i in range(self.count):
+                ids[i] = words[i].id
+        return result
 
     def block(self, const int32_t[::1] ids):
         """A block of these words."""

@@ -155,16 +155,12 @@ class Vocabulary:
         admitted = counts >= threshold
         if not len(self) and not admitted.any():
             raise ValueError(_explain_empty(counts, tokens, floor, min_count, limit))
-        spellings = list(map(str, words))
-        by_word = np.array(
-            sorted(np.flatnonzero(admitted).tolist(), key=spellings.__getitem__), int
-        )
-        order = by_word[np.argsort(-counts[by_word], kind="stable")]
-        # Strings made afresh lie in memory in this order, so later passes over them are quick.
-        added = WordTable([words[i] for i in order.tolist()]).words()
+        table = WordTable(compress(words, admitted.tolist()))
+        order = table.ranking(counts[admitted])
         return Vocabulary(
-            self._words + added,
-            np.concatenate([own_counts, counts[order]]),
+            # Strings made afresh lie in memory in this order, so later passes over them are quick.
+            self._words + table.words(order),
+            np.concatenate([own_counts, counts[admitted][order]]),
             self._rare_words.updated(hashes, counts, admitted, floor),
         )
 
