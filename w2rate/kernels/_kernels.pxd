@@ -11,6 +11,7 @@ cdef extern from "kernels/kernels.h" nogil:
         BOUNDARY
         FIRST_WORD
         BLOCK
+        TILE_ROWS
 
     ctypedef struct Rows:
         float** rows
@@ -67,6 +68,10 @@ cdef extern from "kernels/kernels.h" nogil:
         float* pool
         float* logits
 
+    ctypedef struct Strided:
+        const float* at
+        Py_ssize_t down, across
+
     ctypedef struct Coding:
         int bits, squares
         Py_ssize_t stored, run_count
@@ -90,6 +95,7 @@ cdef extern from "kernels/kernels.h" nogil:
         const Composition* compositions
         float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil
         void (*dots)(float*, const float*, float**, int, int) noexcept nogil
+        void (*multiply)(float*, Strided, const float*, int, int, Py_ssize_t) noexcept nogil
         void (*scan)(const Scanner*, float*, const int*, const float**, int) noexcept nogil
         float (*learn_block)(const Scanner*, const Block*) noexcept nogil
         void (*unscan)(

@@ -92,6 +92,12 @@ typedef struct {
     float *contexts, *turned, *pool, *logits;
 } Block;
 
+/* Entry (i, k) of a matrix is at[i * down + k * across]. */
+typedef struct {
+    const float *at;
+    ptrdiff_t down, across;
+} Strided;
+
 /* What the rows of a quantised table have in common: see files/quantised.py. */
 typedef struct {
     int bits, squares;
@@ -132,6 +138,10 @@ typedef struct {
                       int width);
     /* out[k] = vector . rows[k] */
     void (*dots)(float *out, const float *vector, float *const *rows, int count, int size);
+    /* out = left (height x depth) times right (depth x width). The width is padded, and the height
+     * is rounded up to a multiple of TILE_ROWS, for which `left` and `out` must have room. */
+    void (*multiply)(float *out, Strided left, const float *right, int height, int depth,
+                     ptrdiff_t width);
     /* From the first of `states`, write the state after each token. `masks` (or NULL) are the
      * dropout of each token's push. */
     void (*scan)(const Scanner *model, float *states, const int *tokens, const float *const *masks,

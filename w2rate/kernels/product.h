@@ -3,12 +3,6 @@
 /* A tile of the result stays in registers: as many as the instruction set can spare. */
 enum { TILE_VECTORS = LANES == 16 ? 4 : LANES == 8 ? 3 : 2 };
 
-/* Entry (i, k) of a matrix is at[i * down + k * across]. */
-typedef struct {
-    const float *at;
-    ptrdiff_t down, across;
-} Strided;
-
 INLINE void multiply_tile(float *out, Strided left, const float *right, int depth, ptrdiff_t width,
                           int vectors) {
     vec sums[TILE_ROWS][TILE_VECTORS] = {0};
@@ -22,8 +16,6 @@ INLINE void multiply_tile(float *out, Strided left, const float *right, int dept
         UNROLL for (int j = 0; j < vectors; j++) store(out + i * width + j * LANES, sums[i][j]);
 }
 
-/* out = left (height x depth) times right (depth x width). The width is padded, and the height
- * is rounded up to a multiple of TILE_ROWS, for which `left` and `out` must have room. */
 static void multiply(float *out, Strided left, const float *right, int height, int depth,
                      ptrdiff_t width) {
 #define TILE(vectors) multiply_tile(out + i * width + j, rows, right + j, depth, width, vectors)

@@ -70,6 +70,7 @@ const Kernels TABLE = {
     .compositions = compositions,
     .fit_pair = fit_pair,
     .dots = dots,
+    .multiply = multiply,
     .scan = scan,
     .learn_block = learn_block,
     .unscan = unscan,

@@ -16,6 +16,7 @@ import numpy as np
 
 from ..util.lengths import row_lengths, with_length
 from ..util.threads import map_blocks
+from ._products import pair_dots
 
 SHORTEST_STEM, LONGEST_ENDING, LONGEST_WORD = 3, 4, 32
 LEAST_COSINE = 0.15  # of a near pair
@@ -90,7 +91,7 @@ def _form_pairs(
 
     def are_near(block: slice) -> np.ndarray:
         some = pairs[:, block]
-        products = np.einsum("pd,pd->p", *vectors.take(some, axis=0))
+        products = pair_dots(vectors, *some)
         return np.asarray(products > LEAST_COSINE * lengths[some].prod(axis=0))
 
     near = np.concatenate(map_blocks(are_near, pairs.shape[1], _BLOCK, threads))

@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels._kernels import padded_size
 from ..text.vocabulary import Vocabulary
 from ..util.threads import map_blocks
 from ..vectors.keyed import KeyedVectors
 from ..vectors.subwords import Subwords, ngram_rows
-from . import huffman, sampling
+from . import _products, huffman, sampling
 from .constants import Constants
 from .inflections import draw_forms_together
 from .layout import Layout
 from .settings import Settings
 from .weights import Weights
 
-_BLOCK = 8192
+_BLOCK, _CACHED_ROWS = 8192, 1024
 _MOST_THREADS = 16  # memory, not arithmetic, limits the read-out past that
 
 
@@ -160,10 +161,9 @@ def peak_bytes(settings: Settings, words: int) -> int:
     # The stages run in turn. Each has bytes for every word, and for every row of a thread's block.
     stages = [(0, 4 * size)]
     if layout.staged and not (settings.hs or settings.bucket):
-        extra = len(layout.chain_columns())
-        stages.append((8, 20 * (size + extra)))
+        stages.append((8, 4 * layout.width))
     if settings.form_share:
-        stages.append((max(800, 4 * size + 200), 20 * size + 400))
+        stages.append((max(800, 4 * size + 200), 12 * size + 400))
     if settings.min_n and settings.max_n:
         ngrams = 12 * (settings.max_n - settings.min_n + 1)
         stages.append((4 * layout.bag_width + 16 * ngrams, 2000 // threads))
@@ -212,15 +212,20 @@ def _fold_in_chains(
     centre = (np.sum(sums, axis=0) / emphasis.sum(dtype=np.float64)).astype(np.float32)
 
     def joined(block: slice) -> np.ndarray:
-        extra = targets[block].take(columns, axis=1) - centre
-        return np.hstack([vectors[block], extra], dtype=np.float64)
+        """Padded both ways with zeros."""
+        count = len(vectors[block])
+        rows = np.zeros((padded_size(count), padded_size(width)), np.float32)
+        rows[:count, :size] = vectors[block]
+        np.subtract(targets[block].take(columns, axis=1), centre, out=rows[:count, size:width])
+        return rows
 
     def moments_of(stripe: slice) -> np.ndarray:
         total = np.zeros((width, width))
-        for start in range(stripe.start, stripe.stop, _BLOCK):
-            rows = joined(block := slice(start, min(start + _BLOCK, stripe.stop)))
-            rows *= np.sqrt(emphasis[block, None], dtype=np.float64)
-            total += rows.T @ rows  # BLAS sees the symmetry, which halves the work
+        for start in range(stripe.start, min(stripe.stop, len(vectors)), _CACHED_ROWS):
+            block = slice(start, min(start + _CACHED_ROWS, stripe.stop))
+            rows = joined(block)[: len(emphasis[block])]
+            rows *= np.sqrt(emphasis[block, None])
+            total += _products.moments(rows)[:width, :width]
         return total
 
     stripe = max(_BLOCK, -(-len(vectors) // _MOST_THREADS))
@@ -232,12 +237,15 @@ def _fold_in_chains(
     components = np.linalg.eigh(moments * np.outer(scales, scales))[1][:, -size:]
     # Turn the components to lie nearest the old axes, so that further training moves them little.
     left, _, right = np.linalg.svd(components[:size])
-    # BLAS rounds differently on different numbers of threads. Working in float64 and cutting the
-    # mapping to 14 bits keeps that out of the float32 result.
-    mapping = np.round(scales[:, None] * components @ (left @ right).T * 2**14) / 2**14
-    map_blocks(
-        lambda rows: np.copyto(vectors[rows], joined(rows) @ mapping), len(vectors), _BLOCK, threads
-    )
+    # LAPACK rounds differently on different numbers of threads. Cutting the mapping to 14 bits
+    # keeps that out of the result.
+    mapping = np.zeros((width, padded_size(size)), np.float32)
+    mapping[:, :size] = np.round(scales[:, None] * components @ (left @ right).T * 2**14) / 2**14
+
+    def turn(block: slice) -> None:
+        vectors[block] = _products.product(joined(block), mapping)[: len(vectors[block]), :size]
+
+    map_blocks(turn, len(vectors), _CACHED_ROWS, threads)
 
 
 def _mix_rows(
