@@ -192,6 +192,19 @@ def test_it_compacts_and_a_compact_model_is_a_start(kind, tmp_path):
 
 
 @both
+@pytest.mark.filterwarnings("ignore:training ended")
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_start_with_compact_ngrams_saves_and_pickles(kind, edited, tmp_path):
+    source = small(topic_sentences(), min_n=2, max_n=3, bucket=97).train().compact().wv
+    if edited:  # which widens the words, but not the n-grams
+        source["kitten"] = source["cat"]
+    model = kind(topic_sentences(), pretrained=source, epochs=1, workers=1).train()
+    model.save(tmp_path / "m")
+    for twin in (kind.load(tmp_path / "m", "r"), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(twin.wv["catdog"], source["catdog"])
+
+
+@both
 def test_a_checkpoint_resumes(kind, tmp_path):
     class Stop:
         def on_epoch_end(self, model):

@@ -2,9 +2,11 @@
 
 import copy
 import io
+import math
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from ..files.compression import Borrowed
 from ..files.header import identify
 from ..files.inputs import DamagedFileError, Stream, is_plain, open_stream
 from ..files.tensor_file import read_file
+from ..util.resources import require_memory
 from . import fasttext, formats
 from .keyed import KeyedVectors
 from .subwords import Subwords
@@ -40,10 +43,19 @@ def given_vectors(pretrained: Any) -> KeyedVectors:
     if not len(rows := vectors._table()):
         raise ValueError("the pretrained vectors have no words")
     if isinstance(rows, np.ndarray) and rows.dtype == np.float32:
-        return copy.copy(vectors)
-    single = _checked(vectors._words, rows[:], vectors._counts)
-    single._subwords = vectors._subwords
+        single = copy.copy(vectors)
+    else:
+        single = _checked(vectors._words, rows[:], vectors._counts)
+    single._subwords = _widened(vectors._subwords)
     return single
+
+
+def _widened(subwords: Subwords | None) -> Subwords | None:
+    """Only a compact model's file may hold a quantised table."""
+    if subwords is None or isinstance(subwords.table, np.ndarray):
+        return subwords
+    require_memory(4 * math.prod(subwords.table.shape), "start from vectors without n-grams")
+    return replace(subwords, table=subwords.table[:])
 
 
 def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
