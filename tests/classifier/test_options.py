@@ -1,5 +1,6 @@
 """Character n-grams, weights, several labels, other prefixes, given vectors and compact files."""
 
+import gzip
 import pickle
 import random
 import warnings
@@ -13,7 +14,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from test_classifier import NEW, NEW_Y, X, Y, embedder, small
 
-from w2rate import KeyedVectors, TextClassifier, Word2Rate
+from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
 from w2rate.classifier import training
 from w2rate.files.tensor_file import read_file, write_file
 from w2rate.text import spill
@@ -233,6 +234,19 @@ def test_a_fine_tuned_model_brings_the_words_that_its_text_lacked(chains, tmp_pa
     model = small(pretrained=tuned, chains=chains).fit(["good", "bad"] * 20, [1, 0] * 20)
     for twin in (model, *twins(model, tmp_path), model.compact()):
         assert twin.predict(["fine", "poor"]).tolist() == [1, 0]
+
+
+@pytest.mark.filterwarnings("ignore:training ended")
+@pytest.mark.parametrize("kind", [Word2Rate, Doc2Rate, GloVe])
+def test_a_models_file_plain_or_packed_is_as_good_as_the_model(kind, tmp_path):
+    source = kind(X, vector_size=8, min_count=1, epochs=1, workers=1, tokenizer="text").train()
+    source.save(plain := tmp_path / "m.w2r")
+    (packed := tmp_path / "m.w2r.gz").write_bytes(gzip.compress(plain.read_bytes()))
+    chains, raw = kind is Word2Rate, [text.upper() for text in NEW]
+    expected = small(pretrained=source, chains=chains).fit(X, Y).predict_proba(NEW)
+    for path in (plain, packed):
+        model = small(pretrained=path, chains=chains).fit(X, Y)
+        assert_array_equal(model.predict_proba(raw), expected)
 
 
 def test_new_words_start_from_the_ngrams_of_given_vectors():

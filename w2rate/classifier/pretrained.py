@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..files.local import FilePath
-from ..files.tensor_file import read_file
 from ..model.state import State
 from ..model.word2rate import Word2Rate
 from ..text.vocabulary import Vocabulary
 from ..training.corpus_model import CorpusModel
 from ..util.lengths import with_length
-from ..vectors.given import given_vectors
+from ..vectors.given import given_vectors, read_model_or_vectors
 from ..vectors.keyed import KeyedVectors
 from .settings import ClassifierSettings
 
@@ -30,8 +28,8 @@ class Pretrained:
 
     @classmethod
     def of(cls, given: Any, settings: ClassifierSettings) -> "Pretrained":
-        if isinstance(given, str | os.PathLike) and _holds_word2rate(given):
-            given = Word2Rate.load(given, mmap="r")
+        if isinstance(given, str | os.PathLike):
+            given = read_model_or_vectors(given)
         check_suits(given, settings)
         if isinstance(given, Word2Rate):
             state = given._trained_state()
@@ -81,10 +79,3 @@ def check_suits(given: Any, settings: ClassifierSettings) -> None:
         raise ValueError("chains=True needs the original model: compact the classifier afterwards")
     elif settings.chains and not given.settings.parts[1]:
         raise ValueError(f"chains=True does not fit: mode={given.mode!r} has no chain")
-
-
-def _holds_word2rate(path: FilePath) -> bool:
-    try:
-        return read_file(path, only=()).kind == Word2Rate._KIND
-    except (OSError, ValueError):  # given_vectors reads the other formats, or says what is wrong
-        return False

@@ -6,6 +6,7 @@ import math
 import os
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from ..files.inputs import DamagedFileError, Stream, is_plain, open_stream
 from ..files.tensor_file import read_file
 from ..util.resources import require_memory
 from . import fasttext, formats
-from .keyed import KeyedVectors
+from .keyed import WORD_VECTOR_MODELS, KeyedVectors
 from .subwords import Subwords
 
 _START_BYTES = 1 << 16
@@ -61,6 +62,26 @@ def _widened(subwords: Subwords | None) -> Subwords | None:
 def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
     """A w2rate, word2vec, GloVe or fastText file, known by its first bytes. Only w2rate's can be
     mapped."""
+    vectors: KeyedVectors = _read(path, lambda name, plain: _saved(name, mmap if plain else None))
+    return vectors
+
+
+def read_model_or_vectors(path: Any) -> Any:
+    """As `read_vectors`, but the file of one of our models gives that model."""
+
+    def load(name: str, plain: bool) -> Any:
+        kind = read_file(name, only=()).kind
+        if kind not in WORD_VECTOR_MODELS:
+            return _saved(name, None)
+        # Most of a Word2Rate is never read, so checking it all would cost more than the fit.
+        verify = kind != "word2rate"
+        return WORD_VECTOR_MODELS[kind].load(name, "r" if plain else None, verify=verify)
+
+    return _read(path, load)
+
+
+def _read(path: Any, load: Callable[[str, bool], Any]) -> Any:
+    """`load` opens a w2rate file, and is told whether that will last, and so may be mapped."""
     file = formats.one_file(path)
     with open_stream(file, (".txt", ".vec", ".bin", ".w2r")) as stream:
         start = stream.file.read(_START_BYTES)
@@ -72,7 +93,7 @@ def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
         if start.startswith(fasttext.MAGIC):
             return KeyedVectors._from_arrays(*fasttext.read(stream))
         if start[4:9] == b"\0\0\0\0{":
-            return _saved(file, mmap) if is_plain(file) else _unpacked(stream)
+            return load(file, True) if is_plain(file) else _unpacked(stream, load)
         if mistake := identify(start):
             raise ValueError(f"cannot read {stream.name}: {mistake}")
         try:
@@ -93,11 +114,11 @@ def _saved(path: str, mmap: str | None) -> KeyedVectors:
     return KeyedVectors.load(path, mmap)
 
 
-def _unpacked(stream: Stream) -> KeyedVectors:
+def _unpacked(stream: Stream, load: Callable[[str, bool], Any]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         with open(path := os.path.join(folder, os.path.basename(stream.name)), "wb") as plain:
             shutil.copyfileobj(stream.file, plain)
-        return _saved(path, None)
+        return load(path, False)
 
 
 def _from_gensim(theirs: Any) -> KeyedVectors:
