@@ -283,6 +283,13 @@ def test_pruning_keeps_what_tells_the_classes_apart(design, tmp_path):
     assert len(model.compact(1)._state.vocabulary) == 1
 
 
+def test_a_compact_classifier_lets_go_of_its_start():
+    model = small(pretrained=(source := embedder(epochs=1))).fit(X, Y)
+    compact = model.compact()
+    assert (model.pretrained, compact.pretrained) == (source, None)
+    assert b"Word2Rate" not in pickle.dumps(compact)
+
+
 def test_a_compact_classifier_keeps_its_chains(tmp_path):
     source = embedder(epochs=2)
     assert small(pretrained=source.compact()).fit(X, Y).score(NEW, NEW_Y) > 0.9

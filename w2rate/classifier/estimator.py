@@ -183,6 +183,13 @@ class TextClassifier(ScikitClassifier, Model):
         tags.non_deterministic = self.workers != 1
         return tags
 
+    def compact(self, max_words: int | None = None) -> Self:
+        """A small classifier that only predicts. Like a loaded one, it has `pretrained=None`.
+
+        `max_words` keeps only so many words, bigrams and n-grams: those that move the scores most.
+        """
+        return super().compact(max_words).set_params(pretrained=None)
+
     def _contents(self) -> Contents:
         return contents(self._with_threshold(self._state)) if self._state else ({}, {})
 
