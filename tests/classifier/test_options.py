@@ -137,6 +137,29 @@ def test_every_form_of_several_labels_gives_one_model(tmp_path):
         assert_array_equal(model.fit(source).predict_proba(TAGGED), expected)
 
 
+def test_no_form_of_an_empty_cell_becomes_a_label():
+    expected = small().fit(TAGGED, TAGS).predict_proba(TAGGED)
+    joined = pd.Series([",".join(tags) for tags in TAGS])
+    missing = joined.where(joined != "")
+    for y, multi_label in [
+        (joined.str.split(","), None),
+        (missing.str.split(","), None),
+        (missing.astype("string"), True),
+        (np.array([[*tags, "", ""][:2] for tags in TAGS]), True),
+    ]:
+        model = small(multi_label=multi_label).fit(TAGGED, y)
+        assert_array_equal(model.predict_proba(TAGGED), expected)
+    with pytest.raises(ValueError, match="label 3 is <NA>: drop the rows"):
+        small().fit(TAGGED, missing.astype("string"))
+
+
+def test_labels_in_brackets_are_parted_unless_they_are_a_saved_list():
+    model = small(multi_label=True).fit(["p", "q"], ["[bug], [ui]", "[bug]"])
+    assert model.classes_.tolist() == ["[bug]", "[ui]"]
+    with pytest.warns(UserWarning, match="lists saved as strings"):
+        model.fit(["p", "q"], ["['bug', 'ui']", "['bug']"])
+
+
 def test_a_file_is_multi_label_only_on_request(tmp_path):
     (tmp_path / "f").write_text("__label__a __label__b p\n__label__c q\n" * 20)
     shared = small().fit(tmp_path / "f").predict_proba("p")

@@ -9,10 +9,9 @@ import numpy as np
 from ..errors import warn
 from ..text.rows import listed_texts
 from ..text.tables import Column, checked_column, is_table, rows_in_memory
-from .labels import label_cells, label_list, parted
+from .labels import LISTS, label_cells, label_list, parted
 
 Answers = list[tuple[Any, ...]]  # each document's labels
-_LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +66,16 @@ def given_examples(texts: list[Any], y: Any, multi_label: bool | None) -> Exampl
             "y is lists of 0 and 1, which would be read as the labels 0 and 1. For a column a "
             "class, pass numpy.array(y) and multi_label=True."
         )
-    answers = _answers(cells, len(texts), bool(multi_label))
-    return Examples(texts, answers, multi_label=listed if multi_label is None else multi_label)
+    several = listed if multi_label is None else multi_label
+    return Examples(texts, _answers(cells, len(texts), several), multi_label=several)
 
 
 def _holds_lists(cells: list[Any]) -> bool:
-    return any(issubclass(kind, _LISTS) for kind in set(map(type, cells)))
+    return any(issubclass(kind, LISTS) for kind in set(map(type, cells)))
 
 
 def _is_listed_matrix(cells: list[Any]) -> bool:
-    widths = {len(cell) if isinstance(cell, _LISTS) else 0 for cell in cells}
+    widths = {len(cell) if isinstance(cell, LISTS) else 0 for cell in cells}
     return len(widths) == 1 and min(widths) > 1 and all(x in (0, 1) for c in cells for x in c)
 
 
@@ -90,7 +89,7 @@ def _answers(cells: list[Any], documents: int, multi_label: bool) -> Answers:
     cells = list(map(parted, cells)) if multi_label else cells
     if len(cells) != documents or not _holds_lists(cells):
         return list(zip(label_list(cells, documents)))
-    rows = [cell if isinstance(cell, _LISTS) else [cell] for cell in cells]
+    rows = [cell if isinstance(cell, LISTS) else [cell] for cell in cells]
     flat = [label for row in rows for label in row]
     places = [at for at, row in enumerate(rows) for _ in row]
     labels = iter(label_list(flat, len(flat), places))

@@ -24,9 +24,11 @@ from ..text.tables import (
 )
 
 PREFIX = "__label__"
+LISTS = (list, tuple, set, frozenset, np.ndarray)  # what may hold a document's labels
 _PARTING = ",;，；"
 _RUN_ON = re.compile(f"[{_PARTING}].")
 _BETWEEN_LABELS = re.compile(f"[{_PARTING}|]")
+_SAVED_LIST = re.compile(r"""\[(["']|[^\]]*\]\s*\Z)""")
 _CSV_CELL = re.compile(r'"((?:[^"]++|"")*+)"')
 
 Example = tuple[Any, tuple[Any, ...]]
@@ -152,12 +154,22 @@ def _problem(labels: list[str], text: str, line: str, prefix: str) -> str | None
 
 
 def parted(cell: Any) -> Any:
-    """A cell of a multi-label column as a list, if it is a string such as "joy, love" or ""."""
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):  # an empty cell in pandas
+    """A cell of a multi-label column, with a string such as "joy, love" as a list, and with no
+    label for what is blank or missing."""
+    if _is_missing(cell):
         return []
-    if not isinstance(cell, str) or cell.startswith("["):  # look_at_classes names a saved list
+    if isinstance(cell, LISTS):  # "".split(",") gives [""]
+        kept = [label for label in cell if not isinstance(label, str) or label.strip()]
+        return set(kept) if isinstance(cell, Set) else kept
+    if not isinstance(cell, str) or _SAVED_LIST.match(cell):  # which look_at_classes names
         return cell
     return list(filter(None, map(str.strip, _BETWEEN_LABELS.split(cell))))
+
+
+def _is_missing(cell: Any) -> bool:
+    """Which of these an empty cell is in pandas depends on its column's type."""
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return cell is None or is_nan or type(cell).__name__ == "NAType"
 
 
 def _cell_weight(cell: Any, stream: Stream, number: int) -> float:
@@ -202,9 +214,11 @@ def label_list(y: Any, documents: int, places: list[int] | None = None) -> list[
     if len(labels) != documents:
         raise ValueError(f"there are {documents:,} documents but {len(labels):,} labels")
     for row, label in zip(places or range(documents), labels, strict=True):
-        if label is None or (isinstance(label, float) and not math.isfinite(label)):
+        if isinstance(label, str | int):
+            continue
+        if _is_missing(label) or (isinstance(label, float) and math.isinf(label)):
             raise ValueError(f"label {row} is {label}: drop the rows that have no label")
-        if not isinstance(label, str | int | float):
+        if not isinstance(label, float):
             raise TypeError(
                 f"label {row} is a {type(label).__name__}, but a label is a string, a "
                 "number or a boolean"
