@@ -160,6 +160,17 @@ def test_labels_in_brackets_are_parted_unless_they_are_a_saved_list():
         model.fit(["p", "q"], ["['bug', 'ui']", "['bug']"])
 
 
+def test_a_matrix_is_scored_only_if_its_columns_are_the_classes():
+    matrix = np.array([[1, 1], [1, 0], [0, 1], [0, 0]] * 10)
+    numbered = [np.flatnonzero(row) for row in matrix]
+    assert small(epochs=60).fit(TAGGED, numbered).score(TAGGED, matrix) == 1
+    for y in (TAGS, [row + 1 for row in numbered]):
+        with pytest.raises(ValueError, match=r"labels are 0 to 1.*give lists"):
+            small().fit(TAGGED, y).score(TAGGED, matrix)
+    with pytest.raises(ValueError, match="3 columns, and the matrix of fit had 2"):
+        small(multi_label=True).fit(TAGGED, matrix).score(TAGGED, matrix[:, [1, 0, 1]])
+
+
 def test_a_file_is_multi_label_only_on_request(tmp_path):
     (tmp_path / "f").write_text("__label__a __label__b p\n__label__c q\n" * 20)
     shared = small().fit(tmp_path / "f").predict_proba("p")

@@ -146,6 +146,8 @@ class TextClassifier(ScikitClassifier, Model):
         fitted = self._require_fitted()
         examples = self._examples(X, y, sample_weight, fitted.network.independent)
         texts, answers, known = examples.texts, examples.answers, fitted.classes.item(0)
+        if columns := examples.matrix_columns:
+            _check_matrix(columns, fitted)
         given = next((answer[0] for answer in answers if answer), known)
         if isinstance(given, str) != isinstance(known, str):
             raise TypeError(
@@ -273,6 +275,18 @@ class TextClassifier(ScikitClassifier, Model):
         texts = self._documents(table)[0]
         answers = column_answers(table, self.label_column, multi_label)
         return Examples(texts, answers, multi_label=multi_label)
+
+
+def _check_matrix(columns: int, fitted: Fitted) -> None:
+    """A matrix's labels are its columns' numbers."""
+    classes = fitted.classes.tolist()
+    if fitted.matrix and columns != len(classes):
+        raise ValueError(f"y has {columns} columns, and the matrix of fit had {len(classes)}")
+    if stray := [label for label in classes if label not in range(columns)]:
+        raise ValueError(
+            f"y is a matrix, whose labels are 0 to {columns - 1}, but the classifier has labels "
+            f"such as {stray[0]!r}: give lists of labels, as fit had"
+        )
 
 
 def _lists_one_string(X: Any) -> bool:
