@@ -102,6 +102,23 @@ def test_weights_come_from_a_column_or_by_routing(tmp_path):
     assert_array_equal(pipeline.predict_proba(NEW), expected)
 
 
+def test_a_classifier_of_a_weighted_table_scores_lists():
+    table = pd.DataFrame({"text": ["p", "q"] * 9, "label": [0, 1] * 9, "weight": 2})
+    model = small(column="text", label_column="label", weight_column="weight").fit(table)
+    assert model.score(["p", "q"], [0, 0]) == 0.5
+    assert model.score(["p", "q"], [0, 0], [3, 1]) == 0.75
+
+
+def test_a_bad_weight_is_named_by_its_source():
+    model = small(column="text", weight_column="w")
+    for weights, message in [([1, None], "is nan for document 1"), ([1, "x"], "a number for each")]:
+        with pytest.raises(ValueError, match=f"the column 'w' .*{message}"):
+            model.fit(pd.DataFrame({"text": ["p", "q"], "w": weights}), [0, 1])
+    for weights in ("balanced", {0: 1, 1: 2}):
+        with pytest.raises((TypeError, ValueError), match=r"sample_weight .*see class_weight="):
+            small().fit(["p", "q"], [0, 1], weights)
+
+
 @DESIGNS
 def test_lists_of_labels_get_independent_probabilities(design, tmp_path):
     model = small(**design, epochs=60).fit(TAGGED, TAGS)

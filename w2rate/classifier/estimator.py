@@ -97,7 +97,7 @@ class TextClassifier(ScikitClassifier, Model):
         with self._training():
             settings = self._checked_settings()
             start = None if self.pretrained is None else Pretrained.of(self.pretrained, settings)
-            examples = self._examples(X, y, sample_weight, settings.multi_label)
+            examples = self._examples(X, y, sample_weight, settings.multi_label, fitting=True)
             warn_of_wrapped_texts(examples.texts)
             files = tuple(map(os.path.realpath, local_files(X)))
             self._state, self._files = fit(settings, examples, start), files
@@ -228,7 +228,9 @@ class TextClassifier(ScikitClassifier, Model):
         """Also whether X was one document, which gets one answer."""
         return column_texts(X, self.column)
 
-    def _examples(self, X: Any, y: Any, sample_weight: Any, multi_label: bool | None) -> Examples:
+    def _examples(
+        self, X: Any, y: Any, sample_weight: Any, multi_label: bool | None, fitting: bool = False
+    ) -> Examples:
         several = bool(multi_label)
         cells: list[Any] = []  # of weight_column
         # With y, an open file is any other iterable of documents.
@@ -248,10 +250,10 @@ class TextClassifier(ScikitClassifier, Model):
                 examples = given_examples(self._documents(table)[0], y, multi_label)
             else:
                 examples = self._table_examples(table, several)
-            if self.weight_column is not None:
-                if not has_columns(table):
-                    raise ValueError("weight_column= needs a table: for lists, see sample_weight")
+            if self.weight_column is not None and has_columns(table):
                 cells = list(rows_in_memory(table, self.weight_column))
+            elif self.weight_column is not None and fitting:
+                raise ValueError("weight_column= needs a table: for lists, see sample_weight")
         if not examples.texts:
             raise ValueError("there are no documents")
         if not (examples.multi_label or all(examples.answers)):
@@ -261,7 +263,8 @@ class TextClassifier(ScikitClassifier, Model):
             )
         if cells and sample_weight is not None:
             raise ValueError("weight_column= and sample_weight both give weights: leave one out")
-        weights = checked_weights(cells or sample_weight, len(examples.texts))
+        name = f"the column {self.weight_column!r}" if cells else "sample_weight"
+        weights = checked_weights(cells or sample_weight, len(examples.texts), name)
         return replace(examples, weights=weights)
 
     def _table_examples(self, table: Any, multi_label: bool) -> Examples:

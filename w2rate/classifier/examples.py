@@ -99,14 +99,25 @@ def _answers(cells: list[Any], documents: int, multi_label: bool) -> Answers:
     return [tuple(sorted(answer) if isinstance(row, Set) else answer) for answer, row in pairs]
 
 
-def checked_weights(sample_weight: Any, documents: int) -> np.ndarray | None:
-    if sample_weight is None:
+def checked_weights(given: Any, documents: int, name: str) -> np.ndarray | None:
+    if given is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
+    try:
+        weights = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(
+            f"{name} must hold a number for each document ({error}). For 'balanced' or a weight "
+            "for each class, see class_weight="
+        ) from None
     if weights.shape != (documents,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, for {documents:,} documents")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError("sample_weight must be finite and not negative, and not all zero")
+        raise ValueError(f"{name} has shape {weights.shape}, for {documents:,} documents")
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(
+            f"{name} must be finite and not negative, and is {weights[bad[0]]:g} for document "
+            f"{bad[0]}: fill or drop such rows"
+        )
+    if not weights.any():
+        raise ValueError(f"{name} is all zero: give some document a weight")
     return weights
 
 
