@@ -113,6 +113,7 @@ def test_the_shape_of_an_answer_follows_the_question():
     assert model.search([]) == [] and model.embed([]).shape == (0, 32)
     assert keys_of(model.search("Card")) == keys_of(model.search([["card"]])[0])
     assert len(model.search("card", topn=99)) == len(TICKETS)
+    assert model.search("card", 0) == [] and model.search(["card"], 0, by="words") == [[]]
     assert_array_equal(model.embed("my card"), model.infer_vector(iter(["my", "card", "qq"])))
     with pytest.warns(UserWarning, match="knows none of these words"):
         assert not model.embed("zebra").any()
@@ -121,7 +122,7 @@ def test_the_shape_of_an_answer_follows_the_question():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda model: model.search("card", topn=0), "topn"),
+        (lambda model: model.search("card", topn=-1), "topn"),
         (lambda model: model.search("card", by="bm25"), "by must be one of"),
         (lambda model: model.search(["card", None]), "row 1"),
         (lambda model: model.embed({"text": "card"}), "not dict"),

@@ -174,7 +174,7 @@ class Doc2Rate(CorpusModel[State]):
         """
         rows, is_one = listed_texts(as_rows(queries))
         found = search_for(
-            self._trained_state(), rows, whole("topn", topn, 1), _signal(by, SIGNALS)
+            self._trained_state(), rows, whole("topn", topn, 0), _signal(by, SIGNALS)
         )
         return found[0] if is_one else found
 

@@ -79,7 +79,7 @@ def search_for(state: State, queries: list[Any], topn: int, by: str) -> list[Hit
             found.append([])
             unknown.append(query)
             continue
-        rows = _best(scores, topn)
+        rows = _best(scores, topn) if topn else np.zeros(0, np.intp)
         if by == "words":
             rows = rows[scores[rows] > 0]
         keys = map(state.keys.__getitem__, rows.tolist())
