@@ -49,6 +49,22 @@ def test_a_quantised_model_is_refused_by_name():
         read_vectors(FOLDER / "quantised.ftz")
 
 
+@pytest.mark.parametrize(
+    "load",
+    [
+        read_vectors,
+        KeyedVectors.load,
+        KeyedVectors.load_fasttext_format,
+        KeyedVectors.load_word2vec_format,
+        lambda path: KeyedVectors.load_word2vec_format(path, binary=True),
+    ],
+)
+def test_every_reader_names_the_format_with_no_magic_number(load, tmp_path):
+    (path := tmp_path / "a.bin").write_bytes(NGRAMS[8:])
+    with pytest.raises(ValueError, match=r"before mid-2017.*\.vec file.*load_facebook_vectors"):
+        load(path)
+
+
 def test_a_word_that_is_not_utf8_keeps_its_place(tmp_path):
     (path := tmp_path / "a.bin").write_bytes(NGRAMS.replace(b"sleeps\0", b"sl\xe9eps\0"))
     assert "sl\\xe9eps" in read_vectors(path)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ DTYPES = {
     for letter, sizes in {"f": (2, 4, 8), "i": (1, 2, 4, 8), "u": (1, 2, 4, 8)}.items()
     for size in sizes
 } | {"BOOL": np.dtype(bool)}
+# With no magic number, it begins with six small settings, and then its loss and model of 1 to 3.
+_OLD_FASTTEXT = re.compile(rb"(?s)(..\0\0){6}([\x01-\x03]\0\0\0){2}")
+IDENTIFYING_BYTES = 32
 
 
 class Entry(NamedTuple):
@@ -44,6 +48,12 @@ def identify(start: bytes) -> str | None:
         )
     if start[:4] == (793712314).to_bytes(4, "little"):
         return "it is a fastText model; read it with KeyedVectors.load_fasttext_format"
+    if _OLD_FASTTEXT.match(start):
+        return (
+            "it is a fastText model in the format from before mid-2017, which w2rate cannot read; "
+            "use its .vec file, or to keep its n-grams, load it with "
+            "gensim.models.fasttext.load_facebook_vectors and give the result as pretrained="
+        )
     return None
 
 
@@ -56,7 +66,7 @@ def read_header(file: BinaryIO, path: str) -> dict[str, Any]:
     if not start:
         raise damaged(path, "it is empty")
     if start[8:] != b"{" or start[4:8] != bytes(4):
-        advice = identify(start) or (
+        advice = identify(start + file.read(IDENTIFYING_BYTES)) or (
             "for word2vec or GloVe vectors use KeyedVectors.load_word2vec_format (binary=True "
             "for .bin, no_header=True for GloVe), and unpack a compressed w2rate file first"
         )

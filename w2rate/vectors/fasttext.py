@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 
+from ..files.header import IDENTIFYING_BYTES, identify
 from ..files.inputs import Stream
 from ..util.resources import available_memory
 from .formats import MAX_VECTOR_SIZE, MAX_WORD_BYTES
@@ -26,11 +27,12 @@ def read(
     file = _File(stream)
     if stream.is_text:
         raise ValueError(f"{stream.name} is open as text; open it with 'rb', or pass its path")
-    if stream.file.read(4) != MAGIC:
-        raise ValueError(
-            f"{stream.name} is not a fastText model, or is one from before 2017; read a .vec file "
-            "or word2vec's .bin with KeyedVectors.load_word2vec_format"
+    if (start := stream.file.read(4)) != MAGIC:
+        advice = identify(start + stream.file.read(IDENTIFYING_BYTES)) or (
+            "it is not a fastText model; read a .vec file or word2vec's .bin with "
+            "KeyedVectors.load_word2vec_format"
         )
+        raise ValueError(f"cannot read {stream.name}: {advice}")
     version, size, model, bucket, min_n, max_n = file.unpack("<ii24xiiii12x")
     entries, word_count, labels, pruned = file.unpack("<iii8xq")
     if version not in _VERSIONS:
