@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from support import ANIMALS, MODES, SUBWORDS, small, topic_sentences
 
-from w2rate import Doc2Rate, GloVe, KeyedVectors, NotTrainedError, Word2Rate
+from w2rate import Doc2Rate, GloVe, KeyedVectors, NotTrainedError, TextClassifier, Word2Rate
 from w2rate.cli import main
 from w2rate.files.quantised import Quantised, unfolded
 from w2rate.files.tensor_file import read_file, write_file
@@ -413,3 +413,16 @@ def test_a_damaged_file_is_refused_or_harmless(name, tmp_path, trials=150):
                 assert any(cause in str(error) for cause in causes), key
                 refusals += 1
     assert refusals > trials / 3
+
+
+@pytest.mark.filterwarnings("ignore:training ended")
+def test_a_compact_model_does_not_replace_the_text_of_its_original(tmp_path):
+    content = "__label__a the cat dog\n__label__b the soup rice\n" * 20
+    (text := tmp_path / "text.txt").write_text(content)
+    for model in (small(text).train(), TextClassifier(epochs=1, workers=1).fit(text)):
+        with pytest.raises(ValueError, match="would destroy"):
+            model.compact().compact().save(text)
+    assert text.read_text() == content
+    copied = small(text).train().compact()
+    text.unlink()
+    assert str(tmp_path).encode() not in pickle.dumps(copied)

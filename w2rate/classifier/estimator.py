@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..files.local import FilePath, refuse_overwriting
+from ..files.local import FilePath
 from ..files.names import is_open_file, is_source, local_files
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
@@ -40,9 +40,7 @@ class TextClassifier(ScikitClassifier, Model):
     """
 
     _KIND = "classifier"
-    _NOT_PICKLED = (*Model._NOT_PICKLED, "_files")
     _state: Fitted | None = None
-    _files: tuple[str, ...] = ()  # those that it was fitted on
 
     def __init__(
         self,
@@ -210,7 +208,6 @@ class TextClassifier(ScikitClassifier, Model):
 
     def _prepare_save(self, fname: FilePath) -> bool:
         self._require_fitted()
-        refuse_overwriting(fname, *self._files)
         return True
 
     def _require_fitted(self) -> Fitted:

@@ -4,6 +4,7 @@ import copy
 import difflib
 import inspect
 import math
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -12,6 +13,7 @@ import numpy as np
 
 from ..errors import NotTrainedError, warn
 from ..files.local import FilePath, check_writable, refuse_overwriting, require_room
+from ..files.names import local_files
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored, write_file
 from ..text.corpus import Corpus
@@ -330,6 +332,9 @@ class CorpusModel(Model, Generic[S]):
 
     def _compact_contents(self, max_words: int | None) -> Contents:
         return self._trained_state().compacted(max_words).contents()
+
+    def _input_files(self) -> tuple[str, ...]:
+        return (*self._files, *map(os.path.realpath, local_files(self._source)))
 
     def _restore(self, stored: Stored) -> None:
         with stored.describing():

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 from ..files import pickles
-from ..files.local import FilePath
+from ..files.local import FilePath, refuse_overwriting
 from ..files.pickles import Contents
 from ..files.quantised import Quantised, narrowed
 from ..files.tensor_file import Stored, read_file, write_file
@@ -19,8 +19,9 @@ class Model:
 
     _KIND: ClassVar[str]
     # What the contents stand for, and what belongs to this process alone.
-    _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run", "_is_compact")
+    _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run", "_is_compact", "_files")
     _is_compact = False
+    _files: tuple[str, ...] = ()  # that it learned from, and that `save` must not replace
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -42,6 +43,9 @@ class Model:
         """What queries need, with its large tables `quantise`d. `_restore` makes the small model
         of it, and can tell by `stored.is_compact`. This model may be compact already."""
         raise TypeError(f"{type(self).__name__} has no compact form: save() it as it is")
+
+    def _input_files(self) -> tuple[str, ...]:
+        return self._files
 
     def _refuse_if_compact(self, action: str = "be trained or extended") -> None:
         if self._is_compact:
@@ -75,7 +79,7 @@ class Model:
         }
         small, metadata = type(self).__new__(type(self)), copy.deepcopy(metadata)
         small._open(Stored("the compact model", self._KIND, metadata | {"compact": True}, own))
-        vars(small).update(self._attributes())
+        vars(small).update(self._attributes(), _files=self._input_files())
         return small
 
     def _open(self, stored: Stored) -> None:
@@ -97,6 +101,7 @@ class Model:
     def save(self, fname: FilePath, *, separately: Any = None) -> None:
         """Write one file, whatever gensim's `separately` says. If this fails, an earlier file
         stays whole. With MPI, rank 0 writes."""
+        refuse_overwriting(fname, *self._files)
         if self._prepare_save(fname):
             write_file(fname, self._KIND, *self._saved_contents())
 
