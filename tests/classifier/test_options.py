@@ -285,6 +285,9 @@ def test_a_fine_tuned_model_brings_the_words_that_its_text_lacked(chains, tmp_pa
     model = small(pretrained=tuned, chains=chains).fit(["good", "bad"] * 20, [1, 0] * 20)
     for twin in (model, *twins(model, tmp_path), model.compact()):
         assert twin.predict(["fine", "poor"]).tolist() == [1, 0]
+    tuned.wv.index_to_key.sort()
+    with pytest.raises(ValueError, match="no longer fit their vectors"):
+        model.fit(["good", "bad"], [1, 0])
 
 
 @pytest.mark.filterwarnings("ignore:training ended")

@@ -36,6 +36,8 @@ class Pretrained:
             assert isinstance(state, State)
             # A model that started from given vectors also has those words which its text lacked.
             wv, own = state.readout.wv, state.vocabulary
+            if state.start:
+                wv._require_in_place()
             words = wv.index_to_key if state.start else own.words
             known = Vocabulary(words, np.pad(own.counts, (0, len(words) - len(own))))
             return cls(wv, known, state.settings, state)
