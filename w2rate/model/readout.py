@@ -163,7 +163,7 @@ def peak_bytes(settings: Settings, words: int) -> int:
     if layout.staged and not (settings.hs or settings.bucket):
         stages.append((8, 4 * layout.width))
     if settings.form_share:
-        stages.append((max(800, 4 * size + 200), 12 * size + 400))
+        stages.append((max(800, 4 * size + 200), 16 * size + 400))
     if settings.min_n and settings.max_n:
         ngrams = 12 * (settings.max_n - settings.min_n + 1)
         stages.append((4 * layout.bag_width + 16 * ngrams, 2000 // threads))
