@@ -97,3 +97,16 @@ def test_weights_and_given_vectors(run, tmp_path):
     assert TextClassifier.load("new.w2r").class_weight == {"car": 2}
     assert run("classify predict new.w2r -", "dog")[1] == "__label__pet\n"
     assert run(f"classify test new.w2r {table}")[1] == "accuracy 1.0000\n"
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], [0.5, 1.5], ["0", "1"]], ids=str)
+def test_class_weight_names_labels_of_any_type(run, tmp_path, labels):
+    rows = (json.dumps({"text": "same", "label": label}) + "\n" for label in sorted(labels * 50))
+    (tmp_path / "t.jsonl").write_text("".join(rows))
+    command = "classify train t.jsonl --column text --label-column label -o new.w2r -q --workers 1"
+    weights = json.dumps({labels[1]: 9}).replace(" ", "")
+    assert run(f"{command} --epochs 50 --class-weight {weights}")[0] == 0
+    model = TextClassifier.load("new.w2r")
+    assert model.class_weight == {labels[1]: 9}
+    assert model.predict_proba("same")[1] == pytest.approx(0.9, abs=0.05)
+    assert "class_weight names 'x'" in run(command + ' --class-weight {"x":2}')[2]

@@ -26,7 +26,7 @@ from .fitted import Fitted, compacted, contents, from_stored
 from .labels import PREFIX, read_labelled
 from .pretrained import Pretrained, check_suits
 from .scikit import ScikitClassifier, not_fitted
-from .settings import ClassifierSettings, checked_prefix, checked_threshold
+from .settings import ClassifierSettings, SpeltWeights, checked_prefix, checked_threshold
 from .training import fit
 
 
@@ -97,6 +97,8 @@ class TextClassifier(ScikitClassifier, Model):
             start = None if self.pretrained is None else Pretrained.of(self.pretrained, settings)
             examples = self._examples(X, y, sample_weight, settings.multi_label, fitting=True)
             warn_of_wrapped_texts(examples.texts)
+            if isinstance(self.class_weight, SpeltWeights):
+                settings = replace(settings, class_weight=self.class_weight.of(examples.answers))
             files = tuple(map(os.path.realpath, local_files(X)))
             self._state, self._files = fit(settings, examples, start), files
         return self

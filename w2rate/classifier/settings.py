@@ -1,6 +1,8 @@
 """The classifier's settings."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -97,6 +99,28 @@ class ClassifierSettings:
         if isinstance(pairs := dict(saved).get("class_weight"), list):
             saved = saved | {"class_weight": dict(pairs)}
         return cls(**saved)
+
+
+class SpeltWeights(dict[str, float]):
+    """Class weights from JSON, whose keys are strings even where the labels are not."""
+
+    def of(self, answers: Iterable[tuple[Any, ...]]) -> dict[Any, float]:
+        if any(isinstance(label, str) for answer in answers for label in answer):
+            return dict(self)
+        weights = {_number(name): weight for name, weight in self.items()}
+        if stray := [label for label in weights if isinstance(label, str)]:
+            raise ValueError(
+                f"class_weight names {stray[0]!r}, but the labels are numbers or booleans: spell "
+                'them as JSON does, as in {"1": 5} or {"true": 5}'
+            )
+        return weights
+
+
+def _number(name: str) -> Any:
+    with suppress(ValueError):
+        if isinstance(number := json.loads(name), int | float):
+            return number
+    return name
 
 
 def checked_threshold(threshold: Any) -> float:

@@ -11,7 +11,12 @@ import numpy as np
 
 from ..classifier.estimator import TextClassifier
 from ..classifier.labels import PREFIX, split_labels
-from ..classifier.settings import ClassifierSettings, checked_prefix, checked_threshold
+from ..classifier.settings import (
+    ClassifierSettings,
+    SpeltWeights,
+    checked_prefix,
+    checked_threshold,
+)
 from . import options
 from .files import add_reading, check_output, column_name, lines_of, output_path, source_of
 from .terminal import note, progress_log, to_json, visible
@@ -106,7 +111,7 @@ def _add_answering(parser: argparse.ArgumentParser) -> None:
 
 def _class_weight(text: str) -> Any:
     try:
-        return text if text == "balanced" else json.loads(text)
+        return text if text == "balanced" else json.loads(text, object_hook=SpeltWeights)
     except ValueError:
         raise argparse.ArgumentTypeError(
             f"""{text!r} is neither balanced nor JSON such as '{{"spam": 5}}'"""
