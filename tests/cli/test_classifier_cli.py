@@ -40,7 +40,10 @@ def test_train_predict_and_test(run):
 def test_info_knows_the_kind(run):
     facts = json.loads(run("info m.w2r --json")[1])
     assert (facts["kind"], facts["words"], facts["classes"]) == ("classifier", 3, ["car", "pet"])
-    assert "epoch 30" in run("info m.w2r")[1]
+    assert len(facts["history"]) == 30
+    lines = [line.split() for line in run("info m.w2r")[1].splitlines()[-21:]]
+    assert [int(line[1]) for line in lines] == [*range(1, 11), 10, *range(21, 31)]
+    assert lines[10][:4] == ["...", "10", "more", "epochs,"]
 
 
 def test_refusals(run):

@@ -14,6 +14,8 @@ from . import options
 from .files import STANDARD, VECTOR_FILES, add_reading, lines_of, load_model, load_vectors
 from .terminal import note, print_table, to_json
 
+_EPOCHS_AT_EACH_END = 10
+
 
 def add_commands(commands: Any) -> None:
     parser = options.add_command(
@@ -99,7 +101,11 @@ def info(args: argparse.Namespace) -> None:
         print(to_json(facts | {"settings": settings, "history": history}))
         return
     rows = [(name, str(value)) for name, value in (facts | settings).items() if value is not None]
+    epochs = []
     for number, epoch in enumerate(history, 1):
         losses = (f"{k} {v:.4f}" for k, v in epoch.items() if k.endswith("loss") and v is not None)
-        rows.append((f"epoch {number}", ", ".join(losses)))
-    print_table(rows, "<<")
+        epochs.append((f"epoch {number}", ", ".join(losses)))
+    middle = slice(_EPOCHS_AT_EACH_END, -_EPOCHS_AT_EACH_END)
+    if (hidden := len(epochs[middle])) > 1:
+        epochs[middle] = [("...", f"{hidden:,} more epochs, which --json lists")]
+    print_table(rows + epochs, "<<")
