@@ -39,3 +39,16 @@ def test_train_starts_from_a_file_that_it_never_overwrites(tmp_path, monkeypatch
     assert main([*command, "-o", "a.bin"]) and "would destroy" in capsys.readouterr().err
     Path("a.bin").unlink()
     assert not main([*command, "-o", "b.w2r", "--checkpoint", "run.w2r", "--resume"])
+
+
+@pytest.mark.parametrize("name", ["a.vec", "a.bin"])
+def test_a_command_that_needs_a_model_advises_commands(tmp_path, monkeypatch, capsys, name):
+    monkeypatch.chdir(tmp_path)
+    Path("a.vec").write_text("2 2\ncat 1 0\ndog 0 1\n")
+    Path("a.bin").write_bytes(FASTTEXT.read_bytes())
+    for command in ("compact {} -o b", "info {}", "embed {}", "search {} a", "classify test {} a"):
+        assert main(command.format(name).split()) == 1
+        error = capsys.readouterr().err
+        assert f"{name} is not a w2rate file" in error and "w2rate export" in error
+        assert "KeyedVectors" not in error
+    assert not main(["export", name, "-o", "vectors.w2r"]) and not main(["info", "vectors.w2r"])

@@ -11,6 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ..files.header import ForeignFileError
 from ..util import sigterm
 from ..util.progress import logger
 
@@ -38,6 +39,13 @@ def note(message: str) -> None:
 def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, ForeignFileError):
+        return (
+            f"{error.filename} is not a w2rate file, and this command needs one. If it is a "
+            "compressed one, unpack it. Another program's word vectors serve similar, export and "
+            "--pretrained, and `w2rate export FILE -o vectors.w2r` converts them for info and "
+            "for evaluate's word tasks."
+        )
     return str(error) or type(error).__name__
 
 

@@ -29,6 +29,12 @@ class Entry(NamedTuple):
     shape: list[int]
 
 
+class ForeignFileError(ValueError):
+    """It has `filename`, so that the command line can advise its own commands instead."""
+
+    filename: str
+
+
 def require_known_version(version: int, path: str) -> None:
     if version > FORMAT_VERSION:
         raise ValueError(
@@ -70,7 +76,9 @@ def read_header(file: BinaryIO, path: str) -> dict[str, Any]:
             "for word2vec or GloVe vectors use KeyedVectors.load_word2vec_format (binary=True "
             "for .bin, no_header=True for GloVe), and unpack a compressed w2rate file first"
         )
-        raise ValueError(f"{path} is not a w2rate file: {advice}")
+        error = ForeignFileError(f"{path} is not a w2rate file: {advice}")
+        error.filename = path
+        raise error
     size = int.from_bytes(start[:8], "little")
     if not 2 <= size <= MAX_HEADER_BYTES:
         raise damaged(path, f"it claims a header of {size:,} bytes")
