@@ -75,6 +75,12 @@ def test_callbacks_come_in_order_and_see_the_present_vectors(entry):
 
 
 @embedders
+def test_an_assigned_alpha_leaves_the_run_in_progress_alone(entry, model):
+    lower = On(epoch_end=lambda model: setattr(model, "alpha", 1e-6))
+    assert_array_equal(entry.make(TEXT).train(callbacks=[lower]).wv.vectors, model.wv.vectors)
+
+
+@embedders
 @pytest.mark.parametrize("method", ["train", "fit"])
 def test_training_cannot_start_inside_training(entry, method):
     again = On(epoch_end=lambda model: getattr(model, method)(TEXT))

@@ -25,6 +25,7 @@ class BatchJob(Job):
 
     def __init__(self, state: State, corpus: Corpus, announce: Callable[[float], None]) -> None:
         self._jax, self._state, self._announce = backend.load(), state, announce
+        self._alpha = state.settings.alpha  # one that is assigned meanwhile is for later runs
         self._batches = Batches(corpus, state)
         self._optimiser = Optimiser(state, self._jax.orthogonalised)
         self._step_seconds: list[float] = []
@@ -39,7 +40,7 @@ class BatchJob(Job):
         random = np.random.default_rng([*schedule.seed, schedule.epoch, 1 + turn])
         batch, tokens = self._batches.make(turn, random), self._batches.tokens_each
         step, steps = schedule.epoch * self.chunk_count + turn, schedule.epochs * self.chunk_count
-        alpha = state.settings.alpha * schedule.first_rate * rate_share(step, steps)
+        alpha = self._alpha * schedule.first_rate * rate_share(step, steps)
         with backend.on_own_cpu(thread), np.errstate(all="ignore"):  # the loop reports divergence
             rows = state.table[batch.classes], state.table[batch.negatives]
             (dense, *of_rows), (_, loss) = self._jax.gradients(state.weights, *rows, batch)
@@ -56,7 +57,7 @@ class BatchJob(Job):
         return Tally(float(loss) * tokens, tokens, words, untrained * tokens)
 
     def cure(self, schedule: Schedule) -> str:
-        alpha = self._state.settings.alpha * schedule.first_rate
+        alpha = self._alpha * schedule.first_rate
         return (
             f"Lower alpha, which was {alpha:g} (its default is {DEFAULT_ALPHA}), "
             "and start again with fit() or from a saved model."
