@@ -51,6 +51,8 @@ def test_each_file_of_a_folder_is_a_document_under_its_name(tmp_path):
     assert_array_equal(trained(tmp_path, per_file=False).dv.vectors, trained().dv.vectors)
     paths = [tmp_path / name for name in texts]
     assert trained(paths).dv.index_to_key == list(map(str, paths))
+    model.per_file = False
+    assert_array_equal(model.fit().dv.vectors, trained().dv.vectors)
 
 
 def test_a_tag_stands_for_all_of_its_documents():

@@ -151,6 +151,13 @@ def test_a_run_resumes(format_1, tmp_path):
     assert_same_tables(tables_of(resumed), tables_of(whole))
 
 
+def test_a_lowered_min_count_brings_back_the_words_that_were_left_out():
+    with holding():
+        model = small(TEXT, min_count=30).train()
+        model.min_count = 1
+        assert set(model.fit().wv.index_to_key) == {word for row in TEXT for word in row}
+
+
 def test_many_urls_take_little_memory_and_no_room_in_the_file(tmp_path):
     def measure(held):
         text = (f"get page{n % 50} https://example.org/{n:040}" for n in range(40_000))

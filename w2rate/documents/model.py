@@ -36,6 +36,7 @@ class Doc2Rate(CorpusModel[State]):
     _KIND = "documents"
     _SETTINGS = DocumentSettings
     _ADJUSTABLE = ("alpha", "per_file", *CorpusModel._ADJUSTABLE)
+    _READING = ("per_file", *CorpusModel._READING)
     _LEARN_NEW_WORDS = "add() their documents first"
 
     settings: DocumentSettings

@@ -67,6 +67,7 @@ class CorpusModel(Model, Generic[S]):
     _SETTINGS: ClassVar[type[CorpusSettings]]
     # The settings that leave the weights valid.
     _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("epochs", "workers", "min_count", *_DECODING)
+    _READING: ClassVar[tuple[str, ...]] = _DECODING  # those of them that change what is read
     _LEARN_NEW_WORDS: ClassVar[str] = "start afresh with fit()"
     _LOCAL = ("_source", "_corpus", "_callbacks", "_team")
     _NOT_PICKLED = (*Model._NOT_PICKLED, *_LOCAL, "settings")
@@ -361,7 +362,11 @@ class CorpusModel(Model, Generic[S]):
 
     def _adjust(self, **changes: Any) -> None:
         before, self.settings = self.settings, replace(self.settings, **changes)
-        reads_otherwise = any(getattr(before, n) != getattr(self.settings, n) for n in _DECODING)
+        reads_otherwise = any(
+            getattr(before, n) != getattr(self.settings, n) for n in self._READING
+        )
+        if self._corpus is not None and self._corpus.left_out:  # which may now be needed
+            reads_otherwise |= self.settings.min_count < before.min_count
         if reads_otherwise and self._source is not None and not is_one_pass(self._source):
             self._corpus = None
         if self._state:
