@@ -30,6 +30,7 @@ _OUR_NAME = {theirs: ours for ours, names in _RENAMED.items() for theirs in name
 _ADVICE = {
     "": {
         "input": "give the corpus as the first argument of the constructor or of fit",
+        "sentences documents corpus_iterable": "give the corpus as the first argument",
         "trim_rule": "filter the tokens of your sentences instead",
         "batch_words queue_factor": "threads take their own work, so leave it out",
         "sorted_vocab": "words are always sorted by falling count, so leave it out",
@@ -60,6 +61,7 @@ _ADVICE = {
         "min_alpha start_alpha end_alpha": "the steps shrink by themselves, so leave it out",
         "build_vocab": "train() builds the vocabulary",
     },
+    "ELMo": {"build_vocab": "train() builds the vocabulary"},
     "TextClassifier": {"loss": "the default is a softmax, and multi_label=True is one-vs-all"},
 }
 _EXPLAINED = ("__init__", "build_vocab", "train", "fit", "infer_vector")
