@@ -8,7 +8,7 @@ from contract_models import MODELS, TEXT, Classifier, embedders
 from numpy.testing import assert_array_equal
 from support import ANIMALS
 
-from w2rate import Doc2Rate, GloVe, NotTrainedError, Word2Rate
+from w2rate import Doc2Rate, GloVe, NotTrainedError, TextClassifier, Word2Rate
 from w2rate.elmo import ELMo
 
 
@@ -33,6 +33,17 @@ def test_a_bad_setting_fails_at_construction(entry, bad):
 @pytest.mark.parametrize("kind", [Word2Rate, GloVe, Doc2Rate, ELMo])
 def test_a_setting_of_none_takes_the_models_own_default(kind):
     assert kind(**dict.fromkeys(kind._SETTINGS.types())).settings == kind().settings
+
+
+def test_a_classifiers_setting_of_none_takes_the_default_too(path):
+    path.write_text("__label__pet __label__small the cat\n__label__car the van\n" * 9)
+    given = {"epochs": 30, "workers": 1, "multi_label": True}
+    plain = TextClassifier(**given).fit(path)
+    model = TextClassifier(**dict.fromkeys(plain.get_params()) | given).fit(path)
+    assert_array_equal(model.predict_proba("the cat"), plain.predict_proba("the cat"))
+    assert model.predict("the cat") == ["pet", "small"] and model.score(path) == 1
+    model.save(saved := path.with_name("saved.w2r"))
+    assert TextClassifier.load(saved).get_params() == plain.get_params()
 
 
 @embedders

@@ -129,7 +129,7 @@ class TextClassifier(ScikitClassifier, Model):
         return labels.item() if is_one else labels
 
     def _predict_several(self, fitted: Fitted, X: Any) -> Any:
-        threshold = checked_threshold(self.threshold)
+        threshold = checked_threshold(self._setting("threshold"))
         if is_one := isinstance(X, str):
             marks = fitted.probabilities_of(X)[None] >= threshold
         else:
@@ -158,7 +158,7 @@ class TextClassifier(ScikitClassifier, Model):
             guesses = fitted.classes[fitted.likeliest(texts, self.workers)].tolist()
             right = [guess in answer for guess, answer in zip(guesses, answers, strict=True)]
             return float(np.average(right, weights=examples.weights))
-        marks = fitted.chosen(texts, self.workers, checked_threshold(self.threshold))
+        marks = fitted.chosen(texts, self.workers, checked_threshold(self._setting("threshold")))
         pairs = zip((set(fitted.classes[row].tolist()) for row in marks), answers, strict=True)
         tallies = [
             (len(chosen.intersection(true)), len(chosen) + len(true)) for chosen, true in pairs
@@ -200,7 +200,9 @@ class TextClassifier(ScikitClassifier, Model):
 
     def _with_threshold(self, fitted: Fitted) -> Fitted:
         """It is the one setting that changes the answers after `fit`."""
-        return replace(fitted, settings=replace(fitted.settings, threshold=self.threshold))
+        return replace(
+            fitted, settings=replace(fitted.settings, threshold=self._setting("threshold"))
+        )
 
     def _restore(self, stored: Stored) -> None:
         vars(self).update(self._defaults())  # an earlier release lacks the later settings
@@ -217,9 +219,14 @@ class TextClassifier(ScikitClassifier, Model):
             raise not_fitted()
         return self._state
 
+    def _setting(self, name: str) -> Any:
+        """None is the default, as in the other models."""
+        value = getattr(self, name)
+        return _DEFAULTS[name] if value is None else value
+
     def _checked_settings(self) -> ClassifierSettings:
         names = (field.name for field in fields(ClassifierSettings))
-        settings = ClassifierSettings(**{name: getattr(self, name) for name in names})
+        settings = ClassifierSettings(**{name: self._setting(name) for name in names})
         check_suits(self.pretrained, settings)
         return settings
 
@@ -240,8 +247,11 @@ class TextClassifier(ScikitClassifier, Model):
                     "holds its own labels: see label_column="
                 )
             names = "encoding", "errors", "column", "label_column", "weight_column"
-            options = {name: getattr(self, name) for name in names}
-            options |= {"label_prefix": checked_prefix(self.label_prefix), "multi_label": several}
+            options = {name: self._setting(name) for name in names}
+            options |= {
+                "label_prefix": checked_prefix(self._setting("label_prefix")),
+                "multi_label": several,
+            }
             examples = Examples(*read_labelled(X, **options, weights=cells), multi_label=several)
         else:
             table = list(X) if isinstance(X, Iterator) and self.column is not None else X
@@ -277,6 +287,9 @@ class TextClassifier(ScikitClassifier, Model):
         texts = self._documents(table)[0]
         answers = column_answers(table, self.label_column, multi_label)
         return Examples(texts, answers, multi_label=multi_label)
+
+
+_DEFAULTS = TextClassifier._defaults()
 
 
 def _check_matrix(columns: int, fitted: Fitted) -> None:
