@@ -86,7 +86,9 @@ def test_a_pipe_is_answered_before_it_closes(run, command):
 def test_another_mode_is_told_which_to_use(run, capsys):
     Word2Rate(ROWS, mode="fos", vector_size=4, epochs=1, workers=1).train().save("fos.w2r")
     assert main(["surprise", "fos.w2r", "lines.txt"]) == 1
-    assert "forward" in capsys.readouterr().err
+    assert "--mode forward or --elmo" in capsys.readouterr().err
+    guess = Word2Rate.load("fos.w2r").predict_next(LINES[0])[0][0]
+    assert run("next fos.w2r lines.txt -n 1 --json")[0]["tokens"] == [guess]
 
 
 def test_leave_last_out_takes_its_flags(run, tmp_path):

@@ -56,7 +56,7 @@ def load_vectors(path: str) -> KeyedVectors:
 def load_word2rate(path: str, job: str) -> Word2Rate:
     model = load_model(path)
     if not isinstance(model, Word2Rate):
-        raise ValueError(f"{job} needs a Word2Rate model, and {path} is a {type(model).__name__}")
+        raise ValueError(f"{job} needs a Word2Rate model, not the {type(model).__name__} {path}")
     return model
 
 

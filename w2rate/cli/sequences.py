@@ -101,10 +101,9 @@ def next_(args: argparse.Namespace) -> None:
     """Print what is likeliest to follow each line.
 
     Line n answers line n, with tokens and their probabilities parted by tabs.
-    A blank line gets the usual openers. The model must be trained with --mode forward.
+    A blank line gets the usual openers. Any Word2Rate answers, but --mode forward is made for it.
     """
     model = load_word2rate(args.model, "next")
-    model.predict_next([])  # a wrong mode is refused before any input is awaited
     vocabulary, warned = model._trained_state().vocabulary, False
     for lines in _batches(args, max(1, GUESSES // args.topn)):
         ids, _ = vocabulary.encode(lines, model.settings.splitter)
@@ -131,9 +130,11 @@ def surprise(args: argparse.Namespace) -> None:
     The model must be trained with --mode forward, or with --elmo.
     """
     model = load_model(args.model)
-    if not isinstance(model, ELMo):
-        model = load_word2rate(args.model, "surprise")
-    model.surprise([])
+    if not (isinstance(model, ELMo) or getattr(model, "mode", None) == "forward"):
+        raise ValueError(
+            f"surprise needs a model of what comes next, and {args.model} is not one: train with "
+            "--mode forward or --elmo"
+        )
     vocabulary, number = model._trained_state().vocabulary, 0
     for lines in _batches(args, GUESSES):
         for line, values in zip(lines, model.surprise(lines), strict=True):
