@@ -22,7 +22,12 @@ def add_commands(commands: Any) -> None:
     options.add_model(parser)
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", required=True, help="the small model")
-    add("--max-words", type=options.count, metavar="N", help="keep only the N commonest words")
+    add(
+        "--max-words",
+        type=options.count,
+        metavar="N",
+        help="keep only the N commonest words, or a classifier's N weightiest features",
+    )
     options.add_quiet(parser)
 
 

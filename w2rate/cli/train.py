@@ -101,7 +101,9 @@ def add_commands(commands: Any) -> None:
     add("--mpi", action="store_true", default=None, help="train on all the ranks of mpiexec")
     options.add_json(parser, "print a summary of the run as JSON")
     options.add_quiet(parser)
-    add_settings(parser.add_argument_group("settings (each mode has its own defaults)"), _WORD2RATE)
+    helps = SETTING_HELP | {"tokenizer": f"{SETTING_HELP['tokenizer']} (default with --documents)"}
+    shared = parser.add_argument_group("settings (each model and mode has its own defaults)")
+    add_settings(shared, _WORD2RATE, helps)
     for flag, kind in _OTHER_MODELS.items():
         own = {name: it for name, it in kind._SETTINGS.types().items() if name not in _WORD2RATE}
         add_settings(parser.add_argument_group(f"settings for {flag} only"), own)
@@ -120,7 +122,7 @@ def add_settings(group: Any, types: dict[str, Any], helps: dict[str, str] = SETT
 
 
 def train(args: argparse.Namespace) -> int:
-    """Train a model on text with one sentence a line.
+    """Train a model on text with one sentence, sequence or document a line.
 
     Ctrl-C or SIGTERM saves what has been learned to the checkpoint, or else to MODEL.partial.
     MODEL itself is replaced only by a finished run.
