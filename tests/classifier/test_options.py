@@ -372,3 +372,10 @@ def test_counting_forgets_rare_words_and_changes_nothing(monkeypatch):
     monkeypatch.setattr(training, "look_at_corpus", lambda corpus, *_, **__: corpora.append(corpus))
     assert_array_equal(small(min_count=2).fit(texts, Y).predict_proba(NEW), expected)
     assert corpora[0].left_out == len(X)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_weights_hold_when_the_labels_take_turns(seed):
+    model = small(class_weight={1: 9}, dropout=0, epochs=50, seed=seed)
+    model.fit(["same"] * 100, [0, 1] * 50)
+    assert model.predict_proba("same")[1] == pytest.approx(0.9, abs=0.03)

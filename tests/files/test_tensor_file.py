@@ -153,7 +153,7 @@ def test_foreign_files_are_named(path, content, advice):
     ("entry", "change", "message"),
     [
         ("__metadata__", {"format_version": str(tensor_file.FORMAT_VERSION + 1)}, "upgrade"),
-        ("__metadata__", {"kind": "other"}, "'other', not a 'toy'"),
+        ("__metadata__", {"kind": "other"}, "'other', not 'toy'"),
         ("__metadata__", {"metadata": "[" * 100_000}, "damaged"),
         ("odd", {"shape": [2**50], "data_offsets": [0, 2**51]}, "damaged"),
         ("odd", {"dtype": []}, "damaged"),

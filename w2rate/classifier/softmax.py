@@ -130,10 +130,12 @@ class DocumentJob(Job):
         self._seeds = self._random.integers(2**63, size=self.chunk_count)
         if self._lesson.weights is not None:
             # A heavy document takes more steps, as longer ones would overshoot. Evenly spaced
-            # marks give each its expected number, rounded up or down.
-            ends = self._lesson.weights.cumsum()
+            # marks give each its expected number, rounded up or down. They fall on shuffled rows,
+            # or labels that take turns could keep step with them.
+            rows = self._random.permutation(self.size)
+            ends = self._lesson.weights[rows].cumsum()
             marks = (self._order + self._random.random()) * (ends[-1] / self.size)
-            self._order = ends[:-1].searchsorted(marks, "right")
+            self._order = rows[ends[:-1].searchsorted(marks, "right")]
 
     def train_chunk(self, thread: int, turn: int, schedule: Schedule) -> Tally:
         start = turn * self._chunk_size

@@ -220,7 +220,7 @@ def read_file(
         entries = header.entries(listing, os.fstat(descriptor).st_size - base, name)
         if kind not in (None, found):
             raise ValueError(
-                f"{name} holds a saved {found!r}, not a {kind!r}; load it with the class that "
+                f"{name} holds a saved {found!r}, not {kind!r}; load it with the class that "
                 "saved it, or read its word vectors with KeyedVectors.load"
             )
         sums = _checksums(descriptor, base, about, entries, name) if version > 1 else None
