@@ -10,29 +10,25 @@ import numpy as np
 from common import corpus_path, parser, print_table
 
 from w2rate import Word2Rate
-from w2rate.model import sampling
-from w2rate.model.fit.plan import Plan
+from w2rate._core import SAMPLES_A_TICK
+from w2rate.model.fit.plan import Plan, team_chunks
+from w2rate.training.communicator import ALONE
 
 CORES = 64
 
 
-def busiest_writes(model: Word2Rate) -> list[list[object]]:
-    """Expected writes a sample, from the chances that the hot loop draws by."""
-    state, recipe = model._state, model.settings.recipe
-    plan, counts = Plan(state, model._corpus, model.epochs), state.vocabulary.counts
-    kept = counts * state.readout.keep_chances
-    noise = model.negative * sampling.negative_chances(counts, model.ns_exponent)
-    uses = np.append(counts, model.corpus_count) / counts.sum() * model.chain_window
-    written = np.minimum(plan.chain_paces / recipe.chain.least, 1)
-    rates = {
-        "targets": kept / kept.sum() + noise,
-        "context vectors": kept / kept.sum() * (model.window + 1),
-        "matrices, each direction": np.bincount(state.weights.matrix_rows, uses) * written,
-    }
-    return [
-        [name, *(f"{rate:.3f}" for rate in np.sort(each)[::-1][[0, 9, 99]])]
-        for name, each in rates.items()
-    ]
+def busiest_writes(model: Word2Rate, threads: int) -> list[list[object]]:
+    """Expected writes a sample to the tables that all threads share."""
+    chunks = team_chunks(threads, ALONE)
+    plan = Plan(model._state, model._corpus, model.epochs, team_chunks=chunks)
+    copies, rows = plan.copies(threads, 1), []
+    for name, (_, writes) in plan.traffic().items():
+        plain = np.sort(writes)[::-1][[0, 9, 99]]
+        if chosen := copies[name]:
+            writes[chosen.rows] = 1 / (chosen.periods * SAMPLES_A_TICK)
+        figures = (f"{rate:.4f}" for rate in (*plain, writes.max()))
+        rows.append([name, threads, *figures, len(chosen.rows) if chosen else 0])
+    return rows
 
 
 def main() -> None:
@@ -53,7 +49,8 @@ def main() -> None:
     print(
         f"Serial share {serial / total:.1%}; by Amdahl's law {CORES} cores give {estimate:.0f}x\n"
     )
-    print_table(["Writes a sample", "Busiest row", "10th", "100th"], busiest_writes(model))
+    header = ["Writes a sample", "Threads", "Busiest row", "10th", "100th", "With copies", "Copied"]
+    print_table(header, [row for threads in (2, CORES) for row in busiest_writes(model, threads)])
     state = model._state
     tables = [*state.weights.tensors().values(), model.wv.vectors]
     print(f"{sum(table.nbytes for table in tables) / len(model.wv):,.0f} bytes a word, with wv")

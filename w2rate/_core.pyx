@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from ._ahead cimport Ahead, catch_up, fetch_portion, start_ahead, want
 from ._chunk cimport Chunk, bind_chunk, read_chunk
+from ._copies cimport TICK, Copies, bind_copies, exchange, row_at, take_copies
 from .kernels._kernels cimport (
     BIFOP_SIZE,
     GROUP,
@@ -52,6 +53,8 @@ cdef enum:
     # Skip-gram scores about this many windows of a chunk twice: see train_pairs.
     AUDITS = 128
 
+SAMPLES_A_TICK = TICK
+
 
 cdef inline void swap_rows(Rows uses, int first, int second) noexcept nogil:
     uses.rows[first], uses.rows[second] = uses.rows[second], uses.rows[first]
@@ -72,14 +75,14 @@ cdef class Worker:
 
     # The additive part, whose context is a bag of words.
     cdef Bag bag
-    cdef float* vectors
+    cdef Copies vectors
     cdef float bag_rate
     cdef Pace bag_pace
     cdef Slots slots
     cdef Rows bag_uses  # of the chunk's kept words
 
     # The matrix part: one chain over the window, or one from each side.
-    cdef float* matrices
+    cdef Copies matrices
     cdef const int32_t* matrix_rows  # NULL if each word has its own
     cdef Composition composition
     cdef ChainShape shape
@@ -143,10 +146,10 @@ cdef class Worker:
             self.column_rates = self.bag_columns.rates
             self.bag_columns.rates = self.chain_columns.rates = self.damped_rates
 
-    def _bind_targets(self, table, paces, float least_pace, rates, origin):
+    def _bind_targets(self, table, copies, paces, float least_pace, rates, origin):
         cdef Arena arena = self.arena
         cdef int width = table.shape[1]
-        bind_table(&self.picker, arena, table, paces, least_pace)
+        bind_table(&self.picker, arena, table, copies, paces, least_pace)
         for k in range(QUEUE):
             self.queue[k] = take_outputs(arena, self.picker.most)
         self.no_steps = <float*>arena.take(4 * (self.picker.most + ROW_FLOATS))
@@ -163,10 +166,10 @@ cdef class Worker:
             width=width,
         )
 
-    def _bind_bag(self, table, paces, float least_pace, float rate, int size, bint zero_sum,
+    def _bind_bag(self, table, copies, paces, float least_pace, float rate, int size, bint zero_sum,
                   ngrams):
         cdef Arena arena = self.arena
-        self.vectors = <float*>arena.hold(table, np.float32)
+        bind_copies(&self.vectors, arena, table, copies)
         self.bag.size, self.bag_rate = size, rate
         mask = (np.arange(padded(size)) < size).astype(np.float32)
         self.bag.mask = <float*>arena.hold(mask, np.float32)
@@ -182,12 +185,14 @@ cdef class Worker:
         ones = np.ones(max(2 * self.windows.bag, most_parts), np.float32)
         self.bag.ones = <float*>arena.hold(ones, np.float32)
 
-    def _bind_chain(self, table, paces, float least_pace, float rate, ChainShape shape,
+    def _bind_chain(self, table, copies, paces, float least_pace, float rate, ChainShape shape,
                     first_record, bint staged, matrix_rows):
         cdef Arena arena = self.arena
         self.shape, self.chain_width, self.chain_rate = shape, padded(shape.size), rate
         self.composition = self.kernels.compositions[shape.composition]
-        self.matrices = <float*>arena.hold(table, np.float32)
+        bind_copies(&self.matrices, arena, table, copies)
+        self.matrices.project = self.composition.project
+        self.matrices.size, self.matrices.directions = shape.size, shape.directions
         self.matrix_rows = <int32_t*>arena.hold(matrix_rows, np.int32)
         self.chain_pace = bind_pace(arena, paces, least_pace)
         self.chain_uses = take_rows(arena, self.chunk.capacity)
@@ -223,16 +228,19 @@ cdef class Worker:
             float_mode = enter_fast_floats()
             known = read_chunk(&self.chunk, start, stop, &self.random)
             self.list_uses()
+            take_copies(&self.matrices)
+            take_copies(&self.vectors)
+            take_copies(&self.picker.table)
             self.train_chunk(self.chunk.first, self.chunk.last)
+            self.exchange_copies(True)
             leave_fast_floats(float_mode)
         return self.loss, self.samples, known
 
     def outputs_of_first_sample(self):
         """The target rows that a one-target chunk was scored against, so tests can follow it."""
         cdef Rows targets = self.queue[0].targets
-        return [
-            (targets.rows[k] - self.picker.table) // self.picker.width for k in range(targets.count)
-        ]
+        cdef const float* table = self.picker.table.table
+        return [(targets.rows[k] - table) // self.picker.width for k in range(targets.count)]
 
     # Picking
 
@@ -241,19 +249,17 @@ cdef class Worker:
         cdef int k, word, row
         cdef uint64_t random = self.random
         cdef float rate = self.rate * self.bag_rate
-        cdef int64_t floats = padded(self.bag.size)
         for k in range(self.chunk.kept_count if self.bag.size else 0):
             word = self.chunk.kept_words[k]
             self.bag_uses.rows[k] = (
-                slot_at(&self.slots, k) if self.slots.ngrams else self.vectors + word * floats
+                slot_at(&self.slots, k) if self.slots.ngrams else row_at(&self.vectors, word)
             )
             self.bag_uses.steps[k] = step_of(self.bag_pace, word, rate, &random)
         rate = self.rate * self.chain_rate
-        floats = self.shape.matrix_floats * self.shape.directions
         for k in range(self.chunk.word_count if self.shape.size else 0):
             word = self.chunk.words[k]
             row = self.matrix_rows[word] if self.matrix_rows else word
-            self.chain_uses.rows[k] = self.matrices + row * floats
+            self.chain_uses.rows[k] = row_at(&self.matrices, row)
             self.chain_uses.steps[k] = step_of(self.chain_pace, row, rate, &random)
         self.random = random
 
@@ -273,6 +279,8 @@ cdef class Worker:
         for target in range(first, last):
             if self.stopped[0]:
                 break
+            if target % TICK == 0:
+                self.exchange_copies(False)
             while target >= chunk.kept_ends[sentence]:
                 kept_start = chunk.kept_ends[sentence]
                 sentence_start = chunk.sentence_ends[sentence] + 1
@@ -300,6 +308,11 @@ cdef class Worker:
             self.train_target(bag, chain, &self.queue[(target - first) & (QUEUE - 1)])
         if self.slots.ngrams:
             self.slide(self.slots.entered, self.slots.entered)
+
+    cdef void exchange_copies(self, bint all) noexcept nogil:
+        exchange(&self.matrices, self.kernels, all)
+        exchange(&self.vectors, self.kernels, all)
+        exchange(&self.picker.table, self.kernels, all)
 
     cdef void slide(self, int first, int last) noexcept nogil:
         slide_slots(&self.slots, self.kernels, &self.bag, &self.chunk, first, last)

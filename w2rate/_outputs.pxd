@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from .kernels._kernels cimport (
     ROW_FLOATS, Arena, Rows, below, prefetch_item, prefetch_row, random_bits
 )
+from ._copies cimport Copies, bind_copies, row_at
 from ._paces cimport Pace, bind_pace, step_of, take_rows
 
 
@@ -23,7 +24,7 @@ cdef struct Outputs:
     float* signs
 
 cdef struct Picker:
-    float* table
+    Copies table
     int width, vocabulary_size
     int most  # outputs of one sample
     Pace pace
@@ -37,8 +38,9 @@ cdef struct Picker:
     const int64_t* path_offsets
 
 
-cdef inline bind_table(Picker* picker, Arena arena, targets, paces, float least_pace):
-    picker.table, picker.width = <float*>arena.hold(targets, "float32"), targets.shape[1]
+cdef inline bind_table(Picker* picker, Arena arena, targets, copies, paces, float least_pace):
+    bind_copies(&picker.table, arena, targets, copies)
+    picker.width = targets.shape[1]
     picker.pace = bind_pace(arena, paces, least_pace)
 
 
@@ -97,17 +99,17 @@ cdef inline void pick_path(
     Picker* shared, Outputs* outputs, int word, uint64_t* random
 ) noexcept nogil:
     # Local copies stay in registers.
-    cdef int64_t path = shared.path_offsets[word], width = shared.width
+    cdef int64_t path = shared.path_offsets[word]
     cdef const int32_t* nodes = shared.path_nodes + path
     cdef const float* signs = shared.path_signs + path
-    cdef float* table = shared.table
+    cdef Copies table = shared.table
     cdef Rows targets = outputs.targets, fresh = shared.fresh
     cdef Pace pace = shared.pace
     cdef float rate = shared.rate
     cdef int k, first_cached = shared.vocabulary_size - CACHED_NODES
     outputs.targets.count = targets.count = shared.path_offsets[word + 1] - path
     for k in range(targets.count):
-        fresh.rows[k] = targets.rows[k] = table + nodes[k] * width
+        fresh.rows[k] = targets.rows[k] = row_at(&table, nodes[k])
         targets.steps[k], outputs.signs[k] = step_of(pace, nodes[k], rate, random), signs[k]
         fresh.count += nodes[k] < first_cached  # a path rises, so these come first
     shared.fresh.count = fresh.count
@@ -129,7 +131,7 @@ cdef inline void foresee(const Picker* picker, const int32_t* words) noexcept no
 cdef inline void fetch_target(
     Picker* picker, Rows into, int k, int row, uint64_t* random
 ) noexcept nogil:
-    into.rows[k] = picker.table + <int64_t>row * picker.width
+    into.rows[k] = row_at(&picker.table, row)
     into.steps[k] = step_of(picker.pace, row, picker.rate, random)
     picker.fresh.rows[picker.fresh.count] = into.rows[k]
     picker.fresh.count += 1

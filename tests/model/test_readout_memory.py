@@ -23,7 +23,9 @@ WORDS = [stem + "st" + ending for stem in STEMS for ending in ENDINGS]
 def test_the_estimate_bounds_the_peak_and_is_near_it(settings):
     model = Word2Rate([WORDS], min_count=1, **settings).build_vocab()
     if model.form_share:
-        model._state.weights.vectors[::2, : model.vector_size] += 0.03  # so that many pairs are near
+        model._state.weights.vectors[::2, : model.vector_size] += (
+            0.03  # so that many pairs are near
+        )
     tracemalloc.start()
     try:
         model._state.read_out()

@@ -1,6 +1,7 @@
 """Everything that the hot loop reads, built and checked once per run."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from ..settings import Settings
 from ..state import State
 from ..weights import Weights
 from .chunks import CHUNKS_A_THREAD, CHUNKS_WANTED, ChunkPlan
+from .copies import Copies, choose_copies
 
 
 def team_chunks(threads: int, team: Team) -> int:
@@ -50,7 +52,10 @@ class Plan(ChunkPlan):
         self.entries[:, 0] = words
         self.entries[known, 1] = sampling.thresholds(keep)[words[known]]
 
-        self._targeted = np.bincount(words[known], corpus.counts[known], len(keep)) * keep
+        self._read = np.bincount(words[known], corpus.counts[known], len(keep))
+        self._targeted, self._sentences = self._read * keep, corpus.sentence_count
+        reach = settings.chain_window or settings.window
+        self._chain_reach = min(reach, state.constants.longest_chain)
 
         self.ngram_rows = self.ngram_offsets = None
         self.most_parts = 1  # of one word: itself and its n-grams
@@ -104,13 +109,13 @@ class Plan(ChunkPlan):
         excess = (min(alpha * first_rate, most) / default for alpha, default in self._alphas)
         return [max(times, 1) ** power for times in excess]
 
-    def worker(self, first_rate: float = 1) -> Worker:
+    def worker(self, first_rate: float = 1, copies: Mapping[str, Copies | None] = {}) -> Worker:
         """The hot loop, for one thread of a run that starts at `first_rate` times the alphas."""
         settings, recipe, weights = self.settings, self.recipe, self.weights
         layout = weights.layout
         windows = {
             "bag": settings.window,
-            "chain": min(settings.chain_window or settings.window, self._constants.longest_chain),
+            "chain": self._chain_reach,
             "even_reach": self._constants.even_reach,
             "undamped_words": recipe.undamped_words,
             "full_step_load": recipe.hs_full_step_load if settings.hs else recipe.full_step_load,
@@ -121,7 +126,7 @@ class Plan(ChunkPlan):
             "skip_gram": settings.sg,
         }
         text = self.ids, self.entries, self.chunk_size, weights.vocabulary_size
-        paced = weights.targets, self.target_paces, recipe.targets.least
+        paced = weights.targets, copies.get("targets"), self.target_paces, recipe.targets.least
         bag_brake, chain_brake = self.brakes(first_rate)
         of_bag = np.arange(layout.width) < (layout.chain_start if layout.chain else layout.width)
         column_rates = self.column_rates * np.where(of_bag, bag_brake, chain_brake)
@@ -131,13 +136,13 @@ class Plan(ChunkPlan):
         if self.paths:
             paths = self.paths.nodes, self.paths.signs, self.paths.offsets, self.paths.longest
         if layout.bag and weights.vectors is not None:
-            paced = weights.vectors, self.bag_paces, recipe.bag.least
+            paced = weights.vectors, copies.get("vectors"), self.bag_paces, recipe.bag.least
             bag = *paced, self.bag_rate * bag_brake, layout.bag_size, layout.bag.has_rates
         if weights.ngrams is not None:
             assert self.ngram_rows is not None and self.ngram_offsets is not None
             ngrams = weights.ngrams, self.ngram_rows, self.ngram_offsets, self.most_parts
         if weights.matrices is not None:
-            paced = weights.matrices, self.chain_paces, recipe.chain.least
+            paced = weights.matrices, copies.get("matrices"), self.chain_paces, recipe.chain.least
             chain = (
                 *paced,
                 self.chain_rate * chain_brake,
@@ -147,6 +152,52 @@ class Plan(ChunkPlan):
                 weights.matrix_rows,
             )
         return Worker(self.stopped, text, windows, targets, negatives, paths, bag, ngrams, chain)
+
+    def _uses(self) -> dict[str, np.ndarray]:
+        """About how often a sample of this corpus uses each row, for a matrix in each direction."""
+        settings, weights = self.settings, self.weights
+        tokens, targeted = max(self._read.sum(), 1), self._targeted / max(self._targeted.sum(), 1)
+        bag_words = settings.window + 1 if settings.shrink_windows else 2 * settings.window
+        if self.paths:
+            scored = huffman.node_totals(self.paths, targeted)
+        else:
+            chances = sampling.negative_chances(self.vocabulary.counts, settings.ns_exponent)
+            scored = targeted + settings.negative * chances
+        uses = {"targets": scored * (bag_words if settings.sg else 1 + settings.split)}
+        if weights.vectors is not None and weights.ngrams is None:
+            uses["vectors"] = targeted * bag_words
+        if weights.matrices is not None:
+            boundaries = self._sentences * weights.layout.chain_shape()["boundary"]
+            links = 2 * self._chain_reach / weights.layout.directions
+            rows = weights.matrix_row(np.arange(len(targeted) + 1))
+            uses["matrices"] = np.bincount(rows, np.append(self._read, boundaries)) / tokens * links
+        return uses
+
+    def traffic(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The full steps that each row takes in a sample, and the times that it is written."""
+        paces = {
+            "targets": (self.target_paces, self.recipe.targets),
+            "vectors": (self.bag_paces, self.recipe.bag),
+            "matrices": (self.chain_paces, self.recipe.chain),
+        }
+        traffic = {}
+        for name, uses in self._uses().items():
+            own, rule = paces[name]
+            traffic[name] = uses * own, uses * own / np.maximum(own, rule.least)
+        return traffic
+
+    def copies(self, threads: int, first_rate: float) -> dict[str, Copies | None]:
+        """The rows that each of so many threads trains a copy of."""
+        if threads < 2 or not first_rate:
+            return {}
+        pairs = zip(self._alphas, self.brakes(first_rate), strict=True)
+        scales = (brake * first_rate * alpha / usual for (alpha, usual), brake in pairs)
+        excess, tables = self.boost * max(1, *scales), self.weights.tables()
+        samples = self.chunk_size * self._targeted.sum() / max(self._read.sum(), 1)
+        return {
+            name: choose_copies(tables[name], excess * steps, writes, threads, samples)
+            for name, (steps, writes) in self.traffic().items()
+        }
 
     def updates(self, table: str) -> np.ndarray:
         """How often each row of a table is picked (see Pace); 0 only if it never is."""

@@ -23,13 +23,15 @@ class WindowJob(ChunkJob):
         held_out: Plan | None = None,
         team: Team = ALONE,
     ) -> None:
+        threads = min(plan.settings.threads, plan.chunk_count)
+        self._copies = plan.copies(threads, schedule.first_rate)
         super().__init__(plan, schedule, tokens, team)
         self._held_out, self._schedule, self._alone = held_out, schedule, team.size == 1
         self.chunk_loss_limit *= plan.untrained_spread()
         self.epoch_loss_limit *= plan.untrained_spread()
 
     def _new_worker(self, schedule: Schedule) -> Worker:
-        return self._plan.worker(schedule.first_rate)
+        return self._plan.worker(schedule.first_rate, self._copies)
 
     def end_epoch(self) -> None:
         """Two threads that wrote one matrix at once may have left a mix, whose outflows do not fit
