@@ -17,7 +17,7 @@ from w2rate.model.compositions import BAGS, CHAINS
 
 PACKAGE = Path(w2rate.__file__).parent
 SOURCES = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd", ".pyi")]
-HOT_LOOP = ("_ahead", "_core", "_chunk", "_outputs", "_paces", "_slots", "_windows")
+HOT_LOOP = ("_ahead", "_core", "_chunk", "_copies", "_outputs", "_paces", "_slots", "_windows")
 # A part may import from itself and from earlier lines.
 LAYERS = [
     {"errors", "kernels", "util"},
