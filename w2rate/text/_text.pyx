@@ -360,12 +360,17 @@ cdef class WordTable:
         cdef int32_t[::1] ids = result
         cdef const uint8_t* text
         cdef Py_ssize_t i, length
-        cdef Token token
+        cdef Token tokens[LOOKAHEAD]
+        cdef Token* token
         with nogil:
-            for i in range(ids.shape[0]):
-                text = other.spelling(first + i, &length)
-                set_listed(&token, text, length)
-                ids[i] = self.find(&token, True)
+            for i in range(ids.shape[0] + LOOKAHEAD):
+                token = &tokens[i % LOOKAHEAD]
+                if i >= LOOKAHEAD:
+                    ids[i - LOOKAHEAD] = self.find(token, True)
+                if i < ids.shape[0]:
+                    text = other.spelling(first + i, &length)
+                    set_listed(token, text, length)
+                    prefetch(&self.slots[token.hash & self.mask])
         return result
 
     cdef uint64_t hash_of(self, Py_ssize_t id) noexcept nogil:
