@@ -6,10 +6,10 @@ PYTEST_ARGS ?=
 BIN := $(abspath $(VENV))/bin
 CYTHON := $(shell find w2rate -name '*.pyx' -o -name '*.pxd')
 COMPILED := pyproject.toml setup.py $(CYTHON) $(wildcard w2rate/kernels/*.[ch])
-ARM_TESTS := tests/model/test_step.py tests/model/test_queries.py \
-	tests/classifier/test_classifier_step.py tests/model/forward/test_forward_step.py \
-	tests/documents/test_document_step.py tests/model/test_products.py \
-	tests/model/test_copies.py
+ARM_TESTS := tests/words/test_step.py tests/words/test_queries.py \
+	tests/classifier/test_classifier_step.py tests/sequences/test_forward_step.py \
+	tests/documents/test_document_step.py tests/words/test_products.py \
+	tests/words/test_copies.py
 SANITIZED := build/sanitize
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

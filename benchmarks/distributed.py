@@ -17,7 +17,7 @@ from typing import Any
 from common import corpus_path, parser, print_table, timed, word_similarity
 
 from w2rate import Word2Rate
-from w2rate.model.fit.merging import Merger
+from w2rate.training.chunked.merging import Merger
 from w2rate.training.mpi import MpiTeam
 
 

@@ -17,9 +17,9 @@ from common import parser, print_table, word_similarity
 from treebanks import read_conllu
 
 from w2rate import KeyedVectors, Word2Rate
-from w2rate.model.constants import Constants
-from w2rate.model.readout import read_out
-from w2rate.model.settings import Settings
+from w2rate.words.constants import Constants
+from w2rate.words.readout import read_out
+from w2rate.words.settings import Settings
 
 COMMON_WORDS, NEIGHBOURS = 15_000, 10
 SEEN_BEFORE_TUNING = ("app", "eve", "man", "rob")

@@ -32,11 +32,11 @@ from treebanks import read_ewt
 
 from w2rate import KeyedVectors, Word2Rate
 from w2rate.evaluation.tasks import load_task
-from w2rate.model.constants import Constants
-from w2rate.model.inflections import draw_forms_together
-from w2rate.model.readout import read_out
-from w2rate.model.settings import Settings
 from w2rate.vectors.neighbours import unit
+from w2rate.words.constants import Constants
+from w2rate.words.inflections import draw_forms_together
+from w2rate.words.readout import read_out
+from w2rate.words.settings import Settings
 
 BAG_LENGTH = Constants.for_new_model(Settings()).bag_length
 SIF = 1e-3  # as its authors advise

@@ -5,7 +5,7 @@ import pytest
 from support import topic_sentences
 
 from w2rate.kernels import _kernels
-from w2rate.model import settings
+from w2rate.words import settings
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -61,7 +61,7 @@ def given_vectors():
 
 
 def word2rate(**settings):
-    return Embedder(Word2Rate, {"sample": 0} | settings, "w2rate.model.fit.plan.Plan.chunk")
+    return Embedder(Word2Rate, {"sample": 0} | settings, "w2rate.words.fit.plan.Plan.chunk")
 
 
 MODELS = {
@@ -70,9 +70,7 @@ MODELS = {
     "sg": word2rate(sg=1),
     "hs": word2rate(hs=1),
     "subwords": word2rate(**SUBWORDS),
-    "forward": Embedder(
-        Word2Rate, {"mode": "forward"}, "w2rate.model.forward.events.Events.stretch"
-    ),
+    "forward": Embedder(Word2Rate, {"mode": "forward"}, "w2rate.sequences.events.Events.stretch"),
     "glove": Embedder(GloVe, {}, "w2rate.glove.job.fit_pairs"),
     "documents": Embedder(Doc2Rate, {}, "w2rate.documents.job.Tally"),
     "started": word2rate(pretrained=given_vectors()),

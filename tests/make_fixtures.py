@@ -16,7 +16,7 @@ from support import small, tables_of
 from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
 from w2rate.elmo import ELMo
 from w2rate.files.tensor_file import FORMAT_VERSION
-from w2rate.model import rare_matrices
+from w2rate.words import rare_matrices
 
 DATA = Path(__file__).parent / "data"
 TEXT = ["the cat naps", "the café naps", "the cat eats", "rare cat eats"] * 5 + ["the once"]

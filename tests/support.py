@@ -8,14 +8,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import word_reference as reference
+from sequence_reference import Parameters
 
 from w2rate import Word2Rate
-from w2rate.model import reference
-from w2rate.model.compositions import BAGS, CHAINS
-from w2rate.model.fit.plan import Plan
-from w2rate.model.forward.reference import Parameters
 from w2rate.text.corpus import read_corpus
 from w2rate.vectors.subwords import ngram_rows
+from w2rate.words.compositions import BAGS, CHAINS
+from w2rate.words.fit.plan import Plan
 
 SINGLE_MODES = [*BAGS, *CHAINS]
 HYBRIDS = ["fos+bifop", "fos+fop", "fos+sos", "fos+fop_minus", "cbow+cmow", "cbow+bifop"]

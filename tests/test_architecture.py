@@ -13,7 +13,7 @@ import w2rate
 from w2rate import Doc2Rate, GloVe, TextClassifier, Word2Rate
 from w2rate.classifier.fitted import ClassifierSettings
 from w2rate.elmo import ELMo
-from w2rate.model.compositions import BAGS, CHAINS
+from w2rate.words.compositions import BAGS, CHAINS
 
 PACKAGE = Path(w2rate.__file__).parent
 SOURCES = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd", ".pyi")]

@@ -16,7 +16,7 @@ from w2rate import Doc2Rate, GloVe, KeyedVectors, NotTrainedError, TextClassifie
 from w2rate.cli import main
 from w2rate.files.quantised import Quantised, unfolded
 from w2rate.files.tensor_file import read_file, write_file
-from w2rate.model.forward import compact as forward
+from w2rate.sequences import compact as forward
 from w2rate.training.lifecycle import Model
 from w2rate.vectors.subwords import Subwords
 

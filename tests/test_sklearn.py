@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from w2rate import NotTrainedError, Word2Rate
 from w2rate.documents.model import Doc2Rate
-from w2rate.model.settings import Settings
 from w2rate.sklearn import Doc2RateTransformer, Word2RateTransformer
+from w2rate.words.settings import Settings
 
 SMALL = {"vector_size": 8, "chain_size": 4, "sample": 0, "epochs": 3, "workers": 1}
 LABELS = np.arange(200) % 2

@@ -16,8 +16,8 @@ from .documents.reading import TaggedDocument
 from .errors import DivergenceError, NotTrainedError
 from .glove.model import GloVe
 from .kernels._kernels import kernel
-from .model.word2rate import Word2Rate
 from .vectors.keyed import KeyedVectors
+from .word2rate import Word2Rate
 
 __version__ = "0.1.0"
 __all__ = [

@@ -13,10 +13,10 @@ from .classifier.scikit import NotFittedError
 from .errors import DivergenceError, NotTrainedError
 from .glove.model import GloVe
 from .glove.settings import GloVeSettings
-from .model.settings import Settings
-from .model.word2rate import Word2Rate
 from .training.schedule import Epoch
 from .vectors.keyed import KeyedVectors
+from .word2rate import Word2Rate
+from .words.settings import Settings
 
 
 class Retired:

@@ -4,9 +4,9 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from ._ahead cimport Ahead, catch_up, fetch_portion, start_ahead, want
-from ._chunk cimport Chunk, bind_chunk, read_chunk
-from ._copies cimport TICK, Copies, bind_copies, exchange, row_at, take_copies
+from .words.fit._ahead cimport Ahead, catch_up, fetch_portion, start_ahead, want
+from .words.fit._chunk cimport Chunk, bind_chunk, read_chunk
+from .words.fit._copies cimport TICK, Copies, bind_copies, exchange, row_at, take_copies
 from .kernels._kernels cimport (
     BIFOP_SIZE,
     GROUP,
@@ -26,7 +26,7 @@ from .kernels._kernels cimport (
     prefetch_item,
     random_bits,
 )
-from ._outputs cimport (
+from .words.fit._outputs cimport (
     Outputs,
     Picker,
     bind_negatives,
@@ -37,9 +37,9 @@ from ._outputs cimport (
     start_picking,
     take_outputs,
 )
-from ._paces cimport Pace, bind_pace, step_of, take_rows
-from ._slots cimport Slots, bind_slots, slide_slots, slot_at
-from ._windows cimport Span, Windows, around, damping, left_of, right_of
+from .words.fit._paces cimport Pace, bind_pace, step_of, take_rows
+from .words.fit._slots cimport Slots, bind_slots, slide_slots, slot_at
+from .words.fit._windows cimport Span, Windows, around, damping, left_of, right_of
 
 import numpy as np
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .model.query import markov
-from .model.query.batches import Sentence
-from .model.query.worst_step import chance_text, name_of, steps_of
-from .model.word2rate import Word2Rate
 from .text.tokens import Token
-from .util.checks import whole
+from .util.checks import check_int
+from .word2rate import Word2Rate
+from .words.query import markov
+from .words.query.batches import Sentence
+from .words.query.worst_step import chance_text, name_of, steps_of
 
 try:
     from matplotlib.axes import Axes
@@ -39,7 +39,7 @@ def plot_surprise(
     The worst step is marked, with the `topn` likeliest there. An unknown token is in brackets.
     Of a long sequence, the steps around the worst are drawn.
     """
-    steps = steps_of(model, _tokens(model, sequence), whole("topn", topn, 1))
+    steps = steps_of(model, _tokens(model, sequence), check_int("topn", topn, 1))
     worst, count = steps.worst, len(steps.tokens)
     first = max(0, min(worst - MAX_TOKENS * 3 // 4, count - MAX_TOKENS))
     shown = range(first, min(count, first + MAX_TOKENS))

@@ -9,9 +9,9 @@ import numpy as np
 from .classifier.examples import column_texts
 from .documents.model import Doc2Rate
 from .files.local import FilePath
-from .model.query.pooling import Pooling
-from .model.word2rate import Word2Rate
 from .text.tables import is_table
+from .word2rate import Word2Rate
+from .words.query.pooling import Pooling
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin

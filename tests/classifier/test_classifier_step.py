@@ -7,7 +7,7 @@ import pytest
 
 from w2rate.classifier._classify import Loss, Worker
 from w2rate.classifier.features import Documents, no_extras
-from w2rate.classifier.softmax import BIAS_INPUT, DocumentJob, Lesson, Network
+from w2rate.classifier.softmax import BIAS_INPUT, DocumentJob, Network, Objective
 from w2rate.files.quantised import quantise
 from w2rate.kernels import _kernels
 
@@ -54,11 +54,13 @@ def example(kind, size, classes, extras):
     offsets, shares = np.array([0, 6, 6, 9]), random.random(9, np.float32) if weighted else None
     documents = Documents(rows, offsets, random.random((3, extras), np.float32), shares)
     labels = np.array([1, 0, classes - 1], np.int32)
-    lesson = Lesson(loss, classes, labels, np.array([0, 2, 3, 3] if several else [0, 1, 2, 3]))
+    objective = Objective(
+        loss, classes, labels, np.array([0, 2, 3, 3] if several else [0, 1, 2, 3])
+    )
     parts = np.split(shares, offsets[1:-1]) if weighted else [None] * 3
-    answers = np.split(labels, lesson.label_offsets[1:-1])
+    answers = np.split(labels, objective.label_offsets[1:-1])
     samples = zip(np.split(rows, offsets[1:-1]), parts, documents.extras, answers, strict=True)
-    return network, documents, lesson, [(kind, *sample) for sample in samples]
+    return network, documents, objective, [(kind, *sample) for sample in samples]
 
 
 @pytest.fixture(params=_kernels.supported())
@@ -88,28 +90,28 @@ def test_reference_matches_finite_differences(kind):
     "shape", [(1, 2, 0), (16, 3, 15), (100, 37, 16), (150, 5, 70), (8, 300, 0)]
 )
 def test_steps_match_the_reference_and_the_portable_kernel(kernel, shape, kind):
-    network, documents, lesson, samples = example(kind, *shape)
+    network, documents, objective, samples = example(kind, *shape)
     table, output = network.table.astype(float), network.output.astype(float)
     expected = [reference(table, output, *sample)[0] for sample in samples]
     np.testing.assert_allclose(network.probabilities(documents), expected, atol=1e-5)
 
     if kind[2]:
-        lesson = replace(lesson, output_pace=0.5, frozen_rows=2)
+        objective = replace(objective, output_pace=0.5, frozen_rows=2)
     order, total = np.array([2, 0, 1, 0]), 0
     for number, rate in zip(
         order, [0.04, 0.03, 0.02, 0.01] * np.array(10 if shape[1] < 300 else 1), strict=True
     ):
         _, loss, gradients = reference(table, output, *samples[number])
-        gradients[0][: lesson.frozen_rows] = 0
-        gradients[1][:, : network.bias_column] *= lesson.output_pace
+        gradients[0][: objective.frozen_rows] = 0
+        gradients[1][:, : network.bias_column] *= objective.output_pace
         table, output = table - rate * gradients[0], output - rate * gradients[1]
         total += loss
-    loss = Worker(network, documents).learn(order, lesson, 4 * rate, 0, 1)
+    loss = Worker(network, documents).learn(order, objective, 4 * rate, 0, 1)
     assert loss == pytest.approx(total, rel=1e-4)
 
     _kernels.select("portable")
     portable = example(kind, *shape)[0]
-    Worker(portable, documents).learn(order, lesson, 4 * rate, 0, 1)
+    Worker(portable, documents).learn(order, objective, 4 * rate, 0, 1)
     for other in (Network(table, output), portable):
         np.testing.assert_allclose(network.table, other.table, atol=1e-5)
         np.testing.assert_allclose(network.output, other.output, atol=1e-5)
@@ -130,8 +132,8 @@ def test_dropout_leaves_out_its_share_and_scales_up_the_rest():
     tables = []
     for dropout in (0, 0.25):
         network = Network.initial(4000, 4, 2, 0, 0, False)
-        lesson = Lesson(Loss.SOFTMAX, 2, np.zeros(1, "i"), np.arange(2), dropout=dropout)
-        Worker(replace(network, bias_input=0), documents).learn(np.array([0]), lesson, 1, 1, 1)
+        objective = Objective(Loss.SOFTMAX, 2, np.zeros(1, "i"), np.arange(2), dropout=dropout)
+        Worker(replace(network, bias_input=0), documents).learn(np.array([0]), objective, 1, 1, 1)
         tables.append(network.table)
     kept = tables[1].any(axis=1)
     assert kept.mean() == pytest.approx(0.75, abs=0.03)
@@ -141,9 +143,9 @@ def test_dropout_leaves_out_its_share_and_scales_up_the_rest():
 def test_a_document_takes_steps_in_proportion_to_its_weight():
     weights = np.random.default_rng(0).exponential(size=50) ** 3
     documents = Documents(np.zeros(50, "i"), np.arange(51), no_extras(50))
-    lesson = Lesson(Loss.SOFTMAX, 2, np.zeros(50, "i"), np.arange(51), weights)
+    objective = Objective(Loss.SOFTMAX, 2, np.zeros(50, "i"), np.arange(51), weights)
     network = Network.initial(1, 4, 2, 0, 0, False)
-    job = DocumentJob(network, documents, lesson, alpha=1, threads=1, seed=0)
+    job = DocumentJob(network, documents, objective, alpha=1, threads=1, seed=0)
     steps = [job.shuffle(None) or np.bincount(job._order, minlength=50) for _ in range(400)]
     assert np.abs(steps - weights / weights.mean()).max() < 1
     np.testing.assert_allclose(np.mean(steps, axis=0), weights / weights.mean(), atol=0.1)

@@ -369,7 +369,7 @@ def test_counting_forgets_rare_words_and_changes_nothing(monkeypatch):
     expected, corpora = small(min_count=2).fit(texts, Y).predict_proba(NEW), []
     monkeypatch.setattr(spill, "MOST_HELD", 10)
     monkeypatch.setattr(spill, "FEWEST_HELD", 10)
-    monkeypatch.setattr(training, "look_at_corpus", lambda corpus, *_, **__: corpora.append(corpus))
+    monkeypatch.setattr(training, "check_corpus", lambda corpus, *_, **__: corpora.append(corpus))
     assert_array_equal(small(min_count=2).fit(texts, Y).predict_proba(NEW), expected)
     assert corpora[0].left_out == len(X)
 

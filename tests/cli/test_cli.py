@@ -17,7 +17,7 @@ from w2rate.cli.files import lines_of
 from w2rate.cli.train import SETTING_HELP
 from w2rate.elmo import ELMo
 from w2rate.glove.model import GloVeSettings
-from w2rate.model.settings import Settings
+from w2rate.words.settings import Settings
 
 HOSTILE = "\x1b[31m=$x^$"
 WORDS = ["the", "dog", "bit", "man", "café", "東京", HOSTILE, *(f"w{i}" for i in range(20))]

@@ -1,11 +1,11 @@
 import copy
 from dataclasses import replace
 
+import document_reference as reference
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from w2rate.documents import reference
 from w2rate.documents._documents import Learner
 from w2rate.documents.recipe import ABSTRACTS, LONGEST_PASSAGE, TITLES, recipe_for
 from w2rate.documents.weights import Weights

@@ -12,10 +12,10 @@ import pytest
 
 from w2rate import Word2Rate
 from w2rate.kernels._kernels import padded_size
-from w2rate.model.compositions import CHAINS
-from w2rate.model.fit._merge import list_changes, take_changes
-from w2rate.model.fit.merging import merge_periods
-from w2rate.model.layout import Layout
+from w2rate.training.chunked._merge import list_changes, take_changes
+from w2rate.training.chunked.merging import merge_periods
+from w2rate.words.compositions import CHAINS
+from w2rate.words.layout import Layout
 
 MPIEXEC = Path(sys.executable).with_name("mpiexec")
 needs_mpi = pytest.mark.skipif(not MPIEXEC.exists(), reason="pip install mpi4py mpich")
@@ -67,7 +67,7 @@ def assert_same_weights(first, second):
 
 
 def job_train(world):
-    from w2rate.model.fit import merging
+    from w2rate.training.chunked import merging
 
     merging.BUSY_ROWS, merging.BUFFER_FLOATS = 3, 1000  # several periods, and several buffers
     models = {

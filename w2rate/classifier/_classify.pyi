@@ -4,7 +4,7 @@ import numpy as np
 
 from ._features import Lister
 from .features import Documents
-from .softmax import Lesson, Network
+from .softmax import Network, Objective
 
 class Loss(IntEnum):
     SOFTMAX = 0
@@ -14,7 +14,12 @@ class Loss(IntEnum):
 class Worker:
     def __init__(self, network: Network, documents: Documents) -> None: ...
     def learn(
-        self, order: np.ndarray, lesson: Lesson, first_rate: float, last_rate: float, seed: int
+        self,
+        order: np.ndarray,
+        objective: Objective,
+        first_rate: float,
+        last_rate: float,
+        seed: int,
     ) -> float: ...
     def predict(self, chances: np.ndarray) -> bool: ...
 

@@ -194,17 +194,17 @@ cdef class Worker:
     def learn(
         self,
         const int64_t[::1] order,
-        lesson,
+        objective,
         float first_rate,
         float last_rate,
         uint64_t seed,
     ):
         """Take a step on each document in `order`, and return the sum of the losses."""
-        cdef const int32_t[::1] labels = lesson.labels
-        cdef const int64_t[::1] starts = lesson.label_offsets
-        cdef Loss kind = lesson.loss
-        cdef float rate, dropout = lesson.dropout, pace = lesson.output_pace
-        cdef const float* first_free = self.table + <int64_t>lesson.frozen_rows * self.width
+        cdef const int32_t[::1] labels = objective.labels
+        cdef const int64_t[::1] starts = objective.label_offsets
+        cdef Loss kind = objective.loss
+        cdef float rate, dropout = objective.dropout, pace = objective.output_pace
+        cdef const float* first_free = self.table + <int64_t>objective.frozen_rows * self.width
         cdef float* steps = self.chances
         cdef float* change = steps if self.direct else self.gradient
         cdef int64_t turn, at

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
-from ..model.query.pooling import BAG_PARTS, embed
-from ..model.settings import Settings
-from ..model.state import State
 from ..text.vocabulary import Vocabulary
-from ..util.checks import flag
+from ..util.checks import check_bool
+from ..words.query.pooling import BAG_PARTS, embed
+from ..words.settings import Settings
+from ..words.state import State
 
 # The typical length of a document's features. A longer input is learned from faster.
 FEATURE_LENGTH = 0.3
@@ -78,7 +78,7 @@ class ChainFeatures:
             metadata = {**whole.metadata["pretrained"], "compact": whole.is_compact}
             stored = replace(whole, metadata=metadata, tensors=tensors)
             settings = Settings(**stored.metadata["settings"])
-            peaks = flag("peaks", stored.metadata["peaks"])
+            peaks = check_bool("peaks", stored.metadata["peaks"])
         state = State.from_stored(stored, settings)
         if not (state.cached_readout and settings.parts[1]):
             raise stored.damaged("its pretrained model has no trained chain")

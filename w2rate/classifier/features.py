@@ -13,7 +13,7 @@ from ..files.tensor_file import Stored
 from ..text.rows import row_blocks
 from ..text.tokenizers import separator
 from ..text.vocabulary import Vocabulary
-from ..util.checks import real
+from ..util.checks import check_float
 from ..util.resources import require_memory
 from ._features import Lister, count_rows
 from .settings import ClassifierSettings
@@ -154,7 +154,7 @@ class Features:
         if features.tfidf:
             with stored.describing():
                 names = "idf_step", "missing_idf"
-                step, missing = (real(name, stored.metadata[name], 1e-3) for name in names)
+                step, missing = (check_float(name, stored.metadata[name], 1e-3) for name in names)
             idf = stored.tensor("idf", np.uint8, (features.rows,)) * np.float32(step)
             features = replace(features, idf=idf, missing_idf=missing)
         if "word_numbers" in stored.tensors:

@@ -12,7 +12,7 @@ from ..files.quantised import quantise
 from ..files.tensor_file import Stored
 from ..text.tokenizers import separator
 from ..text.vocabulary import Vocabulary
-from ..util.checks import flag, real, thread_count
+from ..util.checks import check_bool, check_float, thread_count
 from ..util.threads import for_each
 from ._classify import Responder
 from ._features import Lister
@@ -143,9 +143,11 @@ def from_stored(stored: Stored) -> Fitted:
         settings, listed = ClassifierSettings.from_saved(metadata["settings"]), metadata["classes"]
         classes = class_array(label_list(listed, len(listed)))
         losses = [float(loss) for loss in metadata["losses"]]
-        bias_input = real("bias_input", metadata["bias_input"], 0)
+        bias_input = check_float("bias_input", metadata["bias_input"], 0)
         switches = "direct", "independent", "matrix"
-        direct, independent, matrix = (flag(name, metadata.get(name, False)) for name in switches)
+        direct, independent, matrix = (
+            check_bool(name, metadata.get(name, False)) for name in switches
+        )
     if len(classes) < 2 or classes.tolist() != listed:
         raise stored.damaged("its classes make no sense")
     features = Features.from_stored(stored, settings)

@@ -161,7 +161,7 @@ def parted(cell: Any) -> Any:
     if isinstance(cell, LISTS):  # "".split(",") gives [""]
         kept = [label for label in cell if not isinstance(label, str) or label.strip()]
         return set(kept) if isinstance(cell, Set) else kept
-    if not isinstance(cell, str) or _SAVED_LIST.match(cell):  # which look_at_classes names
+    if not isinstance(cell, str) or _SAVED_LIST.match(cell):  # which check_classes names
         return cell
     return list(filter(None, map(str.strip, _BETWEEN_LABELS.split(cell))))
 

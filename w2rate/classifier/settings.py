@@ -10,7 +10,7 @@ from ..files.streams import error_handler, text_encoding
 from ..text.tables import checked_column
 from ..text.tokenizers import versioned
 from ..training.settings import MAX_SIZE
-from ..util.checks import checked_workers, flag, real, whole
+from ..util.checks import check_bool, check_float, check_int, checked_workers
 from .labels import PREFIX, label_list
 
 MAX_BUCKET = 1 << 28
@@ -50,24 +50,24 @@ class ClassifierSettings:
     freeze: bool = False
 
     def __post_init__(self) -> None:
-        checked = self._optional(whole, "vector_size", least=1, most=MAX_SIZE) | {
-            "dropout": real("dropout", self.dropout, 0, 0.9),
-            "bucket": whole("bucket", self.bucket, 1, MAX_BUCKET),
-            "min_count": whole("min_count", self.min_count, 0),
+        checked = self._optional(check_int, "vector_size", least=1, most=MAX_SIZE) | {
+            "dropout": check_float("dropout", self.dropout, 0, 0.9),
+            "bucket": check_int("bucket", self.bucket, 1, MAX_BUCKET),
+            "min_count": check_int("min_count", self.min_count, 0),
             "workers": checked_workers(self.workers),
-            "seed": whole("seed", self.seed, 0),
-            "min_n": whole("min_n", self.min_n, 0, MAX_NGRAM),
-            "max_n": whole("max_n", self.max_n, 0, MAX_NGRAM),
+            "seed": check_int("seed", self.seed, 0),
+            "min_n": check_int("min_n", self.min_n, 0, MAX_NGRAM),
+            "max_n": check_int("max_n", self.max_n, 0, MAX_NGRAM),
             "class_weight": _checked_class_weight(self.class_weight),
             "threshold": checked_threshold(self.threshold),
         }
         for name in ("bigrams", "chains", "freeze"):
-            checked[name] = flag(name, getattr(self, name))
+            checked[name] = check_bool(name, getattr(self, name))
         for name in ("column", "label_column", "weight_column"):
             checked[name] = checked_column(name, getattr(self, name))
-        checked |= self._optional(flag, "progress", "tfidf", "multi_label")
-        checked |= self._optional(whole, "epochs", "max_features", least=1)
-        checked |= self._optional(real, "alpha", least=0, above=True)
+        checked |= self._optional(check_bool, "progress", "tfidf", "multi_label")
+        checked |= self._optional(check_int, "epochs", "max_features", least=1)
+        checked |= self._optional(check_float, "alpha", least=0, above=True)
         self.__dict__.update(checked)
         if (self.min_n or self.max_n) and not 1 <= self.min_n <= self.max_n:
             raise ValueError(
@@ -124,7 +124,7 @@ def _number(name: str) -> Any:
 
 
 def checked_threshold(threshold: Any) -> float:
-    return real("threshold", threshold, 0, 1)
+    return check_float("threshold", threshold, 0, 1)
 
 
 def checked_prefix(prefix: Any) -> str:
@@ -144,4 +144,6 @@ def _checked_class_weight(weights: Any) -> Any:
             f"class_weight must be 'balanced' or a dict from labels to weights, not {weights!r}"
         )
     pairs = zip(label_list(list(weights), len(weights)), weights.values(), strict=True)
-    return {label: real(f"class_weight[{label!r}]", weight, 0, 1e30) for label, weight in pairs}
+    return {
+        label: check_float(f"class_weight[{label!r}]", weight, 0, 1e30) for label, weight in pairs
+    }

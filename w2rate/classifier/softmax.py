@@ -66,7 +66,7 @@ class Network:
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Objective:
     """What is learned, and how. Document i's classes are those between two `label_offsets`."""
 
     loss: Loss
@@ -109,20 +109,20 @@ class DocumentJob(Job):
         self,
         network: Network,
         documents: Documents,
-        lesson: Lesson,
+        objective: Objective,
         *,
         alpha: float,
         threads: int,
         seed: int,
     ) -> None:
-        self._lesson, self._alpha = lesson, alpha
+        self._lesson, self._alpha = objective, alpha
         self.size = len(documents)
         floats = len(documents.rows) * network.table.shape[1] // self.size + network.output.size
         self._chunk_size = max(1, _CHUNK_FLOATS // floats)
         self.chunk_count = -(-self.size // self._chunk_size)
         self.threads = min(threads, self.chunk_count)
         self._workers = [Worker(network, documents) for _ in range(self.threads)]
-        self._untrained_loss = lesson.blind_loss()
+        self._untrained_loss = objective.blind_loss()
         self._random = np.random.default_rng([seed, 1])  # a classifier's run is never resumed
 
     def shuffle(self, schedule: Schedule) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import warn
 from ..kernels._kernels import padded_size
 from ..text.corpus import read_corpus
-from ..text.symptoms import look_at_classes, look_at_corpus
+from ..text.input_checks import check_classes, check_corpus
 from ..text.tokenizers import versioned
 from ..text.vocabulary import Vocabulary
 from ..training.loop import Run
@@ -27,7 +27,7 @@ from .labels import class_array
 from .pretrained import Pretrained
 from .pruning import pruned
 from .settings import ClassifierSettings
-from .softmax import OUTPUT_LENGTH, DocumentJob, Lesson, Network
+from .softmax import OUTPUT_LENGTH, DocumentJob, Network, Objective
 
 # With epochs=None, a small set is passed over until this many steps have been taken.
 FEWEST_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 5, 500, 100_000
@@ -44,7 +44,7 @@ def fit(settings: ClassifierSettings, examples: Examples, pretrained: Pretrained
         raise ValueError("threshold is for several labels a document: also pass multi_label=True")
     classes = _classes(examples)
     size = _size(settings, len(classes), pretrained)
-    texts, lesson = _lesson(settings, examples, classes, direct=size is None)
+    texts, objective = _lesson(settings, examples, classes, direct=size is None)
     tokenizer = versioned(settings.tokenizer or "whitespace")
     theirs = pretrained.corpus_settings if pretrained else None
     if theirs and settings.tokenizer in (None, theirs.tokenizer):
@@ -63,21 +63,21 @@ def fit(settings: ClassifierSettings, examples: Examples, pretrained: Pretrained
         "lower vector_size or bucket, or raise min_count",
     )
     network = Network.initial(*sizes, settings.seed, examples.multi_label)
-    network.output[:, network.bias_column] = lesson.blind_scores() / network.bias_input
+    network.output[:, network.bias_column] = objective.blind_scores() / network.bias_input
     given = len(pretrained.vocabulary) if pretrained else 0
     if pretrained:
         pretrained.fill(network.table, vocabulary)
         if features.tfidf:
-            _aim_output(network, documents, lesson, settings.seed)
-    losses = _train(settings, network, documents, lesson, given)
+            _aim_output(network, documents, objective, settings.seed)
+    losses = _train(settings, network, documents, objective, given)
     while settings.max_features and features.rows > settings.max_features:
         # By halves, so that the rows which stay can take over from those that said the same.
         most = max(features.rows // 2, settings.max_features)
         counts = documents.row_counts(features.rows)
         features, network, kept = pruned(features, network, most, counts)
         documents, given = features.documents(texts, extras), int(kept[:given].sum())
-        losses += _train(settings, network, documents, lesson, given)
-    if lesson.loss == Loss.HINGE:
+        losses += _train(settings, network, documents, objective, given)
+    if objective.loss == Loss.HINGE:
         for weights in (network.table, network.output):
             weights *= _sharpness(len(classes))
     matrix = examples.matrix_columns > 0
@@ -90,7 +90,7 @@ def _classes(examples: Examples) -> np.ndarray:
     if len(classes) < 2 or not labels:
         found = f"one class, {classes}" if labels else "no class"
         raise ValueError(f"the labels have {found}: give two classes or more")
-    look_at_classes(labels)
+    check_classes(labels)
     return classes
 
 
@@ -105,7 +105,7 @@ def _size(settings: ClassifierSettings, classes: int, pretrained: Pretrained | N
 
 def _lesson(
     settings: ClassifierSettings, examples: Examples, classes: np.ndarray, direct: bool
-) -> tuple[list[Any], Lesson]:
+) -> tuple[list[Any], Objective]:
     """Also the texts that it is about. Those with no weight are left out."""
     numbers = {label: number for number, label in enumerate(classes.tolist())}
     labels = np.array([numbers[label] for answer in examples.answers for label in answer], np.int32)
@@ -125,7 +125,7 @@ def _lesson(
         weights, counts = weights[kept], counts[kept]
     if not len(labels):
         raise ValueError("every labelled document has a weight of zero: see class_weight")
-    return texts, Lesson(
+    return texts, Objective(
         Loss.LOGISTIC if examples.multi_label else Loss.HINGE if direct else Loss.SOFTMAX,
         len(classes),
         labels,
@@ -156,7 +156,7 @@ def _vocabulary(
     old = pretrained.vocabulary if pretrained else Vocabulary((), ())
     known = old.has_counted if pretrained else None
     corpus = read_corpus(texts, tokenizer=tokenizer, min_count=settings.min_count, known=known)
-    look_at_corpus(corpus, tokenizer, reads_characters=settings.max_n > 0)
+    check_corpus(corpus, tokenizer, reads_characters=settings.max_n > 0)
     if not corpus.token_count:
         old = Vocabulary((), ())  # which refuses it
     elif pretrained:
@@ -173,7 +173,11 @@ def _vocabulary(
 
 
 def _train(
-    settings: ClassifierSettings, network: Network, documents: Documents, lesson: Lesson, given: int
+    settings: ClassifierSettings,
+    network: Network,
+    documents: Documents,
+    objective: Objective,
+    given: int,
 ) -> list[float]:
     """Returns each epoch's loss. The first `given` rows are pretrained."""
     enough = min(max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / len(documents))), MOST_EPOCHS)
@@ -181,8 +185,8 @@ def _train(
     job = DocumentJob(
         network,
         documents,
-        replace(lesson, frozen_rows=given * settings.freeze),
-        alpha=settings.alpha or _default_alpha(documents, lesson, epochs),
+        replace(objective, frozen_rows=given * settings.freeze),
+        alpha=settings.alpha or _default_alpha(documents, objective, epochs),
         threads=thread_count(settings.workers),
         seed=settings.seed,
     )
@@ -191,25 +195,25 @@ def _train(
     return [epoch.loss for epoch in run.history]
 
 
-def _aim_output(network: Network, documents: Documents, lesson: Lesson, seed: int) -> None:
+def _aim_output(network: Network, documents: Documents, objective: Objective, seed: int) -> None:
     """Point each class's weights the way that the pretrained rows alone suggest. With TF-IDF the
     other rows fit the labels before random weights have turned, and those would stay as noise."""
-    chances = None if lesson.weights is None else lesson.weights / lesson.weights.sum()
+    chances = None if objective.weights is None else objective.weights / objective.weights.sum()
     random = np.random.default_rng([seed, 2])
     order = random.choice(len(documents), AIMING_STEPS, p=chances)
-    frozen = replace(lesson, output_pace=1, frozen_rows=len(network.table))
-    rate = TFIDF_ALPHAS[lesson.loss]
+    frozen = replace(objective, output_pace=1, frozen_rows=len(network.table))
+    rate = TFIDF_ALPHAS[objective.loss]
     Worker(network, documents).learn(order, frozen, rate, 0, int(random.integers(2**63)))
     weights = network.output[:, : network.bias_column]
     weights *= OUTPUT_LENGTH / np.linalg.norm(weights, axis=1).mean()
 
 
-def _default_alpha(documents: Documents, lesson: Lesson, epochs: int) -> float:
+def _default_alpha(documents: Documents, objective: Objective, epochs: int) -> float:
     """A mean of n rows has 1 / sqrt(n) of their length, and each of many classes is seen seldom.
     Both slow learning down, which a higher rate makes up for unless the run is long."""
     if documents.shares is not None:
-        return TFIDF_ALPHAS[lesson.loss]
-    rate = 0.04 * math.sqrt(len(documents.rows) / len(documents)) * math.log2(lesson.classes)
+        return TFIDF_ALPHAS[objective.loss]
+    rate = 0.04 * math.sqrt(len(documents.rows) / len(documents)) * math.log2(objective.classes)
     rate *= math.sqrt(min(FEWEST_STEPS / (epochs * len(documents)), 1))
     return min(max(rate, LOWEST_DEFAULT_ALPHA), HIGHEST_DEFAULT_ALPHA)
 

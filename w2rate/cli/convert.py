@@ -9,8 +9,8 @@ import numpy as np
 from ..documents.model import Doc2Rate
 from ..elmo import ELMo
 from ..files.compression import extension_of
-from ..model.word2rate import Word2Rate
 from ..vectors.formats import row_format
+from ..word2rate import Word2Rate
 from . import options
 from .files import (
     STANDARD,

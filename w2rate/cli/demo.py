@@ -11,7 +11,7 @@ import numpy as np
 
 from ..documents.model import Doc2Rate
 from ..documents.reading import TaggedDocument
-from ..model.word2rate import Word2Rate
+from ..word2rate import Word2Rate
 from . import options
 from .files import STANDARD, check_output
 from .python_sources import code_lines, docstring_sentences, library_folders, public_docstrings
@@ -156,8 +156,8 @@ def report_code(model: Word2Rate, unseen: list[str]) -> Iterator[str]:
     histories = [row[:at] for row in rows for at in range(1, len(row))]
     answers = [token for row in rows for token in row[1:]]
 
-    def right(guesser: Word2Rate) -> float:
-        firsts = [guesses[0][0] for guesses in guesser.predict_next(histories, topn=1)]
+    def right(predictor: Word2Rate) -> float:
+        firsts = [guesses[0][0] for guesses in predictor.predict_next(histories, topn=1)]
         return float(np.mean(np.equal(firsts, answers)))
 
     counting = copy.copy(model)

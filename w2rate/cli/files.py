@@ -21,10 +21,10 @@ from ..files.names import find_files
 from ..files.streams import line_batches, open_output
 from ..files.tensor_file import read_file
 from ..glove.model import GloVe
-from ..model.word2rate import Word2Rate
 from ..text.tables import EXTENSIONS, Column, record_batches
 from ..vectors.given import read_vectors
 from ..vectors.keyed import KeyedVectors
+from ..word2rate import Word2Rate
 from . import options
 
 STANDARD = "-"

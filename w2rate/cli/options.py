@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from ..model.constants import POOLINGS
+from ..words.constants import POOLINGS
 
 
 def add_command(

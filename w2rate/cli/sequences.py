@@ -10,8 +10,8 @@ from typing import Any
 from ..elmo import ELMo
 from ..errors import warn
 from ..evaluation import next_event
-from ..model.query.worst_step import name_of
-from ..model.settings import Settings
+from ..words.query.worst_step import name_of
+from ..words.settings import Settings
 from . import options
 from .files import STANDARD, add_reading, lines_of, load_model, load_word2rate, source_of
 from .terminal import progress_log, to_json, visible

@@ -6,9 +6,9 @@ import os
 from typing import Any
 
 from ..files.local import atomic_output
-from ..model.query import markov
-from ..model.query.worst_step import chance_text, name_of, steps_of
-from ..model.word2rate import Word2Rate
+from ..word2rate import Word2Rate
+from ..words.query import markov
+from ..words.query.worst_step import chance_text, name_of, steps_of
 from . import demo, options
 from .files import STANDARD, check_output, load_word2rate, output_path
 from .terminal import print_table, to_json

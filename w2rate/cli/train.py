@@ -15,12 +15,12 @@ from ..errors import NotTrainedError, warn
 from ..files.local import require_room
 from ..files.tensor_file import read_file
 from ..glove.model import GloVe
-from ..model.compositions import BAGS, CHAINS
-from ..model.settings import DEFAULT_MODE
-from ..model.word2rate import Word2Rate
 from ..text.sources import check_source
 from ..training.communicator import Team
 from ..training.mpi import join, launched_processes
+from ..word2rate import Word2Rate
+from ..words.compositions import BAGS, CHAINS
+from ..words.settings import DEFAULT_MODE
 from . import options
 from .files import STANDARD, VECTOR_FILES, check_output, column_name, output_path, source_of
 from .terminal import exit_code, note, progress_log, to_json

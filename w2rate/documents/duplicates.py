@@ -7,7 +7,7 @@ import numpy as np
 
 from .counting import sparse_rows
 from .reading import Key
-from .state import Readout, State
+from .state import DocumentTables, State
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -44,7 +44,7 @@ def find_duplicates(
 
 
 def _close_pairs(
-    readout: Readout, bar: float
+    readout: DocumentTables, bar: float
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """For each block that has any: rows, later rows, and their cosines."""
     vectors, scales = readout.vectors, readout.scales

@@ -13,9 +13,9 @@ from ..text.corpus import Corpus
 from ..text.rows import listed_texts
 from ..training.communicator import Team
 from ..training.corpus_model import CorpusModel, Request
-from ..training.guards import one_source
+from ..training.run_checks import one_source
 from ..training.schedule import Schedule
-from ..util.checks import real, whole
+from ..util.checks import check_float, check_int
 from ..vectors.keyed import KeyedVectors
 from .duplicates import find_duplicates
 from .job import PassageJob
@@ -175,7 +175,7 @@ class Doc2Rate(CorpusModel[State]):
         """
         rows, is_one = listed_texts(as_rows(queries))
         found = search_for(
-            self._trained_state(), rows, whole("topn", topn, 0), _signal(by, SIGNALS)
+            self._trained_state(), rows, check_int("topn", topn, 0), _signal(by, SIGNALS)
         )
         return found[0] if is_one else found
 
@@ -187,7 +187,7 @@ class Doc2Rate(CorpusModel[State]):
         With `by="vectors"`, the score is the cosine in `dv`, which is high for two short texts on
         one subject. With "both", it is the lower of that and the cosine of their weighted words.
         """
-        threshold = real("threshold", threshold, 0, 1, above=True)
+        threshold = check_float("threshold", threshold, 0, 1, above=True)
         return find_duplicates(self._trained_state(), threshold, _signal(by, SIGNALS[:2]) == "both")
 
     def __getitem__(self, key: Any) -> np.ndarray:
@@ -208,7 +208,7 @@ class Doc2Rate(CorpusModel[State]):
     def _new_schedule(self, request: Request) -> Schedule:
         epochs = self.settings.epochs if request.epochs is None else request.epochs
         # 0 is replaced by the recipe's. The rate is constant: AdaGrad lowers the steps by itself.
-        return Schedule(0 if epochs is None else whole("epochs", epochs, 1))
+        return Schedule(0 if epochs is None else check_int("epochs", epochs, 1))
 
     def _new_state(self, corpus: Corpus) -> State:
         assert isinstance(corpus, Collection)

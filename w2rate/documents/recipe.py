@@ -8,7 +8,7 @@ import math
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
-from ..util.checks import real
+from ..util.checks import check_float
 
 LONGEST_PASSAGE = 512  # words; a longer document is trained on in equal parts
 
@@ -33,7 +33,7 @@ class Recipe:
     @classmethod
     def checked(cls, values: dict[str, Any]) -> "Recipe":
         """A recipe from a file."""
-        return cls(*(real(field.name, values[field.name], 0, 1000) for field in fields(cls)))
+        return cls(*(check_float(field.name, values[field.name], 0, 1000) for field in fields(cls)))
 
 
 TITLE_WORDS, ABSTRACT_WORDS = 10, 150

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..training.settings import CorpusSettings
-from ..util.checks import flag, real
+from ..util.checks import check_bool, check_float
 
 MAX_VECTOR_SIZE = 4096  # the read-out decomposes a square matrix of this side
 
@@ -25,13 +25,15 @@ class DocumentSettings(CorpusSettings):
         super().__post_init__()
         if epochs is None:
             self._set("epochs", None)
-        self._whole("vector_size", 256, 2, MAX_VECTOR_SIZE)
-        self._set("freeze", flag("freeze", self.freeze))
+        self._check_int("vector_size", 256, 2, MAX_VECTOR_SIZE)
+        self._set("freeze", check_bool("freeze", self.freeze))
         if self.alpha is not None:
-            self._set("alpha", real("alpha", self.alpha, 0, 1000, above=True))
-        self._set("stems", flag("stems", self.stems))
-        self._set("mute_function_words", flag("mute_function_words", self.mute_function_words))
+            self._set("alpha", check_float("alpha", self.alpha, 0, 1000, above=True))
+        self._set("stems", check_bool("stems", self.stems))
+        self._set(
+            "mute_function_words", check_bool("mute_function_words", self.mute_function_words)
+        )
         if self.per_file is not None:
-            self._set("per_file", flag("per_file", self.per_file))
+            self._set("per_file", check_bool("per_file", self.per_file))
         if self.per_file and self.column is not None:
             raise ValueError("with column=, each row is a document: leave per_file out")

@@ -14,20 +14,20 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.tokens import stored_tokens, token_tensors
 from ..text.vocabulary import Vocabulary
+from ..training.pretrained import PretrainedVectors
 from ..training.schedule import fingerprint
-from ..training.start import Start
 from ..training.state import CorpusState
-from ..util.checks import whole
+from ..util.checks import check_int
 from ..util.resources import require_memory
 from ..vectors.keyed import KeyedVectors
 from ..vectors.neighbours import inverse_norms
 from .counting import count_closings, count_rows
 from .families import PUNCTUATION, Families, common_endings
 from .index import Index
+from .pretrained import Parts, start_rows
 from .reading import Collection, Key
 from .recipe import Recipe, recipe_for
 from .settings import DocumentSettings
-from .started import Parts, start_rows
 from .weights import Weights, content_shares, pooled, whiten
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ WORD_BITS, DOCUMENT_BITS = 8, 6  # in a compact model
 
 
 @dataclass(frozen=True, eq=False)
-class Readout:
+class DocumentTables:
     wv: KeyedVectors
     dv: KeyedVectors
     vectors: np.ndarray  # dv's, which edits to dv do not reach
@@ -46,7 +46,7 @@ class Readout:
     @classmethod
     def of(
         cls, wv: KeyedVectors, keys: list[Key], vectors: np.ndarray, parts: Parts | None = None
-    ) -> "Readout":
+    ) -> "DocumentTables":
         return cls(wv, KeyedVectors._from_arrays(list(keys), vectors), vectors, parts)
 
     @cached_property
@@ -62,7 +62,7 @@ class Readout:
 
 
 @dataclass(eq=False, kw_only=True)
-class State(CorpusState[Readout]):
+class State(CorpusState[DocumentTables]):
     settings: DocumentSettings
     recipe: Recipe
     families: Families
@@ -77,7 +77,7 @@ class State(CorpusState[Readout]):
         collection: Collection,
         vocabulary: Vocabulary,
         settings: DocumentSettings,
-        start: Start | None,
+        start: PretrainedVectors | None,
     ) -> "State":
         endings = common_endings(vocabulary.words) if settings.stems else None
         families = Families({}, np.zeros(0, np.int32), endings).extended(vocabulary.index)
@@ -153,7 +153,7 @@ class State(CorpusState[Readout]):
         else:
             wv = KeyedVectors._from_arrays(list(vocabulary.words), words, vocabulary.counts)
         vectors = np.concatenate([self.readout.vectors, pooled(counts, words)])
-        grown.cached_readout = Readout.of(wv, grown.keys, vectors, parts)
+        grown.cached_readout = DocumentTables.of(wv, grown.keys, vectors, parts)
         return grown
 
     def _with_new_words(self, weights: Weights, families: Families) -> np.ndarray:
@@ -187,27 +187,27 @@ class State(CorpusState[Readout]):
             families=Families(vocabulary.index, of_word, self.families.endings),
             weights=_without_rows(self.weights.importance[used]),
             index=self.index.compacted(kept),
-            cached_readout=Readout.of(wv, self.keys, vectors, parts),
+            cached_readout=DocumentTables.of(wv, self.keys, vectors, parts),
             trained=True,
         )
 
-    def read_out(self) -> Readout:
+    def read_out(self) -> DocumentTables:
         words = self.weights.word_vectors(self.families.of_word, self.settings.vector_size)
         vectors = pooled(self.index.by_word().T.tocsr(), words)
         whiten(words, vectors, self.recipe.whitening)
         if self.start:
             parts = Parts.of(self, words)
-            return Readout.of(parts.wv, self.keys, vectors, parts)
+            return DocumentTables.of(parts.wv, self.keys, vectors, parts)
         wv = KeyedVectors._from_arrays(list(self.vocabulary.words), words, self.vocabulary.counts)
-        return Readout.of(wv, self.keys, vectors)
+        return DocumentTables.of(wv, self.keys, vectors)
 
-    def stored_readout(self, stored: Stored) -> Readout:
+    def stored_readout(self, stored: Stored) -> DocumentTables:
         shape = len(self.keys), self.settings.vector_size
         vectors = stored.tensor("document_vectors", np.float32, shape)
         wv, parts = KeyedVectors._from_stored(stored), None
         if "start" in stored.metadata:
             parts = Parts.from_stored(stored, wv, len(self.vocabulary))
-        return Readout.of(wv, self.keys, vectors, parts)
+        return DocumentTables.of(wv, self.keys, vectors, parts)
 
     def own_contents(self) -> Contents:
         metadata = {
@@ -229,7 +229,7 @@ class State(CorpusState[Readout]):
             if not all(isinstance(ending, str) and ending for ending in endings or ()):
                 raise TypeError("an ending is not a string")
             if (origin := stored.metadata["origin"]) is not None:
-                whole("origin", origin, 0)
+                check_int("origin", origin, 0)
         of_word = stored.tensor("families", np.int32, (len(vocabulary),))
         if of_word.min() < PUNCTUATION or len(set(keys)) != len(keys):
             raise stored.damaged("its families or its keys make no sense")

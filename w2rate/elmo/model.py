@@ -14,9 +14,9 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.rows import listed_texts
 from ..training.corpus_model import CorpusModel, Request
-from ..training.guards import one_source
+from ..training.run_checks import one_source
 from ..training.schedule import Schedule
-from ..util.checks import real, whole
+from ..util.checks import check_float, check_int
 from ..util.progress import logger
 from . import backend, queries
 from .job import BatchJob
@@ -127,8 +127,8 @@ class ELMo(CorpusModel[State]):
         """With 0 epochs, if the corpus is to decide."""
         epochs = self.settings.epochs if request.epochs is None else request.epochs
         alpha = self.settings.alpha if request.start_alpha is None else request.start_alpha
-        share = real("start_alpha", alpha, 0, above=True) / self.settings.alpha
-        return Schedule(0 if epochs is None else whole("epochs", epochs, 1), share, 0.0)
+        share = check_float("start_alpha", alpha, 0, above=True) / self.settings.alpha
+        return Schedule(0 if epochs is None else check_int("epochs", epochs, 1), share, 0.0)
 
     def _check_request(self, request: Request) -> None:
         super()._check_request(request)

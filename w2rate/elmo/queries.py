@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import warn
 from ..text.rows import listed_texts
-from ..util.checks import real, whole
+from ..util.checks import check_float, check_int
 from .reading import Text, log_probabilities, read, texts
 from .state import State
 
@@ -72,7 +72,7 @@ def _mix(state: State, layer: Layer) -> np.ndarray:
     if layer is None:
         return np.full((1, count), 1 / count, np.float32)
     if isinstance(layer, numbers.Integral):
-        return np.eye(count, dtype=np.float32)[[whole("layer", layer, -count, count - 1)]]
+        return np.eye(count, dtype=np.float32)[[check_int("layer", layer, -count, count - 1)]]
     if isinstance(layer, str) and layer == "all":
         return np.eye(count, dtype=np.float32)
     if not isinstance(layer, list | tuple) or len(layer) != count:
@@ -80,4 +80,4 @@ def _mix(state: State, layer: Layer) -> np.ndarray:
             f"layer must be a number from 0 to {count - 1}, a list of {count} weights, 'all' or "
             f"None, not {layer!r:.80}"
         )
-    return np.array([[real("a layer's weight", it, -1e6) for it in layer]], np.float32)
+    return np.array([[check_float("a layer's weight", it, -1e6) for it in layer]], np.float32)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..training.settings import MAX_SIZE, CorpusSettings
-from ..util.checks import real, whole
+from ..util.checks import check_float, check_int
 
 DEFAULT_ALPHA = 0.005
 MAX_LAYERS = 8
@@ -23,10 +23,10 @@ class ELMoSettings(CorpusSettings):
 
     def __post_init__(self) -> None:
         for name in ("vector_size", "hidden_size", "filters"):
-            self._set(name, whole(name, getattr(self, name), 2, MAX_SIZE))
-        self._set("layers", whole("layers", self.layers, 1, MAX_LAYERS))
-        self._set("negative", whole("negative", self.negative, 2, MAX_SIZE))
-        self._set("alpha", real("alpha", self.alpha, 0, above=True))
+            self._set(name, check_int(name, getattr(self, name), 2, MAX_SIZE))
+        self._set("layers", check_int("layers", self.layers, 1, MAX_LAYERS))
+        self._set("negative", check_int("negative", self.negative, 2, MAX_SIZE))
+        self._set("alpha", check_float("alpha", self.alpha, 0, above=True))
         derived = self.epochs is None
         super().__post_init__()
         if derived:

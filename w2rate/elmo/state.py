@@ -11,7 +11,7 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.vocabulary import Vocabulary
 from ..training.state import CorpusState
-from ..util.checks import whole
+from ..util.checks import check_int
 from ..util.resources import require_memory
 from ..vectors.keyed import KeyedVectors
 from .network import MATRICES, initial_weights, shapes
@@ -19,7 +19,7 @@ from .settings import ELMoSettings
 from .spelling import Alphabet
 
 
-class Readout(NamedTuple):
+class ELMoTables(NamedTuple):
     wv: KeyedVectors
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -27,7 +27,7 @@ class Readout(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class State(CorpusState[Readout]):
+class State(CorpusState[ELMoTables]):
     """The softmax has a class for each word, then one for all others and one for the edge."""
 
     alphabet: Alphabet
@@ -73,7 +73,7 @@ class State(CorpusState[Readout]):
         classes, dense = len(vocabulary) + 2, shapes(settings, len(alphabet))
         squared = {name: shape for name, shape in dense.items() if name not in MATRICES}
         with stored.describing():
-            steps = whole("steps", stored.metadata["steps"], 0)
+            steps = check_int("steps", stored.metadata["steps"], 0)
         state = cls(
             settings=settings,
             vocabulary=vocabulary,
@@ -102,12 +102,12 @@ class State(CorpusState[Readout]):
         for group in (self.weights, self.momenta, self.squares):
             group.update({name: np.require(it, requirements="W") for name, it in group.items()})
 
-    def read_out(self) -> Readout:
+    def read_out(self) -> ELMoTables:
         words, counts = list(self.vocabulary.words), self.vocabulary.counts
-        return Readout(KeyedVectors._from_arrays(words, self.table[: len(words)].copy(), counts))
+        return ELMoTables(KeyedVectors._from_arrays(words, self.table[: len(words)].copy(), counts))
 
-    def stored_readout(self, stored: Stored) -> Readout:
-        return Readout(KeyedVectors._from_stored(stored))
+    def stored_readout(self, stored: Stored) -> ELMoTables:
+        return ELMoTables(KeyedVectors._from_stored(stored))
 
     def own_contents(self) -> Contents:
         tensors = {"alphabet": self.alphabet.codes, "priors": self.priors, "table": self.table}

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import warn
-from ..model.settings import Settings
-from ..model.word2rate import Word2Rate
 from ..text.corpus import read_corpus
 from ..training.lifecycle import Model
-from ..util.checks import flag, whole
+from ..util.checks import check_bool, check_int
 from ..util.progress import logger
+from ..word2rate import Word2Rate
+from ..words.settings import Settings
 from .histories import MISSED, Histories, gains
 
 MAX_TESTS, TUNING_SEQUENCES = 50_000, 4000
@@ -68,8 +68,8 @@ def leave_last_out(
     """
     from .transitions import Transitions, tuned_recipe  # SciPy is slow to import
 
-    topn, exclude_seen = whole("topn", topn, 1), flag("exclude_seen", exclude_seen)
-    most = None if max_tests is None else whole("max_tests", max_tests, 1)
+    topn, exclude_seen = check_int("topn", topn, 1), check_bool("exclude_seen", exclude_seen)
+    most = None if max_tests is None else check_int("max_tests", max_tests, 1)
     _refuse_leaks(sequences, settings)
     settings = {"mode": "forward", "min_count": 1, **settings}
     model = Word2Rate(**settings, progress=progress)

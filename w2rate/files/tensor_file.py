@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..errors import warn
-from ..util.checks import flag
+from ..util.checks import check_bool
 from ..util.resources import CACHE_LINE, aligned_zeros
 from ..util.threads import available_cpus, for_each
 from . import header
@@ -211,7 +211,7 @@ def read_file(
     """
     if mmap not in (None, "r", "c"):
         raise ValueError(f"mmap must be None, 'r' (read-only) or 'c' (copy-on-write), not {mmap!r}")
-    verify, name = flag("verify", verify), local_path(path)
+    verify, name = check_bool("verify", verify), local_path(path)
     with open(name, "rb") as file:
         listing = header.read_header(file, name)
         about = listing.pop("__metadata__", None)

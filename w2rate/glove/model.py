@@ -12,10 +12,10 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.vocabulary import Vocabulary
 from ..training.corpus_model import CorpusModel, Request
-from ..training.guards import known_tokens, one_source
+from ..training.run_checks import known_tokens, one_source
 from ..training.schedule import Schedule
 from ..training.state import CorpusState
-from ..util.checks import whole
+from ..util.checks import check_int
 from ..util.progress import logger
 from ..util.resources import aligned_copy, require_memory
 from ..vectors.keyed import KeyedVectors
@@ -25,7 +25,7 @@ from .settings import DEFAULT_ALPHA, GloVeSettings
 from .weights import initial_weights, word_vectors
 
 
-class _Readout(NamedTuple):
+class _GloVeTables(NamedTuple):
     wv: KeyedVectors  # each word's vector plus its context vector
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -33,20 +33,20 @@ class _Readout(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class _State(CorpusState[_Readout]):
+class _State(CorpusState[_GloVeTables]):
     weights: np.ndarray  # empty until the pairs are counted, and in a compact model
 
-    def read_out(self) -> _Readout:
+    def read_out(self) -> _GloVeTables:
         words, counts = list(self.vocabulary.words), self.vocabulary.counts
         vectors = word_vectors(self.weights, self.settings.vector_size)
-        return _Readout(KeyedVectors._from_arrays(words, vectors, counts))
+        return _GloVeTables(KeyedVectors._from_arrays(words, vectors, counts))
 
-    def stored_readout(self, stored: Stored) -> _Readout:
-        return _Readout(KeyedVectors._from_stored(stored))
+    def stored_readout(self, stored: Stored) -> _GloVeTables:
+        return _GloVeTables(KeyedVectors._from_stored(stored))
 
     def compacted(self, max_words: int | None) -> "_State":
         _, vocabulary, wv = self.kept_words(max_words)
-        changes: dict[str, Any] = {"weights": np.empty(0), "cached_readout": _Readout(wv)}
+        changes: dict[str, Any] = {"weights": np.empty(0), "cached_readout": _GloVeTables(wv)}
         return replace(self, vocabulary=vocabulary, trained=True, **changes)
 
     def own_contents(self) -> Contents:
@@ -121,7 +121,7 @@ class GloVe(CorpusModel[_State]):
 
     def _new_schedule(self, request: Request) -> Schedule:
         epochs = self.settings.epochs if request.epochs is None else request.epochs
-        return Schedule(whole("epochs", epochs, 1))  # AdaGrad lowers the steps by itself
+        return Schedule(check_int("epochs", epochs, 1))  # AdaGrad lowers the steps by itself
 
     def _new_state(self, corpus: Corpus) -> _State:
         vocabulary = self._vocabulary(corpus)

@@ -48,7 +48,7 @@ typedef struct {
     const float *ones; /* as many as a bag has words, or a word has n-grams */
 } Bag;
 
-/* How a sequence of matrices becomes a vector. model/compositions.py has the rest of each. */
+/* How a sequence of matrices becomes a vector. words/compositions.py has the rest of each. */
 typedef struct {
     const char *name;
     void (*compose)(float *out, float *walk, float *const *matrices, int count, int size);

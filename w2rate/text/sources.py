@@ -90,7 +90,7 @@ def source_blocks(
 def _file_blocks(
     files: list[Any], encoding: str, errors: str, column: Column | None, rank: int, size: int
 ) -> Iterator[bytes]:
-    def whole(file: Any) -> Iterator[bytes]:
+    def check_int(file: Any) -> Iterator[bytes]:
         with open_stream(file, () if column is None else EXTENSIONS) as stream:
             if column is None:
                 yield from stream_blocks(stream, encoding, errors)
@@ -117,9 +117,9 @@ def _file_blocks(
     # The others are dealt out whole while there is one for each rank, and the last few by line.
     dealt_whole = len(streamed) - len(streamed) % size
     for file in streamed[rank:dealt_whole:size]:
-        yield from whole(file)
+        yield from check_int(file)
     for file in streamed[dealt_whole:]:
-        yield from _deal_lines(whole(file), rank, size)
+        yield from _deal_lines(check_int(file), rank, size)
 
 
 def _range_blocks(

@@ -17,22 +17,22 @@ from ..files.names import local_files
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored, write_file
 from ..text.corpus import Corpus
+from ..text.input_checks import check_corpus
 from ..text.sources import check_source, is_one_pass
-from ..text.symptoms import look_at_corpus
 from ..text.vocabulary import Vocabulary
-from ..util.checks import flag, real
-from ..util.foreign import advice_on
+from ..util.checks import check_bool, check_float
+from ..util.keyword_hints import advice_on
 from ..vectors.given import given_vectors
 from ..vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
-from . import guards
+from . import run_checks
 from .callbacks import checked_callbacks, notify
 from .checkpoints import finish_with_checkpoints
 from .communicator import ALONE, Team, together
 from .lifecycle import Model
 from .loop import Job, Run
+from .pretrained import PretrainedVectors
 from .schedule import Epoch, Schedule, fingerprint, renew_fingerprint
 from .settings import CorpusSettings
-from .start import Start
 from .state import CorpusState
 from .untrained import vocabulary_only
 
@@ -130,12 +130,12 @@ class CorpusModel(Model, Generic[S]):
         chosen["vector_size"] = size
         self.settings = self._SETTINGS(**chosen)
 
-    def _new_start(self, vocabulary: Vocabulary) -> Start | None:
+    def _new_start(self, vocabulary: Vocabulary) -> PretrainedVectors | None:
         """For a new state. Once there is one, it holds the given vectors."""
         state, given = self._state, self._given
         if given is None and state and state.start:
             given = state.start.given(state.vocabulary)
-        return None if given is None else Start.of(given, vocabulary)
+        return None if given is None else PretrainedVectors.of(given, vocabulary)
 
     # Training
 
@@ -150,7 +150,7 @@ class CorpusModel(Model, Generic[S]):
         earlier, state = self._state, None if afresh else self._sound_state()
         given = request.callbacks
         callbacks = self._callbacks if given is None else checked_callbacks(given)
-        seconds = real("checkpoint_seconds", request.checkpoint_seconds, 0, math.inf)
+        seconds = check_float("checkpoint_seconds", request.checkpoint_seconds, 0, math.inf)
         schedule = self._new_schedule(request)
         self._check_request(request)
         corpus = self._take_corpus(request.source)
@@ -159,15 +159,15 @@ class CorpusModel(Model, Generic[S]):
         renew_fingerprint(state.schedule if state else None, corpus, self._team)
         schedule.seed = [self.settings.seed, len(state.history) if state else 0]
         if request.resume:
-            schedule = guards.resumed(state, schedule.corpus)
+            schedule = run_checks.resumed(state, schedule.corpus)
         elif request.start_alpha is None:
-            guards.warn_of_restart(state, schedule)
-        guards.warn_of_wrong_totals(corpus, request.total_examples, request.total_words)
-        guards.warn_of_lost_edits(state)
+            run_checks.warn_of_restart(state, schedule)
+        run_checks.warn_of_wrong_totals(corpus, request.total_examples, request.total_words)
+        run_checks.warn_of_lost_edits(state)
         if state is None:
             state = self._new_state(corpus)
         elif not request.resume:
-            guards.known_tokens(state, corpus, self._LEARN_NEW_WORDS)
+            run_checks.known_tokens(state, corpus, self._LEARN_NEW_WORDS)
         job = self._job(state, corpus, schedule, request)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
         if request.checkpoint is not None and self._team.leads:
@@ -187,13 +187,13 @@ class CorpusModel(Model, Generic[S]):
 
     def _check_request(self, request: Request) -> None:
         rates = request.epochs, request.start_alpha, request.end_alpha
-        if flag("resume", request.resume) and rates != (None, None, None):
+        if check_bool("resume", request.resume) and rates != (None, None, None):
             raise ValueError("a resumed run keeps its own epochs and rates: leave them out")
         if request.checkpoint is not None and self._team.leads:
             check_writable(request.checkpoint)
             refuse_overwriting(request.checkpoint, self._source, request.source, request.held_out)
             if not request.resume:
-                guards.warn_of_unfinished_run(request.checkpoint)
+                run_checks.warn_of_unfinished_run(request.checkpoint)
 
     def _save_checkpoint(self, path: FilePath) -> None:
         """Training waits for this, so the read-out is left for the run's last checkpoint."""
@@ -203,7 +203,7 @@ class CorpusModel(Model, Generic[S]):
 
     def _vocabulary(self, corpus: Corpus, old: Vocabulary | None = None) -> Vocabulary:
         """The words of `corpus` that the settings admit, after those of `old`."""
-        look_at_corpus(corpus, self.settings.splitter)
+        check_corpus(corpus, self.settings.splitter)
         settings = self.settings
         return (old or Vocabulary((), ())).grown(
             corpus, settings.min_count, settings.max_final_vocab, settings.max_vocab_size
@@ -270,7 +270,7 @@ class CorpusModel(Model, Generic[S]):
 
     @progress.setter
     def progress(self, show: bool | None) -> None:
-        self._progress = None if show is None else flag("progress", show)
+        self._progress = None if show is None else check_bool("progress", show)
 
     # The corpus
 

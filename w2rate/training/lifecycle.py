@@ -10,8 +10,8 @@ from ..files.local import FilePath, refuse_overwriting
 from ..files.pickles import Contents
 from ..files.quantised import Quantised, narrowed
 from ..files.tensor_file import Stored, read_file, write_file
-from ..util.checks import whole
-from ..util.foreign import explain_keywords
+from ..util.checks import check_int
+from ..util.keyword_hints import explain_keywords
 
 
 class Model:
@@ -71,7 +71,7 @@ class Model:
 
         `max_words` keeps only so many of the commonest words. See docs/compact.md.
         """
-        limit = None if max_words is None else whole("max_words", max_words, 1)
+        limit = None if max_words is None else check_int("max_words", max_words, 1)
         metadata, tensors = self._compact_contents(limit)
         own = {
             name: tensor if isinstance(tensor, Quantised) else narrowed(tensor).copy()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from ..text.corpus import Corpus
-from ..util.checks import real, whole
+from ..util.checks import check_float, check_int
 from .communicator import ALONE, Team
 
 MOST_TEAM_CHUNKS = 2048
@@ -98,11 +98,11 @@ def checked_record(kind: type[Record], values: dict[str, Any]) -> Record:
     for each in fields(record):
         value = getattr(record, each.name)
         if each.type is int:
-            whole(each.name, value, 0)
+            check_int(each.name, value, 0)
         elif each.type == list[int]:
             for number in value or [None]:
-                whole(each.name, number, 0)
+                check_int(each.name, number, 0)
         elif value is not None or each.type is float:
             # An epoch with no samples has no loss.
-            real(each.name, 0 if math.isnan(value) else value, 0, math.inf)
+            check_float(each.name, 0 if math.isnan(value) else value, 0, math.inf)
     return record

@@ -6,7 +6,7 @@ from typing import Any
 from ..files.streams import error_handler, text_encoding
 from ..text.tables import checked_column
 from ..text.tokenizers import TEXT_RULES, versioned
-from ..util.checks import MAX_COUNT, checked_workers, thread_count, whole
+from ..util.checks import MAX_COUNT, check_int, checked_workers, thread_count
 
 MAX_SIZE = 10_000
 MAX_WINDOW = 10_000
@@ -29,12 +29,12 @@ class CorpusSettings:
     text_rules: int = field(default=TEXT_RULES, repr=False, metadata={"internal": True})
 
     def __post_init__(self) -> None:
-        self._whole("min_count", 5, 0)
+        self._check_int("min_count", 5, 0)
         for name in ("max_final_vocab", "max_vocab_size"):
             if getattr(self, name) is not None:
-                self._whole(name, 0, 1)
-        self._whole("epochs", 5, 1)
-        self._whole("seed", 1, 0)
+                self._check_int(name, 0, 1)
+        self._check_int("epochs", 5, 1)
+        self._check_int("seed", 1, 0)
         self._set("workers", checked_workers(self.workers))
         versioned(self.tokenizer, self.text_rules)
         text_encoding(self.encoding)
@@ -74,6 +74,6 @@ class CorpusSettings:
     def _given(self, name: str, default: Any) -> Any:
         return default if getattr(self, name) is None else getattr(self, name)
 
-    def _whole(self, name: str, default: int, least: int, most: int = MAX_COUNT) -> int:
-        self._set(name, whole(name, self._given(name, default), least, most))
+    def _check_int(self, name: str, default: int, least: int, most: int = MAX_COUNT) -> int:
+        self._set(name, check_int(name, self._given(name, default), least, most))
         return int(getattr(self, name))

@@ -9,10 +9,10 @@ from ..errors import DivergenceError, NotTrainedError
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
 from ..text.vocabulary import Vocabulary
-from ..util.checks import whole
+from ..util.checks import check_int
 from ..vectors.keyed import KeyedVectors
+from .pretrained import PretrainedVectors
 from .schedule import Epoch, Schedule, checked_record
-from .start import Start
 
 
 @dataclass(eq=False, kw_only=True)
@@ -36,7 +36,7 @@ class RunState:
         """Called when they have stopped, for whatever reason."""
 
 
-class Readout(Protocol):
+class QueryTables(Protocol):
     """The tables that queries use, which are made from the weights."""
 
     @property
@@ -45,7 +45,7 @@ class Readout(Protocol):
     def tensors(self) -> dict[str, np.ndarray]: ...
 
 
-R = TypeVar("R", bound=Readout)
+R = TypeVar("R", bound=QueryTables)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -54,7 +54,7 @@ class CorpusState(RunState, Generic[R]):
 
     settings: Any
     vocabulary: Vocabulary
-    start: Start | None = None  # the pretrained vectors
+    start: PretrainedVectors | None = None  # the pretrained vectors
     corpus_count: int = 0  # of the latest corpus
     corpus_total_words: int = 0
     cached_readout: R | None = None  # dropped whenever the weights have changed
@@ -143,12 +143,12 @@ class CorpusState(RunState, Generic[R]):
         metadata = stored.metadata
         with stored.describing():
             self.trained, self.divergence = bool(metadata["trained"]), metadata.get("divergence")
-            self.corpus_count = whole("corpus_count", metadata["corpus_count"], 0)
-            self.corpus_total_words = whole("words", metadata["corpus_total_words"], 0)
+            self.corpus_count = check_int("corpus_count", metadata["corpus_count"], 0)
+            self.corpus_total_words = check_int("words", metadata["corpus_total_words"], 0)
             self.history = [checked_record(Epoch, epoch) for epoch in metadata["history"]]
             if metadata["schedule"]:
                 self.schedule = checked_record(Schedule, metadata["schedule"])
-            edits = whole("wv_edits", metadata.get("wv_edits", 0), 0)
+            edits = check_int("wv_edits", metadata.get("wv_edits", 0), 0)
         is_compact = stored.is_compact or any(map(stored.is_quantised, stored.tensors))
         if is_compact and not (self.trained and "vectors" in stored.tensors):
             raise stored.damaged("it is compact, but has no word vectors")
@@ -158,6 +158,6 @@ class CorpusState(RunState, Generic[R]):
             self.cached_readout.wv._edits = edits
         if "start" in metadata:
             wv = self.cached_readout.wv if self.cached_readout else None
-            self.start = Start.from_stored(
+            self.start = PretrainedVectors.from_stored(
                 stored, len(self.vocabulary), self.settings.vector_size, wv
             )

@@ -9,7 +9,7 @@ MAX_COUNT = 2**63 - 1
 MAX_WORKERS = 4_096
 
 
-def whole(name: str, value: Any, least: int, most: int = MAX_COUNT) -> int:
+def check_int(name: str, value: Any, least: int, most: int = MAX_COUNT) -> int:
     """An integer argument, checked."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
@@ -19,7 +19,9 @@ def whole(name: str, value: Any, least: int, most: int = MAX_COUNT) -> int:
     return int(value)
 
 
-def real(name: str, value: Any, least: float, most: float = 1e6, *, above: bool = False) -> float:
+def check_float(
+    name: str, value: Any, least: float, most: float = 1e6, *, above: bool = False
+) -> float:
     """A real argument, checked. With `above`, it may not equal `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
@@ -30,7 +32,7 @@ def real(name: str, value: Any, least: float, most: float = 1e6, *, above: bool 
     return number
 
 
-def flag(name: str, value: Any) -> bool:
+def check_bool(name: str, value: Any) -> bool:
     """A switch, checked. 0 and 1 are gensim's spelling."""
     if isinstance(value, str) or value not in (0, 1):
         raise TypeError(f"{name} must be True or False, not {value!r}")
@@ -39,7 +41,7 @@ def flag(name: str, value: Any) -> bool:
 
 def checked_workers(workers: int | None) -> int | None:
     """The `workers` argument, checked, with None for -1."""
-    return None if workers in (None, -1) else whole("workers", workers, 1, MAX_WORKERS)
+    return None if workers in (None, -1) else check_int("workers", workers, 1, MAX_WORKERS)
 
 
 def thread_count(workers: int | None) -> int:

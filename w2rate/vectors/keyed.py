@@ -16,7 +16,7 @@ from ..files.inputs import open_stream
 from ..files.local import FilePath, refuse_overwriting
 from ..files.streams import open_output, text_encoding
 from ..text.tokens import Token, is_integer, is_token, twin
-from ..util.checks import MAX_COUNT, whole
+from ..util.checks import MAX_COUNT, check_int
 from . import fasttext, formats, neighbours, projector, word_tasks
 from .movers import movers_distance
 from .neighbours import unit
@@ -39,7 +39,7 @@ def _word_list(name: str, words: Iterable[Any]) -> list[Any]:
 
 def _wants_none(topn: int | None) -> bool:
     """As in gensim, a negative `topn` counts as 0."""
-    return topn is not None and whole("topn", topn, -MAX_COUNT) < 1
+    return topn is not None and check_int("topn", topn, -MAX_COUNT) < 1
 
 
 def _check_fvocab(fvocab: object) -> None:
@@ -104,7 +104,7 @@ class KeyedVectors(VectorTable):
         return neighbours.cosines(self._table(rows), self._scales[rows], query)
 
     def _rows_to_search(self, restrict_vocab: int | None) -> slice:
-        return slice(0, whole("restrict_vocab", restrict_vocab or 0, 0) or None)
+        return slice(0, check_int("restrict_vocab", restrict_vocab or 0, 0) or None)
 
     def _ranked(
         self, scores: np.ndarray, topn: int | None, terms: list[tuple[Any, float]], first: int = 0
@@ -112,7 +112,7 @@ class KeyedVectors(VectorTable):
         if topn is None:
             return scores
         asked = {term for term, _ in terms if is_token(term)}
-        rows = neighbours.best(scores, whole("topn", topn, 0) + len(asked))
+        rows = neighbours.best(scores, check_int("topn", topn, 0) + len(asked))
         return self._named((rows + first).tolist(), scores[rows].tolist(), asked)[:topn]
 
     def _named(self, rows: list[int], scores: list[float], asked: Container[Token]) -> Neighbours:
@@ -176,7 +176,7 @@ class KeyedVectors(VectorTable):
         if restrict_vocab:
             rows = self._rows_to_search(restrict_vocab)
         else:
-            rows = slice(whole("clip_start", clip_start, 0), clip_end or None)
+            rows = slice(check_int("clip_start", clip_start, 0), clip_end or None)
         return self._ranked(self._cosines(query, rows), topn, terms, rows.start)
 
     def most_similar_batch(
@@ -184,7 +184,7 @@ class KeyedVectors(VectorTable):
     ) -> list[Neighbours]:
         """`most_similar` for each word or vector of `queries`: exact, and faster than a loop."""
         terms = _word_list("queries", queries)
-        if whole("topn", topn, 0) == 0 or not terms:
+        if check_int("topn", topn, 0) == 0 or not terms:
             return [[] for _ in terms]
         rows = self._rows_to_search(restrict_vocab)
         units = unit(np.array([self._vector(term) for term in terms]))
@@ -382,7 +382,7 @@ class KeyedVectors(VectorTable):
             refuse_overwriting(fname, os.fsdecode(fvocab))
         spelt = [prefix + word for word in self._spellings()]
         names = formats.writable_words(spelt, replace_spaces)
-        total = len(self) if total_vec is None else whole("total_vec", total_vec, 0)
+        total = len(self) if total_vec is None else check_int("total_vec", total_vec, 0)
         order = list(range(len(self)))
         if sort_attr in self._attributes or (sort_attr == "count" and self._counts is not None):
             values = [self.get_vecattr(word, sort_attr) for word in self]
@@ -418,7 +418,7 @@ class KeyedVectors(VectorTable):
         text_encoding(encoding)
         if binary and no_header:
             raise ValueError("a binary file cannot be read without its header; drop no_header=True")
-        limit = min(whole("limit", limit or 0, 0), formats.MAX_WORDS) or None
+        limit = min(check_int("limit", limit or 0, 0), formats.MAX_WORDS) or None
         reader = formats.Reader(fname, encoding, unicode_errors, limit, float_type(datatype))
         words, vectors = reader.binary() if binary else reader.text(no_header)
         counts = np.arange(len(words), 0, -1)
@@ -430,13 +430,13 @@ class KeyedVectors(VectorTable):
     def load_fasttext_format(cls, fname: FilePath, limit: int | None = None) -> Self:
         """Read fastText's .bin: its words, or the first `limit`, their counts, and the n-grams
         that give any other word the vector that fastText would."""
-        limit = whole("limit", limit or 0, 0) or None
+        limit = check_int("limit", limit or 0, 0) or None
         with open_stream(formats.one_file(fname), (".bin",)) as stream:
             return cls._from_arrays(*fasttext.read(stream, limit))
 
     def save_projector(self, folder: FilePath, limit: int | None = None) -> None:
         """Write all words, or the first `limit`, for `tensorboard --logdir folder`."""
-        rows = slice(None if limit is None else whole("limit", limit, 1))
+        rows = slice(None if limit is None else check_int("limit", limit, 1))
         counts = None if self._counts is None else self._counts[: len(self)][rows]
         projector.write_projector(folder, self._spellings(rows), self._table()[rows], counts)
 

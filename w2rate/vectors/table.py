@@ -23,7 +23,7 @@ from ..text.tokens import (
     token_tensors,
     twin,
 )
-from ..util.checks import whole
+from ..util.checks import check_int
 from .neighbours import inverse_norms, unit
 from .subwords import Subwords
 
@@ -67,7 +67,7 @@ def _attribute_value(name: str, value: Any) -> Any:
     if not isinstance(name, str):
         raise TypeError(f"an attribute's name is a string, not {name!r}")
     if name == "count":
-        return np.int64(whole("a count", value, 0))
+        return np.int64(check_int("a count", value, 0))
     value = value.item() if isinstance(value, np.generic) else value
     if not isinstance(value, str | int | float | None):
         raise TypeError(f"{name!r} must be a number or a string, not {type(value).__name__}")
@@ -82,7 +82,7 @@ class VectorTable:
 
     def __init__(self, vector_size: int, count: int = 0, dtype: DTypeLike = np.float32) -> None:
         """An empty table, with room reserved for `count` words."""
-        shape = (whole("count", count, 0), whole("vector_size", vector_size, 1))
+        shape = (check_int("count", count, 0), check_int("vector_size", vector_size, 1))
         self._words: list[Any] = []
         self._rows = np.zeros(shape, float_type(dtype))  # may be longer than _words
         self._counts: np.ndarray | None = None  # as long as _rows

@@ -1,0 +1,216 @@
+"""The forward mode's hot loop: scan a stretch, score it block by block, and scan back."""
+
+cimport cython
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from ..kernels._kernels cimport (
+    BLOCK,
+    BOUNDARY,
+    FIRST_WORD,
+    Arena,
+    Block,
+    Kernels,
+    Scanner,
+    active,
+    below,
+    enter_fast_floats,
+    leave_fast_floats,
+    padded,
+    random_bits,
+    scan_width,
+)
+
+import numpy as np
+
+
+cdef enum:
+    STRETCH = 4 * BLOCK  # a gradient flows back through this many tokens at most
+
+
+cdef inline uint64_t bit_range(int first, int last) noexcept nogil:
+    """Bits first..last-1, as far as they lie in a block."""
+    cdef uint64_t ones = ~(<uint64_t>0)
+    return ones >> (BLOCK - min(last, BLOCK)) & ones << first if first < last else 0
+
+
+@cython.final
+cdef class Learner:
+    """One thread's scratch and its view of the weights. It trusts their shapes and indices.
+
+    Position t reads tokens[t] and predicts tokens[t + 1]. The pool has one token from each
+    stratum: stratum k is `order[bounds[k]:bounds[k + 1]]`. A mask is a run of `dropout`.
+    """
+
+    cdef Arena arena
+    cdef const Kernels* kernels
+    cdef const volatile int* stopped
+    cdef Scanner model
+    cdef Block block
+    cdef int width, reach
+    cdef object rates
+    cdef const int* order
+    cdef const int* bounds
+    cdef const int* strata
+    cdef const float* dropout
+    cdef uint32_t mask_count
+    cdef float* states
+    cdef float* gradients
+    cdef const float* push_masks[STRETCH]
+    cdef const float* state_masks[STRETCH]
+    cdef int* read_until  # for each token, 1 + the position where this chunk last read it
+    cdef int opening  # the first position of the present sequence
+    cdef uint64_t random
+    cdef char gap[128]  # keeps the fields above off a cache line of the next Learner
+
+    def __init__(self, stopped, weights, shape, rates, pool, dropout):
+        cdef Arena arena = Arena()
+        chains, targets, sums, repeat = weights
+        self.model.size, self.model.scale, self.model.tie, self.reach = shape
+        order, bounds, strata = pool
+        self.arena, self.kernels, self.rates = arena, active(), rates
+        self.stopped = <int*>arena.hold(stopped, np.intc)
+        self.model.chains = <float*>arena.hold(chains, np.float32)
+        self.model.targets = <float*>arena.hold(targets, np.float32)
+        self.model.sums = <float*>arena.hold(sums, np.float32)
+        self.model.repeat = <float*>arena.hold(repeat, np.float32)
+        self.width = scan_width(self.model.size)
+        self.order = <int*>arena.hold(order, np.int32)
+        self.bounds = <int*>arena.hold(bounds, np.int32)
+        self.strata = <int*>arena.hold(strata, np.int32)
+        self.dropout = <float*>arena.hold(dropout, np.float32)
+        self.mask_count = len(dropout) - self.width + 1
+        self.read_until = <int*>arena.take(4 * len(targets))
+
+        cdef size_t row = 4 * self.width, room = padded(len(bounds) - 1)
+        self.states = <float*>arena.take((STRETCH + 1) * row)
+        self.gradients = <float*>arena.take(STRETCH * row)
+        self.block.slots = len(bounds) - 1
+        self.block.wanted_slots = <int*>arena.take(4 * BLOCK)
+        self.block.drawn = <int*>arena.take(4 * room)
+        self.block.weights = <float*>arena.hold(np.diff(bounds).astype(np.float32), np.float32)
+        self.block.repeats = <uint64_t*>arena.take(8 * room)
+        self.block.contexts = <float*>arena.take(BLOCK * row)
+        self.block.turned = <float*>arena.take(BLOCK * row)
+        self.block.pool = <float*>arena.take(room * row)
+        self.block.logits = <float*>arena.take(room * 4 * BLOCK)
+
+    def run(
+        self, const int[::1] tokens, const unsigned char[::1] scored, float rate, uint64_t seed
+    ):
+        """Learn from the last len(scored) positions, where flagged, and return the summed loss.
+
+        The tokens before them only set the state, and the first of all must be a boundary.
+        """
+        cdef int last = tokens.shape[0] - 1, first = last - scored.shape[0], start, t
+        if first < 0 or tokens[0] != BOUNDARY:
+            raise IndexError("a chunk is a boundary, and then a token for each flag at least")
+        cdef Scanner* model = &self.model
+        model.keep_rate, model.push_rate, model.target_rate, model.repeat_rate = [
+            rate * each for each in self.rates
+        ]
+        cdef double loss = 0
+        cdef unsigned float_mode
+        self.random = seed
+        memset(self.states, 0, 4 * self.width)
+        with nogil:
+            float_mode = enter_fast_floats()
+            start = first
+            while tokens[start] != BOUNDARY:
+                start -= 1
+            while start < first:
+                start += self.warm_up(&tokens[0], start, min(first - start, STRETCH))
+            while start < last and not self.stopped[0]:
+                t = min(last - start, STRETCH)
+                loss += self.learn(&tokens[0], &scored[start - first], start, t)
+                start += t
+            for t in range(last):
+                self.read_until[tokens[t]] = 0
+            leave_fast_floats(float_mode)
+        return loss
+
+    def last_draws(self, int count):
+        """The pool and the masks' places of a chunk of one block, so that tests can follow it."""
+        return (
+            [self.block.drawn[k] for k in range(self.block.slots)],
+            [self.push_masks[t] - self.dropout for t in range(count)],
+            [self.state_masks[t] - self.dropout for t in range(count)],
+        )
+
+    cdef int warm_up(self, const int* tokens, int start, int count) noexcept nogil:
+        cdef int t
+        self.kernels.scan(&self.model, self.states, tokens + start, NULL, count)
+        memcpy(self.states, self.states + count * self.width, 4 * self.width)
+        for t in range(start, start + count):
+            self.note(tokens[t], t)
+        return count
+
+    cdef inline void note(self, int token, int position) noexcept nogil:
+        if token == BOUNDARY:
+            self.opening = position
+        elif token >= FIRST_WORD:
+            self.read_until[token] = position + 1
+
+    cdef double learn(
+        self, const int* tokens, const unsigned char* scored, int start, int count
+    ) noexcept nogil:
+        cdef Block* block = &self.block
+        cdef double loss = 0
+        cdef uint64_t bits
+        cdef int k, t
+        for t in range(count):
+            bits = random_bits(&self.random)
+            self.push_masks[t] = self.dropout + below(<uint32_t>bits, self.mask_count)
+            self.state_masks[t] = self.dropout + below(bits >> 32, self.mask_count)
+        self.kernels.scan(&self.model, self.states, tokens + start, self.push_masks, count)
+        for k in range((count + BLOCK - 1) // BLOCK):
+            t = k * BLOCK
+            block.count, block.wanted = min(count - t, BLOCK), tokens + start + t + 1
+            block.states, block.masks = self.states + (t + 1) * self.width, self.state_masks + t
+            block.gradients = self.gradients + t * self.width
+            self.draw_pool()
+            self.mark_block(tokens + start + t, scored + t, start + t)
+            loss += self.kernels.learn_block(&self.model, block)
+        self.kernels.unscan(
+            &self.model, self.gradients, self.states, tokens + start, self.push_masks, count
+        )
+        memcpy(self.states, self.states + count * self.width, 4 * self.width)
+        return loss
+
+    cdef void draw_pool(self) noexcept nogil:
+        cdef int k
+        cdef uint64_t random = self.random
+        for k in range(self.block.slots):
+            self.block.drawn[k] = self.order[
+                self.bounds[k]
+                + below(<uint32_t>random_bits(&random), self.bounds[k + 1] - self.bounds[k])
+            ]
+        self.random = random
+
+    cdef inline int slot_of(self, int token) noexcept nogil:
+        return self.strata[token] if self.block.drawn[self.strata[token]] == token else -1
+
+    cdef void mark_block(
+        self, const int* tokens, const unsigned char* scored, int start
+    ) noexcept nogil:
+        """A token is a repeat if it is among the last `reach` that its sequence has read."""
+        cdef Block* block = &self.block
+        cdef int k, t, until, end = block.count
+        cdef int ends[BLOCK]  # where the sequence that is open before each position closes
+        for t in range(block.count - 1, -1, -1):
+            end = ends[t] = t if tokens[t] == BOUNDARY else end
+        for k in range(block.slots):
+            until = self.read_until[block.drawn[k]]
+            end = min(ends[0], until - 1 + self.reach - start) if until > self.opening else 0
+            block.repeats[k] = bit_range(0, end)
+        block.scored = block.wanted_repeats = 0
+        for t in range(block.count):
+            self.note(tokens[t], start + t)
+            k = self.slot_of(tokens[t])
+            if k >= 0 and tokens[t] >= FIRST_WORD:
+                block.repeats[k] |= bit_range(t, min(ends[t], t + self.reach))
+            until = self.read_until[tokens[t + 1]]
+            if until > max(self.opening, start + t + 1 - self.reach):
+                block.wanted_repeats |= (<uint64_t>1) << t
+            block.scored |= (<uint64_t>(scored[t] != 0)) << t
+            block.wanted_slots[t] = self.slot_of(tokens[t + 1])

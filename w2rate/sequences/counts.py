@@ -1,0 +1,162 @@
+"""What followed what, counted in three tables of bounded size."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..files.tensor_file import Stored
+from ..training.communicator import Team
+from ..util.checks import check_int
+from ._counts import gram_keys, merged, near_keys
+
+# What came soon after a token, just after a token, and just after two tokens.
+TABLES = ("near", "pairs", "triples")
+# A table keeps its heaviest entries: this many, or so many for each token if that is more.
+LEAST_ROOM, ROOM_PER_TOKEN = 1 << 20, 32
+HIGH = np.uint64(32)
+DAMAGED = "the model's file is damaged: its counted transitions make no sense"
+
+
+class Tally(NamedTuple):
+    """Distinct keys in order, and the weight of each."""
+
+    keys: np.ndarray = np.zeros(0, np.uint64)
+    weights: np.ndarray = np.zeros(0, np.float32)
+
+    def plus(self, other: "Tally") -> "Tally":
+        """`other`'s keys may repeat."""
+        return Tally(*merged(*self, *other))
+
+    def where(self, chosen: np.ndarray) -> "Tally":
+        return Tally(self.keys[chosen], self.weights[chosen])
+
+    def heaviest(self, room: int) -> "Tally":
+        """Equal weights stay or go together, so that no part of the vocabulary is favoured."""
+        if len(self.keys) <= room:
+            return self
+        return self.where(self.weights > np.partition(self.weights, -room - 1)[-room - 1])
+
+    def by_context(self) -> "Tally":
+        return Tally().plus(Tally(self.keys >> HIGH, self.weights))
+
+
+class Table(NamedTuple):
+    """A context's total includes the entries that were dropped."""
+
+    entries: Tally = Tally()
+    totals: Tally = Tally()
+
+    def plus(self, other: "Table", room: int) -> "Table":
+        return Table(*(a.plus(b).heaviest(room) for a, b in zip(self, other, strict=True)))
+
+    def above(self, least: float) -> "Table":
+        entries = self.entries.where(self.entries.weights > least)
+        used = np.isin(self.totals.keys, entries.by_context().keys, assume_unique=True)
+        return Table(entries, self.totals.where(used))
+
+    def totals_of(self, contexts: np.ndarray) -> np.ndarray:
+        totals = np.zeros(len(contexts), np.float32)
+        _, own, theirs = np.intersect1d(contexts, self.totals.keys, True, return_indices=True)
+        totals[own] = self.totals.weights[theirs]
+        return totals
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {
+            f"{part}.{kind}": array
+            for part, tally in self._asdict().items()
+            for kind, array in tally._asdict().items()
+        }
+
+    def rows(self, tokens: int, shrink: float, discount: float) -> tuple[Any, ...]:
+        """For look-up: the contexts, where each one's entries start, what turns a discounted
+        weight into a probability, the sum of those probabilities, and the entries."""
+        keys, weights = self.entries
+        # Loading reads no table, so that a mapped file opens at once. The loops rely on this.
+        if not (
+            all((tally.keys[1:] > tally.keys[:-1]).all() for tally in self)
+            and (keys.astype(np.uint32) < tokens).all()
+            and (weights > discount).all()
+            and np.isfinite(weights.sum() + self.totals.weights.sum())
+        ):
+            raise ValueError(DAMAGED)
+        contexts, kept = Tally(keys, weights - np.float32(discount)).by_context()
+        scales = 1 / (np.maximum(self.totals_of(contexts), kept, dtype=np.float64) + shrink)
+        starts = np.append(keys.searchsorted(contexts << HIGH), len(keys)).astype(np.int64)
+        return contexts, starts, scales, kept * scales, keys, weights, None
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """It never changes: `plus` returns a new one."""
+
+    tables: tuple[Any, ...] = (Table(),) * len(TABLES)  # in a compact model, PackedTables
+    events: int = 0  # tokens and ends
+    corpora: list[int] = field(default_factory=list)  # their fingerprints: none is counted twice
+
+    @property
+    def novelty(self) -> float:
+        """The share of the events whose pair is not in the table."""
+        known = self.tables[1].entries.weights.sum(dtype=np.float64)
+        return float(1 - known / max(self.events, 1))
+
+    def plus(
+        self,
+        stretches: Iterable[tuple[np.ndarray, np.ndarray]],
+        corpus: int,
+        room: int,
+        reach: int,
+        team: Team,
+    ) -> "Counts":
+        """Add a corpus, given this rank's tokens and flags of those to count."""
+        own, events = [Table()] * len(TABLES), 0
+        for tokens, counted in stretches:
+            near = Tally()
+            for distance in range(1, reach + 1):
+                near = near.plus(_sorted(near_keys(tokens, counted, distance), 1 / distance))
+            grams = (Tally().plus(_sorted(gram_keys(tokens, counted, n), 1)) for n in (1, 2))
+            own = _added(own, (Table(new, new.by_context()) for new in (near, *grams)), 2 * room)
+            events += int(np.count_nonzero(counted))
+        tables = list(self.tables)
+        for theirs in team.each(own):
+            tables = _added(tables, theirs, 2 * room)
+        # An n-gram that was seen once would be all but discounted away.
+        kept = [
+            Table(table.entries.heaviest(room), table.totals).above(least)
+            for table, least in zip(tables, (0, 1, 1), strict=True)
+        ]
+        return Counts(tuple(kept), self.events + sum(team.each(events)), [*self.corpora, corpus])
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {
+            f"{name}.{part}": array
+            for name, table in zip(TABLES, self.tables, strict=True)
+            for part, array in table.tensors().items()
+        }
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> "Counts":
+        def tally(name: str) -> Tally:
+            keys = stored.tensor(f"{name}.keys", np.uint64, (None,))
+            return Tally(keys, stored.tensor(f"{name}.weights", np.float32, keys.shape))
+
+        tables = [Table(*(tally(f"{name}.{part}") for part in Table._fields)) for name in TABLES]
+        with stored.describing():
+            corpora = [
+                check_int("a corpus", each, 0) for each in stored.metadata["counted_corpora"]
+            ]
+            return cls(tuple(tables), check_int("events", stored.metadata["events"], 0), corpora)
+
+
+def room_for(tokens: int) -> int:
+    return max(LEAST_ROOM, ROOM_PER_TOKEN * tokens)
+
+
+def _sorted(keys: np.ndarray, weight: float) -> Tally:
+    keys.sort()
+    return Tally(keys, np.broadcast_to(np.float32(weight), keys.shape))
+
+
+def _added(tables: Iterable[Table], others: Iterable[Table], room: int) -> list[Table]:
+    return [table.plus(other, room) for table, other in zip(tables, others, strict=True)]

@@ -1,0 +1,169 @@
+"""All that a forward model knows, and its form in a file."""
+
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+
+from ..files.pickles import Contents
+from ..files.tensor_file import Stored
+from ..text.corpus import Corpus
+from ..text.vocabulary import Vocabulary
+from ..training.state import CorpusState
+from ..vectors.keyed import KeyedVectors
+from ..words.settings import Settings
+from . import queries
+from .compact import VECTOR_BITS, compact_counts, compact_weights, stored_counts
+from .constants import Constants, SpecialTokenCounts, Tuning
+from .counts import Counts
+from .predictor import Predictor
+from .weights import FIRST_WORD, UNKNOWN, Weights, initial_weights
+
+_BLOCK = 8192
+
+
+@dataclass(eq=False)
+class SequenceTables:
+    wv: KeyedVectors
+    predictor: Predictor | None = None  # made by the first query that needs it
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return self.wv._tensors()
+
+
+@dataclass(eq=False, kw_only=True)
+class ForwardState(CorpusState[SequenceTables]):
+    settings: Settings
+    constants: Constants
+    weights: Weights
+    special_counts: SpecialTokenCounts
+    counts: Counts = field(default_factory=Counts)
+    coming_counts: Counts | None = None  # of a run that is about to start
+    tuning: Tuning = field(default_factory=Tuning.untuned)
+
+    # The queries, which the other modes' State answers too.
+    embed, embed_tokens, score = queries.embed, queries.embed_tokens, queries.score
+    predict, predict_next = queries.predict, queries.predict_next
+    rate_matrix, distribution = queries.rate_matrix, queries.distribution
+    state_words = queries.state_words
+
+    @classmethod
+    def new(
+        cls, settings: Settings, vocabulary: Vocabulary, corpus: Corpus, old: "ForwardState | None"
+    ) -> "ForwardState":
+        """With what `old` has learned, if the vocabulary extends its own."""
+        known = vocabulary.translation(corpus.words) >= 0
+        before = old.special_counts if old else SpecialTokenCounts(0, 0, 1)
+        special_counts = SpecialTokenCounts(
+            before.ends + corpus.sentence_count,
+            before.unknown_tokens + corpus.token_count - int(corpus.counts[known].sum()),
+            max(before.unknown_kinds, int(np.count_nonzero(~known)) + (corpus.left_out or 1)),
+        )
+        log_prior = special_counts.log_prior(vocabulary.counts)
+        return cls(
+            settings=settings,
+            vocabulary=vocabulary,
+            special_counts=special_counts,
+            constants=old.constants if old else Constants.for_new_model(),
+            weights=initial_weights(
+                settings.vector_size, log_prior, settings.seed, old.weights if old else None
+            ),
+            counts=old.counts if old else Counts(),
+            tuning=old.tuning if old else Tuning.untuned(),
+        )
+
+    @classmethod
+    def from_stored(cls, stored: Stored, settings: Settings) -> "ForwardState":
+        with stored.describing():
+            constants = Constants(**stored.metadata["constants"])
+            tuning = Tuning(**stored.metadata["tuning"])
+            special_counts = SpecialTokenCounts(**stored.metadata["census"])
+        vocabulary = Vocabulary.from_stored(stored)
+        state = cls(
+            settings=settings,
+            vocabulary=vocabulary,
+            special_counts=special_counts,
+            constants=constants,
+            weights=Weights.from_stored(stored, settings.vector_size, len(vocabulary)),
+            counts=(stored_counts if stored.is_quantised("targets") else Counts.from_stored)(
+                stored
+            ),
+            tuning=tuning,
+        )
+        state.restore(stored)
+        return state
+
+    def own_contents(self) -> Contents:
+        metadata = {
+            "constants": asdict(self.constants),
+            "tuning": asdict(self.tuning),
+            "census": asdict(self.special_counts),
+            "events": self.counts.events,
+            "counted_corpora": self.counts.corpora,
+        }
+        return metadata, self.weights.tables() | self.counts.tensors()
+
+    def compacted(self, max_words: int | None) -> "ForwardState":
+        """Dropped words become the unknown token."""
+        kept, vocabulary, wv = self.kept_words(max_words, VECTOR_BITS)
+        rows, special_counts = (
+            np.append(np.arange(FIRST_WORD), kept + FIRST_WORD),
+            self.special_counts,
+        )
+        new_rows = np.full(len(self.weights.targets), UNKNOWN)
+        new_rows[rows] = np.arange(len(rows))
+        return replace(
+            self,
+            vocabulary=vocabulary,
+            weights=compact_weights(self.weights, rows, self.log_prior),
+            counts=compact_counts(self.counts, self.constants, self.tuning, new_rows),
+            special_counts=SpecialTokenCounts(
+                special_counts.ends,
+                special_counts.unknown_tokens
+                + int(self.vocabulary.counts.sum() - vocabulary.counts.sum()),
+                special_counts.unknown_kinds + len(self.vocabulary) - len(kept),
+            ),
+            cached_readout=SequenceTables(wv),
+            trained=True,
+        )
+
+    def file_bytes(self) -> int:
+        present, coming = (
+            sum(tensor.nbytes for tensor in counts.tensors().values())
+            for counts in (self.counts, self.coming_counts or self.counts)
+        )
+        return super().file_bytes() - present + coming
+
+    @property
+    def log_prior(self) -> np.ndarray:
+        return self.special_counts.log_prior(self.vocabulary.counts)
+
+    def new_predictor(self) -> Predictor:
+        return Predictor(self.weights, self.counts, self.constants, self.tuning, self.log_prior)
+
+    @property
+    def predictor(self) -> Predictor:
+        readout = self.readout
+        if readout.predictor is None:
+            readout.predictor = self.new_predictor()
+        return readout.predictor
+
+    def read_out(self) -> SequenceTables:
+        """A word's vector is its push plus a share of its target, both of one size, centred."""
+        weights, vocabulary = self.weights, self.vocabulary
+        vectors, targets = weights.push[FIRST_WORD:].copy(), weights.targets[FIRST_WORD:]
+        targets = targets[:, : weights.size]
+        share = self.constants.target_mix * _norm(vectors) / (_norm(targets) or 1)
+        for start in range(0, len(vectors), _BLOCK):
+            vectors[start : start + _BLOCK] += share * targets[start : start + _BLOCK]
+        if len(vectors) > 2:  # or centring would leave zeros or opposites
+            vectors -= vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+        return SequenceTables(
+            KeyedVectors._from_arrays(list(vocabulary.words), vectors, vocabulary.counts)
+        )
+
+    def stored_readout(self, stored: Stored) -> SequenceTables:
+        return SequenceTables(KeyedVectors._from_stored(stored))
+
+
+def _norm(table: np.ndarray) -> float:
+    return float(np.sqrt(np.einsum("wd,wd->w", table, table).sum(dtype=np.float64)))

@@ -1,0 +1,1 @@
+"""A corpus cut into chunks for threads, and the merging of several ranks' weights."""

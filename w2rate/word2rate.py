@@ -1,0 +1,343 @@
+"""Word2Rate: the public face of the settings, the trainer and the queries."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from .errors import warn
+from .files.local import FilePath
+from .files.tensor_file import Stored
+from .sequences import queries as forward
+from .sequences.job import ForwardJob
+from .sequences.state import ForwardState
+from .text.corpus import Corpus
+from .training.communicator import together
+from .training.corpus_model import CorpusModel, Request
+from .training.loop import Job
+from .training.mpi import join
+from .training.run_checks import known_tokens, one_source, warn_of_bursts, warn_of_lost_edits
+from .training.schedule import Schedule
+from .util.checks import check_bool, check_float, check_int
+from .util.progress import logger
+from .words.fit.job import WindowJob, mean_loss
+from .words.fit.plan import Plan, team_chunks
+from .words.query.batches import Guesses, Sentence
+from .words.query.pooling import Pooling
+from .words.settings import Settings
+from .words.state import State
+
+
+class Word2Rate(CorpusModel[State | ForwardState]):
+    """Word and sentence embeddings in which each word is the rate matrix of a Markov chain.
+
+    `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
+    sentence a line. The constructor never trains: call `train()`. A setting left at None takes
+    the mode's tuned default, and can be read back as an attribute. See docs/api.md.
+
+    `pretrained` is word vectors to start from, which `freeze` keeps fixed: see docs/pretrained.md.
+    """
+
+    _KIND = "word2rate"
+    _SETTINGS = Settings
+    _LEARN_NEW_WORDS = "call build_vocab(sentences, update=True) first"
+    _ADJUSTABLE = (
+        "alpha",
+        "min_alpha",
+        "chain_alpha",
+        "form_share",
+        "dropout",
+        "count_weight",
+        *CorpusModel._ADJUSTABLE,
+    )
+
+    settings: Settings
+
+    @together
+    def __init__(
+        self,
+        sentences: Any = None,
+        *,
+        corpus_file: FilePath | None = None,
+        pretrained: Any = None,
+        freeze: bool = False,
+        mode: str | None = None,
+        vector_size: int | None = None,
+        window: int | None = None,
+        shrink_windows: bool | None = None,
+        min_count: int = 5,
+        max_final_vocab: int | None = None,
+        max_vocab_size: int | None = None,
+        sample: float | None = None,
+        sg: int = 0,
+        hs: int = 0,
+        negative: int | None = None,
+        ns_exponent: float | None = None,
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+        workers: int | None = None,
+        seed: int = 1,
+        split: bool = False,
+        asymmetric: bool = False,
+        epsilon: float | None = None,
+        chain_size: int | None = None,
+        chain_window: int | None = None,
+        chain_alpha: float | None = None,
+        form_share: float | None = None,
+        min_n: int | None = None,
+        max_n: int | None = None,
+        bucket: int | None = None,
+        dropout: float | None = None,
+        count_weight: float | None = None,
+        tokenizer: str = "whitespace",
+        encoding: str = "utf-8",
+        errors: str = "strict",
+        column: str | int | None = None,
+        callbacks: Iterable[Any] = (),
+        progress: bool | None = None,
+        mpi: Any = False,
+        compute_loss: bool = True,  # gensim's switch; the loss is always computed
+    ) -> None:
+        self._team = join(mpi)
+        self._configure(locals())
+        self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
+
+    # Training
+
+    @together
+    def build_vocab(
+        self,
+        sentences: Any = None,
+        *,
+        corpus_iterable: Any = None,
+        corpus_file: FilePath | None = None,
+        update: bool = False,
+        progress_per: int | None = None,  # gensim's; reading is too quick to need reports
+    ) -> Self:
+        """Count the words and make their rows. `update=True` adds to the present vocabulary,
+        whose indices and rows stay as they are."""
+        source = one_source(
+            sentences=sentences, corpus_iterable=corpus_iterable, corpus_file=corpus_file
+        )
+        with self._training():
+            old, update = self._sound_state(), check_bool("update", update)
+            if old and old.trained and not update:
+                raise ValueError(
+                    "this would throw away a trained model: pass update=True to add words, "
+                    "or call fit() to start afresh"
+                )
+            warn_of_lost_edits(old)
+            self._state = self._new_state(self._take_corpus(source), old if update else None)
+        return self
+
+    @together
+    def train(
+        self,
+        sentences: Any = None,
+        *,
+        corpus_iterable: Any = None,
+        corpus_file: FilePath | None = None,
+        epochs: int | None = None,
+        start_alpha: float | None = None,
+        end_alpha: float | None = None,
+        callbacks: Iterable[Any] | None = None,
+        held_out: Any = None,
+        checkpoint: FilePath | None = None,
+        checkpoint_seconds: float = 600,
+        resume: bool = False,
+        mpi: Any = None,
+        total_examples: int | None = None,
+        total_words: int | None = None,
+        compute_loss: bool = True,
+        report_delay: float | None = None,
+    ) -> Self:
+        """Train from the present weights, on `sentences` or else on the last corpus given.
+
+        Arguments hold for this call only. `held_out` is text whose loss is recorded each epoch.
+        The model is saved to `checkpoint` after each epoch and every `checkpoint_seconds`;
+        `resume=True` finishes the run that a checkpoint or Ctrl-C cut short. The last four
+        arguments are gensim's: none is needed, and a wrong total only gives a warning.
+
+        `mpi` replaces the constructor's, for later calls too: see docs/distributed.md.
+        """
+        request = Request(
+            source=one_source(
+                sentences=sentences, corpus_iterable=corpus_iterable, corpus_file=corpus_file
+            ),
+            epochs=epochs,
+            start_alpha=start_alpha,
+            end_alpha=end_alpha,
+            callbacks=callbacks,
+            held_out=held_out,
+            checkpoint=checkpoint,
+            checkpoint_seconds=checkpoint_seconds,
+            resume=resume,
+            total_examples=total_examples,
+            total_words=total_words,
+        )
+        with self._training():
+            if mpi is not None:
+                self._join(join(mpi))
+            return self._train(request)
+
+    def loss(self, sentences: Any) -> float:
+        """The mean loss per sample on a corpus, with nothing learned from it. In the forward mode
+        it is the mean surprise."""
+        state = self._trained_state()
+        corpus = self._held_out(state, sentences)
+        if isinstance(state, ForwardState):
+            return forward.mean_surprise(state, corpus)
+        self._refuse_if_compact("compute the loss of training")
+        return mean_loss(Plan(state, corpus, epochs=1))
+
+    def get_latest_training_loss(self) -> float:
+        """As in gensim, the sum of the latest run's losses so far. `history` has the means."""
+        run = self._state.schedule if self._state else None
+        epochs = self.history[-run.epoch :] if run and run.epoch else []
+        return sum((epoch.loss * epoch.samples for epoch in epochs if epoch.samples), 0.0)
+
+    @property
+    def tuned(self) -> dict[str, float]:
+        """What the forward mode's latest run used, whether given or taken from the data."""
+        return forward.tuned(self._forward_state("tuned"))
+
+    # Queries
+
+    def embed(self, sentences: str | Iterable[Sentence], pooling: Pooling = None) -> np.ndarray:
+        """A float32 row for each sentence, or one vector for one string.
+
+        `pooling` is "final", "mean", "fit", "blend", a tuple of those, or None for
+        the mode's default. Unknown words are skipped.
+        """
+        return self._trained_state().embed(sentences, pooling)
+
+    def embed_tokens(self, sentence: Sentence) -> np.ndarray:
+        """A float32 row for each token, which depends on the words on both sides of it."""
+        return self._trained_state().embed_tokens(sentence)
+
+    def score(self, sentences: str | Iterable[Sentence]) -> Any:
+        """How well each sentence's words suit their places: higher is more natural.
+        One string gives one float."""
+        return self._trained_state().score(sentences)
+
+    def predict(self, left: Sentence, right: Sentence | None = None, topn: int = 10) -> Guesses:
+        """The likeliest words for the gap between `left` and `right`, with probabilities.
+        An empty `right` means that the sentence ends there, and None that it is not known."""
+        return self._trained_state().predict(left, right, check_int("topn", topn, 0))
+
+    def predict_next(self, histories: Any, topn: int = 10, exclude_seen: bool = False) -> Any:
+        """For each history, the likeliest next tokens, with probabilities. One string, or one flat
+        list of integers, gives one list. `exclude_seen` leaves out the history's own tokens."""
+        state, topn = self._trained_state(), check_int("topn", topn, 0)
+        return state.predict_next(histories, topn, check_bool("exclude_seen", exclude_seen))
+
+    def surprise(self, sequences: Any) -> Any:
+        """For each sequence, an array of -log P: a value for each token, then one for the end.
+        One string, or one flat list of integers, gives one array. It needs mode="forward"."""
+        return forward.surprise(self._forward_state("surprise"), sequences)
+
+    def rate_matrix(self, word: str) -> np.ndarray:
+        """The word's Q (of the forward chain, if there is a chain): columns sum to 0."""
+        return self._trained_state().rate_matrix(word)
+
+    def transition_matrix(self, word: str) -> np.ndarray:
+        """`expm(epsilon * Q)`: entry (i, j) is the chance that the word moves state j to i."""
+        from scipy.linalg import expm  # slow to import
+
+        return np.asarray(expm(self.rate_matrix(word) * (self.settings.epsilon or 1)))
+
+    def distribution(self, tokens: Sentence) -> np.ndarray:
+        """The distribution over states after reading `tokens`, from the uniform one."""
+        return self._trained_state().distribution(tokens)
+
+    def state_words(self, topn: int = 10) -> list[list[Any]]:
+        """For each state, the common words that move the most probability into it."""
+        return self._trained_state().state_words(check_int("topn", topn, 0))
+
+    def _facts(self) -> list[str]:
+        return [self.mode, *super()._facts()]
+
+    def _forward_state(self, query: str) -> ForwardState:
+        if not self.settings.is_forward:
+            raise ValueError(
+                f"{query} needs a model of what comes next, and mode={self.mode!r} learns from "
+                "windows on both sides: train one with mode='forward'"
+            )
+        state = self._trained_state()
+        assert isinstance(state, ForwardState)
+        return state
+
+    def _adjust(self, **changes: Any) -> None:
+        if "alpha" in changes:  # lowering alpha by hand may pass min_alpha
+            alpha = check_float("alpha", changes["alpha"], 0, above=True)
+            changes["min_alpha"] = min(self.settings.min_alpha, alpha)
+        form_share, state = self.settings.form_share, self._state
+        if changes.get("form_share", form_share) != form_share:
+            self._refuse_if_compact("make its word vectors afresh")
+        super()._adjust(**changes)
+        if state and self.settings.form_share != form_share:
+            if state.wv_edits:
+                warn("model.wv was edited, and a new form_share makes it afresh, without the edits")
+            state.after_writing()  # drops wv; the next query reads the weights again
+
+    # What CorpusModel asks for
+
+    def _new_schedule(self, request: Request) -> Schedule:
+        settings, epochs = self.settings, request.epochs
+        first = settings.alpha if request.start_alpha is None else request.start_alpha
+        first = check_float("start_alpha", first, 0, above=True)
+        last = min(settings.min_alpha, first) if request.end_alpha is None else request.end_alpha
+        return Schedule(
+            # With 0, the forward mode's job will choose.
+            epochs=(settings.epochs or 0) if epochs is None else check_int("epochs", epochs, 1),
+            first_rate=first / settings.alpha,
+            last_rate=check_float("end_alpha", last, 0, first) / settings.alpha,
+            team_chunks=team_chunks(settings.threads, self._team),
+        )
+
+    def _check_corpus(self, corpus: Corpus) -> None:
+        if 0 < corpus.token_count == corpus.sentence_count:
+            raise ValueError(
+                f"nothing to train on: each of the {corpus.token_count:,} sentences is one token, "
+                f"such as {corpus.words[0]!r:.62}. Give a list of sentences, each of them a list "
+                "of words or a string with spaces between its words."
+            )
+        if self.settings.hs and self._team.leads:
+            warn_of_bursts(corpus, self.settings.sg)
+
+    def _new_state(self, corpus: Corpus, old: Any = None) -> State | ForwardState:
+        vocabulary = self._vocabulary(corpus, old.vocabulary if old else None)
+        if self.settings.is_forward:
+            state: State | ForwardState = ForwardState.new(self.settings, vocabulary, corpus, old)
+        else:
+            start = (
+                old.start and old.start.extended(vocabulary) if old else self._new_start(vocabulary)
+            )
+            state = State.new(self.settings, vocabulary, old, start)
+        state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
+        if old:
+            state.history, state.trained = old.history, old.trained
+        if self._team.leads:
+            added = len(vocabulary) - (len(old.vocabulary) if old else 0)
+            logger.info(f"{corpus.token_count:,} tokens added {added:,} words to the vocabulary")
+        return state
+
+    def _stored_state(self, stored: Stored) -> State | ForwardState:
+        kind = ForwardState if self.settings.is_forward else State
+        return kind.from_stored(stored, self.settings)
+
+    def _job(self, state: Any, corpus: Corpus, schedule: Schedule, request: Request) -> Job:
+        if not all(table.flags.writeable for table in state.weights.tables().values()):
+            state.weights = state.weights.copy()  # the mapped file stays as it is
+        held_out = None if request.held_out is None else self._held_out(state, request.held_out)
+        if isinstance(state, ForwardState):
+            return ForwardJob(state, corpus, schedule, held_out, self._team)
+        plan = Plan(state, corpus, schedule.epochs, self._team, schedule.team_chunks)
+        held_plan = None if held_out is None else Plan(state, held_out, epochs=1)
+        return WindowJob(plan, schedule, corpus.token_count, held_plan, self._team)
+
+    def _held_out(self, state: State | ForwardState, source: Any) -> Corpus:
+        corpus = self._read(source)
+        known_tokens(state, corpus, self._LEARN_NEW_WORDS, "held-out text", quiet=True)
+        return corpus

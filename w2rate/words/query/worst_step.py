@@ -1,0 +1,47 @@
+"""A sequence's most surprising step, and what a forward model expected there."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...text.tokens import Token
+
+if TYPE_CHECKING:
+    from ...word2rate import Word2Rate
+
+END_NAME = "(end)"
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A step for each token, and one for the end, whose token is None."""
+
+    tokens: list[Token | None]
+    known: list[bool]
+    surprise: np.ndarray
+    worst: int
+    expected: list[tuple[Token | None, float]]
+
+
+def steps_of(model: "Word2Rate", tokens: list[Any], topn: int) -> Steps:
+    surprise = model.surprise([tokens])[0]
+    worst = int(surprise.argmax())
+    before = tokens[:worst]
+    ending = float(np.exp(-model.surprise([before])[0][-1]))
+    expected = [*model.predict_next([before], topn=topn)[0], (None, ending)]
+    expected.sort(key=lambda guess: -guess[1])
+    index = model._trained_state().vocabulary.index
+    known = [token in index for token in tokens]
+    return Steps([*tokens, None], [*known, True], surprise, worst, expected[:topn])
+
+
+def name_of(token: Token | None) -> str:
+    return END_NAME if token is None else str(token)
+
+
+def chance_text(chance: float) -> str:
+    """Such as "97%", "2.5%" or "1 in 31,000"."""
+    if chance >= 0.01:
+        return f"{chance:.0%}" if 0.1 <= chance < 0.99 else f"{min(chance, 0.999):.1%}"
+    return f"1 in {float(f'{1 / chance:.2g}'):,.0f}" if chance > 1e-9 else "under 1 in a billion"
