@@ -11,7 +11,7 @@ from .util.checks import check_int
 from .word2rate import Word2Rate
 from .words.query import markov
 from .words.query.batches import Sentence
-from .words.query.worst_step import chance_text, name_of, steps_of
+from .queries.worst_step import chance_text, name_of, steps_of
 
 try:
     from matplotlib.axes import Axes

@@ -9,7 +9,7 @@ from .errors import warn
 from .files.local import FilePath
 from .files.tensor_file import Stored
 from .sequences import queries as forward
-from .sequences.job import ForwardJob
+from .sequences.fit.job import ForwardJob
 from .sequences.state import ForwardState
 from .text.corpus import Corpus
 from .training.communicator import together

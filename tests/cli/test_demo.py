@@ -3,7 +3,8 @@ import itertools
 import pytest
 
 from w2rate import Word2Rate
-from w2rate.cli import demo, main
+from w2rate.cli import demo
+from w2rate.cli import main
 
 SOURCE = '''\
 # A comment with """ in it is not prose at all.

@@ -7,7 +7,7 @@ from support import On, assert_same_tables, small, tables_of, topic_sentences
 
 from w2rate import DivergenceError, Word2Rate
 from w2rate.sequences import counts
-from w2rate.sequences.mixing import likeliest_shares
+from w2rate.sequences.fit.mixing import likeliest_shares
 
 
 def forward(sequences=None, **settings):
@@ -89,7 +89,7 @@ def test_shares_are_recovered_from_a_known_mixture():
 def test_counting_in_blocks_changes_nothing_and_a_full_table_keeps_its_heaviest(monkeypatch):
     text = walks(300, 12, 60, 0.5)
     whole = forward(text, epochs=1).train()._state.counts
-    monkeypatch.setattr("w2rate.sequences.job.COUNTED_AT_ONCE", 97)
+    monkeypatch.setattr("w2rate.sequences.fit.job.COUNTED_AT_ONCE", 97)
     for name, table in forward(text, epochs=1).train()._state.counts.tensors().items():
         assert_allclose(table, whole.tensors()[name], 1e-5)
     monkeypatch.setattr(counts, "LEAST_ROOM", 1)

@@ -21,8 +21,9 @@ from support import (
 )
 
 from w2rate.words.constants import Constants
-from w2rate.words.fit import sampling
-from w2rate.words.query import _embed, scoring
+from w2rate.words.outputs import sampling
+from w2rate.words.query import _embed
+from w2rate.words.query import scoring
 from w2rate.words.query import pooling as embedding
 from w2rate.words.query.batches import chains_of
 from w2rate.words.settings import Settings

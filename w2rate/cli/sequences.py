@@ -10,7 +10,7 @@ from typing import Any
 from ..elmo import ELMo
 from ..errors import warn
 from ..evaluation import next_event
-from ..words.query.worst_step import name_of
+from ..queries.worst_step import name_of
 from ..words.settings import Settings
 from . import options
 from .files import STANDARD, add_reading, lines_of, load_model, load_word2rate, source_of

@@ -8,8 +8,9 @@ from typing import Any
 from ..files.local import atomic_output
 from ..word2rate import Word2Rate
 from ..words.query import markov
-from ..words.query.worst_step import chance_text, name_of, steps_of
-from . import demo, options
+from ..queries.worst_step import chance_text, name_of, steps_of
+from . import demo
+from . import options
 from .files import STANDARD, check_output, load_word2rate, output_path
 from .terminal import print_table, to_json
 

@@ -18,7 +18,8 @@ from ..training.run_checks import one_source
 from ..training.schedule import Schedule
 from ..util.checks import check_float, check_int
 from ..util.progress import logger
-from . import backend, queries
+from . import backend
+from . import queries
 from .job import BatchJob
 from .queries import Layer
 from .settings import DEFAULT_ALPHA, ELMoSettings, default_epochs

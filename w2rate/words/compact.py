@@ -8,7 +8,7 @@ import numpy as np
 
 from ..files.quantised import quantise
 from ..files.tensor_file import Stored
-from . import huffman
+from .outputs import huffman
 from .layout import Layout
 from .readout import WordTables
 from .settings import Settings

@@ -12,9 +12,10 @@ from ..text.vocabulary import Vocabulary
 from ..util.threads import map_blocks
 from ..vectors.keyed import KeyedVectors
 from ..vectors.subwords import Subwords, ngram_rows
-from . import _products, huffman
+from . import _products
+from .outputs import huffman
 from .constants import Constants
-from .fit import sampling
+from .outputs import sampling
 from .inflections import draw_forms_together
 from .layout import Layout
 from .settings import Settings

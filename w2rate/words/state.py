@@ -14,7 +14,9 @@ from ..vectors.keyed import KeyedVectors
 from .compact import CompactWeights, CompactWordTables
 from .constants import Constants
 from .pretrained import in_given_space, start_rows
-from .query import markov, pooling, scoring
+from .query import markov
+from .query import pooling
+from .query import scoring
 from .readout import WordTables, peak_bytes, read_out
 from .settings import Settings
 from .weights import Weights, initial_weights

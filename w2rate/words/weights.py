@@ -11,7 +11,7 @@ from ..text.vocabulary import Vocabulary
 from ..util.resources import aligned_copy, aligned_zeros, require_memory
 from ..util.threads import for_each
 from .compositions import noise, rate_rows
-from .huffman import grown_tree, is_tree
+from .outputs.huffman import grown_tree, is_tree
 from .layout import Layout
 from .rare_matrices import assign_rows
 from .settings import Settings

@@ -11,11 +11,11 @@ from ...training.chunked.plan import CHUNKS_A_THREAD, CHUNKS_WANTED, ChunkPlan
 from ...training.communicator import ALONE, Team
 from ...training.schedule import MOST_TEAM_CHUNKS
 from ...vectors.subwords import ngram_rows
-from .. import huffman
+from ..outputs import huffman
 from ..settings import Settings
 from ..state import State
 from ..weights import Weights
-from . import sampling
+from ..outputs import sampling
 from .copies import Copies, choose_copies
 
 

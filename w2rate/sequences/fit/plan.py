@@ -4,15 +4,15 @@ import math
 
 import numpy as np
 
-from ..text.corpus import Corpus
-from ..training.chunked.plan import ChunkPlan
-from ..training.communicator import Team
-from ..training.schedule import Schedule
-from . import recipe
+from ...text.corpus import Corpus
+from ...training.chunked.plan import ChunkPlan
+from ...training.communicator import Team
+from ...training.schedule import Schedule
+from .. import recipe
 from ._learn import Learner
-from .events import Events
-from .state import ForwardState
-from .weights import FIRST_WORD
+from ..events import Events
+from ..state import ForwardState
+from ..weights import FIRST_WORD
 
 MASKS = 4096  # a dropout mask is any run of one table of random numbers
 # A trained model may find a new corpus this surprising without having diverged.

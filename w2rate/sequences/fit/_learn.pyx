@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ..kernels._kernels cimport (
+from ...kernels._kernels cimport (
     BLOCK,
     BOUNDARY,
     FIRST_WORD,

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..training.communicator import Team
-from .constants import Tuning
-from .state import ForwardState
+from ...training.communicator import Team
+from ..constants import Tuning
+from ..state import ForwardState
 
 # A sampled softmax, and any overfitting, leave the logits too sure of themselves. Under 0.7, the
 # counts would outvote the best learned guesses; the share for popularity does the rest.

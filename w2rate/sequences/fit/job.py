@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..text.corpus import Corpus
-from ..training.chunked.job import ChunkJob
-from ..training.communicator import Team
-from ..training.schedule import Schedule
-from . import recipe
-from .counts import room_for
-from .events import Events
+from ...text.corpus import Corpus
+from ...training.chunked.job import ChunkJob
+from ...training.communicator import Team
+from ...training.schedule import Schedule
+from .. import recipe
+from ..counts import room_for
+from ..events import Events
 from .mixing import fitted_tuning
 from .plan import Plan
-from .queries import mean_surprise
-from .state import ForwardState
+from ..queries import mean_surprise
+from ..state import ForwardState
 
 COUNTED_AT_ONCE, ROOM_PER_BLOCK = 1 << 19, 1 << 22
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...text.tokens import Token
+from ..text.tokens import Token
 
 if TYPE_CHECKING:
-    from ...word2rate import Word2Rate
+    from ..word2rate import Word2Rate
 
 END_NAME = "(end)"
 
