@@ -19,13 +19,14 @@ demo: $(VENV)/installed
 	"$(BIN)/w2rate" demo
 
 test: $(VENV)/installed-dev
-	PATH="$(BIN):$$PATH" python -m pytest -q $(PYTEST_ARGS)
+	PATH="$(BIN):$$PATH" python -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 
 lint: $(VENV)/installed-dev
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
 	"$(BIN)/mypy"
+	"$(BIN)/lint-imports" --no-cache
 
 # The tests under AddressSanitizer and UBSan, with bounds checks on. Needs Linux and gcc. It works
 # on a copy, so the checkout's own extensions stay fast. ASan must load before Python does, and

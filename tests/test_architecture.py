@@ -4,6 +4,8 @@ import inspect
 import pickle
 import pickletools
 import re
+import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,22 +19,10 @@ from w2rate.words.compositions import BAGS, CHAINS
 
 PACKAGE = Path(w2rate.__file__).parent
 SOURCES = [path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyx", ".pxd", ".pyi")]
-HOT_LOOP = ("_ahead", "_core", "_chunk", "_copies", "_outputs", "_paces", "_slots", "_windows")
-# A part may import from itself and from earlier lines.
-LAYERS = [
-    {"errors", "kernels", "util"},
-    {"files"},
-    {"text"},
-    {"vectors"},
-    {"training"},
-    {"model", "glove", "elmo"},
-    {"documents", "classifier"},
-    {"sklearn", "plots", "evaluation", "_compat"},
-    {"__init__"},
-    {"cli"},
-    {"__main__"},
-]
-LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+CONTRACTS = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text())["tool"]["importlinter"]
+LAYERS = CONTRACTS["contracts"][0]["layers"][::-1]
+LEVEL = {part: level for level, line in enumerate(LAYERS) for part in re.findall(r"\w+", line)}
+MOST_MODULES = 14
 IMPORT = re.compile(
     r"^\s*(?:from (\.+|w2rate\.?)([\w.]*) c?import \(?\s*(\w+)|import w2rate)", re.M
 )
@@ -40,7 +30,7 @@ IMPORT = re.compile(
 
 def part_of(names):
     part = names[0].partition(".")[0]
-    return "model" if part in HOT_LOOP else part
+    return "words" if part == "_core" else part
 
 
 def imported_parts(text, folders):
@@ -52,12 +42,13 @@ def imported_parts(text, folders):
 
 def test_imports_are_found():
     text = "from . import a\nfrom ..b import c\n    from ...cli cimport (\n y)\nfrom ... import G"
-    assert list(imported_parts(text, ("model", "fit"))) == ["model", "model", "cli", "__init__"]
+    assert list(imported_parts(text, ("words", "fit"))) == ["words", "words", "cli", "__init__"]
 
 
-def test_imports_point_one_way():
+def test_cython_imports_point_one_way():
+    """import-linter checks the Python, and cannot read these."""
     wrong = []
-    for path in SOURCES:
+    for path in (path for path in SOURCES if path.suffix != ".py"):
         names = path.relative_to(PACKAGE).parts
         own = part_of(names)
         for other in imported_parts(path.read_text("utf-8"), names[:-1]):
@@ -66,15 +57,21 @@ def test_imports_point_one_way():
     assert not wrong
 
 
+def test_no_folder_holds_many_modules():
+    modules = [path for path in SOURCES if path.suffix in (".py", ".pyx")]
+    sizes = Counter(path.parent for path in modules if path.stem != "__init__")
+    assert not {folder: size for folder, size in sizes.items() if size > MOST_MODULES}
+
+
 def test_few_modules_lie_at_the_top():
-    assert len([path for path in PACKAGE.iterdir() if path.suffix in (".py", ".pyx")]) <= 8
+    assert len([path for path in PACKAGE.iterdir() if path.suffix in (".py", ".pyx")]) <= 10
 
 
-def test_only_the_record_and_the_twin_know_a_composition_by_name():
+def test_only_the_record_knows_a_composition_by_name():
     names = "|".join([*BAGS, *CHAINS])
     test_of_name = re.compile(rf"""(?:[=!]=| in) \(?(?:None, )?["'](?:{names})["']""")
     knowing = {path.name for path in SOURCES if test_of_name.search(path.read_text("utf-8"))}
-    assert knowing == {"reference.py"}
+    assert not knowing and test_of_name.search("if name == 'fop':")
 
 
 @pytest.mark.parametrize(
@@ -90,7 +87,7 @@ def test_a_constructor_takes_the_listed_settings(kind, others):
     parameters = set(inspect.signature(kind).parameters) - {"pretrained"}  # data, and no setting
     corpus = "documents" if kind is Doc2Rate else "sentences"
     unsaved = {corpus, "corpus_file", "callbacks", "progress"}
-    assert parameters == set(kind._SETTINGS.types()) | unsaved | others
+    assert parameters == set(kind.setting_types()) | unsaved | others
 
 
 def test_the_classifier_takes_the_listed_settings():

@@ -241,7 +241,7 @@ def test_dropped_tokens_of_a_forward_model_become_the_unknown_token():
 
     asked = [["the", word] for word in (*words, "never")]
     surprises = np.array([values[1] for values in compact.surprise(asked)])
-    unknown = np.exp(-surprises[-1]) * compact._state.census.unknown_kinds
+    unknown = np.exp(-surprises[-1]) * compact._state.special_counts.unknown_kinds
     ending = np.exp(-compact.surprise([["the"]])[0][1])
     assert np.exp(-surprises[:-1]).sum() + unknown + ending == pytest.approx(1, abs=1e-4)
     dropped = sum(p for word, p in model.predict_next([["the"]], 99)[0] if word not in row)

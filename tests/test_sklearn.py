@@ -14,7 +14,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from w2rate import NotTrainedError, Word2Rate
 from w2rate.documents.model import Doc2Rate
 from w2rate.sklearn import Doc2RateTransformer, Word2RateTransformer
-from w2rate.words.settings import Settings
 
 SMALL = {"vector_size": 8, "chain_size": 4, "sample": 0, "epochs": 3, "workers": 1}
 LABELS = np.arange(200) % 2
@@ -45,9 +44,9 @@ def test_every_form_of_column_gives_the_librarys_vectors(model, form):
 
 
 def test_every_setting_is_a_parameter():
-    names = {*Settings.types(), "model", "pooling", "pretrained"}
+    names = {*Word2Rate.setting_types(), "model", "pooling", "pretrained"}
     assert set(Word2RateTransformer().get_params()) == names
-    names = {*Doc2Rate._SETTINGS.types(), "model", "pretrained"}
+    names = {*Doc2Rate.setting_types(), "model", "pretrained"}
     assert set(Doc2RateTransformer().get_params()) == names
 
 

@@ -8,7 +8,7 @@ if find_spec("w2rate.kernels._kernels") is None:
         "in its checkout. If you have already run `pip install .`, leave the checkout's folder."
     )
 
-from . import elmo as elmo  # so that KeyedVectors.load knows its checkpoints; it loads no JAX
+from . import elmo as elmo  # it loads no JAX
 from ._compat import register_old_places
 from .classifier.estimator import TextClassifier
 from .documents.model import Doc2Rate
@@ -16,10 +16,10 @@ from .documents.reading import TaggedDocument
 from .errors import DivergenceError, NotTrainedError
 from .glove.model import GloVe
 from .kernels._kernels import kernel
-from .vectors.keyed import KeyedVectors
+from .vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
 from .word2rate import Word2Rate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DivergenceError",
     "Doc2Rate",
@@ -37,3 +37,4 @@ for _name in __all__:
     if isinstance(globals()[_name], type):
         globals()[_name].__module__ = __name__
 register_old_places()
+WORD_VECTOR_MODELS.update({kind._KIND: kind for kind in (Word2Rate, GloVe, Doc2Rate, elmo.ELMo)})

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .queries.batches import Sentence
+from .steps import chance_text, name_of, steps_of, walk_of
 from .text.tokens import Token
 from .util.checks import check_int
 from .word2rate import Word2Rate
-from .words.query import markov
-from .words.query.batches import Sentence
-from .queries.worst_step import chance_text, name_of, steps_of
 
 try:
     from matplotlib.axes import Axes
@@ -88,7 +87,7 @@ def plot_walk(model: Word2Rate, sentence: Sentence, ax: Axes | None = None) -> F
     tokens = _tokens(model, sentence)
     if not 1 <= len(tokens) <= MAX_TOKENS:
         raise ValueError(f"a walk needs 1 to {MAX_TOKENS} words, not {len(tokens):,}")
-    walk, known = markov.walk(model._trained_state(), tokens)
+    walk, known = walk_of(model, tokens)
     steps = np.flatnonzero(known)
     path = np.diff(walk, axis=0).argmax(axis=1)[steps].tolist()
     # States go in the order of their first visit, so that the line reads from the top down.
@@ -142,7 +141,7 @@ def _new_axes(width: float, height: float) -> Axes:
 
 def _tokens(model: Word2Rate, sentence: Sentence) -> list[Any]:
     if isinstance(sentence, str):
-        return model._trained_state().vocabulary.tokenize(sentence, model.settings.splitter)
+        return model.tokenize(sentence)
     return list(sentence)
 
 

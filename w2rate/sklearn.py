@@ -9,9 +9,9 @@ import numpy as np
 from .classifier.examples import column_texts
 from .documents.model import Doc2Rate
 from .files.local import FilePath
+from .queries.poolings import Pooling
 from .text.tables import is_table
 from .word2rate import Word2Rate
-from .words.query.pooling import Pooling
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin
@@ -64,7 +64,7 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
 
     @classmethod
     def _options(cls) -> list[str]:
-        return ["pretrained", *cls._MODEL._SETTINGS.types()]
+        return ["pretrained", *cls._MODEL.setting_types()]
 
     def _fit(self, texts: list[Any]) -> Any:
         given = {name: getattr(self, name) for name in self._options()}

@@ -1,4 +1,4 @@
-"""Word2Rate: the public face of the settings, the trainer and the queries."""
+"""Word2Rate: the public face of words/ and of sequences/."""
 
 from collections.abc import Iterable
 from typing import Any, Self
@@ -8,27 +8,30 @@ import numpy as np
 from .errors import warn
 from .files.local import FilePath
 from .files.tensor_file import Stored
-from .sequences import queries as forward
-from .sequences.fit.job import ForwardJob
-from .sequences.state import ForwardState
+from .queries.batches import Guesses, Sentence
+from .queries.poolings import Pooling
+from .sequences.mode import ForwardMode
+from .sequences.queries import SequenceQueries
+from .sequences.settings import SequenceSettings
 from .text.corpus import Corpus
+from .training.chunked.plan import team_chunks
 from .training.communicator import together
-from .training.corpus_model import CorpusModel, Request
+from .training.corpus_model import CorpusModel
 from .training.loop import Job
 from .training.mpi import join
-from .training.run_checks import known_tokens, one_source, warn_of_bursts, warn_of_lost_edits
+from .training.run_checks import known_tokens, one_source, warn_of_lost_edits
 from .training.schedule import Schedule
+from .training.settings import FORWARD
+from .training.trainable import Request
 from .util.checks import check_bool, check_float, check_int
+from .util.keyword_hints import hints_keywords
 from .util.progress import logger
-from .words.fit.job import WindowJob, mean_loss
-from .words.fit.plan import Plan, team_chunks
-from .words.query.batches import Guesses, Sentence
-from .words.query.pooling import Pooling
+from .words.mode import WindowMode
+from .words.query.queries import WordQueries
 from .words.settings import Settings
-from .words.state import State
 
 
-class Word2Rate(CorpusModel[State | ForwardState]):
+class Word2Rate(CorpusModel[Any]):
     """Word and sentence embeddings in which each word is the rate matrix of a Markov chain.
 
     `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
@@ -39,7 +42,6 @@ class Word2Rate(CorpusModel[State | ForwardState]):
     """
 
     _KIND = "word2rate"
-    _SETTINGS = Settings
     _LEARN_NEW_WORDS = "call build_vocab(sentences, update=True) first"
     _ADJUSTABLE = (
         "alpha",
@@ -51,9 +53,10 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         *CorpusModel._ADJUSTABLE,
     )
 
-    settings: Settings
+    settings: Settings | SequenceSettings
 
     @together
+    @hints_keywords
     def __init__(
         self,
         sentences: Any = None,
@@ -65,7 +68,7 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         vector_size: int | None = None,
         window: int | None = None,
         shrink_windows: bool | None = None,
-        min_count: int = 5,
+        min_count: int | None = None,
         max_final_vocab: int | None = None,
         max_vocab_size: int | None = None,
         sample: float | None = None,
@@ -77,7 +80,7 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         min_alpha: float | None = None,
         epochs: int | None = None,
         workers: int | None = None,
-        seed: int = 1,
+        seed: int = Settings.seed,
         split: bool = False,
         asymmetric: bool = False,
         epsilon: float | None = None,
@@ -90,9 +93,9 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         bucket: int | None = None,
         dropout: float | None = None,
         count_weight: float | None = None,
-        tokenizer: str = "whitespace",
-        encoding: str = "utf-8",
-        errors: str = "strict",
+        tokenizer: str = Settings.tokenizer,
+        encoding: str = Settings.encoding,
+        errors: str = Settings.errors,
         column: str | int | None = None,
         callbacks: Iterable[Any] = (),
         progress: bool | None = None,
@@ -100,12 +103,50 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         compute_loss: bool = True,  # gensim's switch; the loss is always computed
     ) -> None:
         self._team = join(mpi)
-        self._configure(locals())
+        settings = self._settings_of(
+            freeze=freeze,
+            mode=mode,
+            vector_size=vector_size,
+            window=window,
+            shrink_windows=shrink_windows,
+            min_count=min_count,
+            max_final_vocab=max_final_vocab,
+            max_vocab_size=max_vocab_size,
+            sample=sample,
+            sg=sg,
+            hs=hs,
+            negative=negative,
+            ns_exponent=ns_exponent,
+            alpha=alpha,
+            min_alpha=min_alpha,
+            epochs=epochs,
+            workers=workers,
+            seed=seed,
+            split=split,
+            asymmetric=asymmetric,
+            epsilon=epsilon,
+            chain_size=chain_size,
+            chain_window=chain_window,
+            chain_alpha=chain_alpha,
+            form_share=form_share,
+            min_n=min_n,
+            max_n=max_n,
+            bucket=bucket,
+            dropout=dropout,
+            count_weight=count_weight,
+            tokenizer=tokenizer,
+            encoding=encoding,
+            errors=errors,
+            column=column,
+        )
+        self._configure(settings, callbacks, progress)
+        self._take_pretrained(pretrained, vector_size, freeze)
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
 
     # Training
 
     @together
+    @hints_keywords
     def build_vocab(
         self,
         sentences: Any = None,
@@ -132,6 +173,7 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         return self
 
     @together
+    @hints_keywords
     def train(
         self,
         sentences: Any = None,
@@ -185,11 +227,7 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         """The mean loss per sample on a corpus, with nothing learned from it. In the forward mode
         it is the mean surprise."""
         state = self._trained_state()
-        corpus = self._held_out(state, sentences)
-        if isinstance(state, ForwardState):
-            return forward.mean_surprise(state, corpus)
-        self._refuse_if_compact("compute the loss of training")
-        return mean_loss(Plan(state, corpus, epochs=1))
+        return self._mode.loss(state, self._held_out(state, sentences))
 
     def get_latest_training_loss(self) -> float:
         """As in gensim, the sum of the latest run's losses so far. `history` has the means."""
@@ -200,7 +238,7 @@ class Word2Rate(CorpusModel[State | ForwardState]):
     @property
     def tuned(self) -> dict[str, float]:
         """What the forward mode's latest run used, whether given or taken from the data."""
-        return forward.tuned(self._forward_state("tuned"))
+        return self._forward_queries("tuned").tuned()
 
     # Queries
 
@@ -210,73 +248,90 @@ class Word2Rate(CorpusModel[State | ForwardState]):
         `pooling` is "final", "mean", "fit", "blend", a tuple of those, or None for
         the mode's default. Unknown words are skipped.
         """
-        return self._trained_state().embed(sentences, pooling)
+        return self._queries().embed(sentences, pooling)
 
     def embed_tokens(self, sentence: Sentence) -> np.ndarray:
         """A float32 row for each token, which depends on the words on both sides of it."""
-        return self._trained_state().embed_tokens(sentence)
+        return self._queries().embed_tokens(sentence)
 
     def score(self, sentences: str | Iterable[Sentence]) -> Any:
         """How well each sentence's words suit their places: higher is more natural.
         One string gives one float."""
-        return self._trained_state().score(sentences)
+        return self._queries().score(sentences)
 
     def predict(self, left: Sentence, right: Sentence | None = None, topn: int = 10) -> Guesses:
         """The likeliest words for the gap between `left` and `right`, with probabilities.
         An empty `right` means that the sentence ends there, and None that it is not known."""
-        return self._trained_state().predict(left, right, check_int("topn", topn, 0))
+        return self._queries().predict(left, right, check_int("topn", topn, 0))
 
     def predict_next(self, histories: Any, topn: int = 10, exclude_seen: bool = False) -> Any:
         """For each history, the likeliest next tokens, with probabilities. One string, or one flat
         list of integers, gives one list. `exclude_seen` leaves out the history's own tokens."""
-        state, topn = self._trained_state(), check_int("topn", topn, 0)
-        return state.predict_next(histories, topn, check_bool("exclude_seen", exclude_seen))
+        queries, topn = self._queries(), check_int("topn", topn, 0)
+        return queries.predict_next(histories, topn, check_bool("exclude_seen", exclude_seen))
 
     def surprise(self, sequences: Any) -> Any:
         """For each sequence, an array of -log P: a value for each token, then one for the end.
         One string, or one flat list of integers, gives one array. It needs mode="forward"."""
-        return forward.surprise(self._forward_state("surprise"), sequences)
+        return self._forward_queries("surprise").surprise(sequences)
 
     def rate_matrix(self, word: str) -> np.ndarray:
         """The word's Q (of the forward chain, if there is a chain): columns sum to 0."""
-        return self._trained_state().rate_matrix(word)
+        return self._queries().rate_matrix(word)
 
     def transition_matrix(self, word: str) -> np.ndarray:
         """`expm(epsilon * Q)`: entry (i, j) is the chance that the word moves state j to i."""
         from scipy.linalg import expm  # slow to import
 
-        return np.asarray(expm(self.rate_matrix(word) * (self.settings.epsilon or 1)))
+        return np.asarray(expm(self.rate_matrix(word) * (self.epsilon or 1)))
 
     def distribution(self, tokens: Sentence) -> np.ndarray:
         """The distribution over states after reading `tokens`, from the uniform one."""
-        return self._trained_state().distribution(tokens)
+        return self._queries().distribution(tokens)
 
     def state_words(self, topn: int = 10) -> list[list[Any]]:
         """For each state, the common words that move the most probability into it."""
-        return self._trained_state().state_words(check_int("topn", topn, 0))
+        return self._queries().state_words(check_int("topn", topn, 0))
 
     def _facts(self) -> list[str]:
         return [self.mode, *super()._facts()]
 
-    def _forward_state(self, query: str) -> ForwardState:
+    # The mode
+
+    @property
+    def _mode(self) -> type[WindowMode] | type[ForwardMode]:
+        return _mode_named(self.settings.mode)
+
+    @classmethod
+    def setting_types(cls) -> dict[str, Any]:
+        return Settings.types() | SequenceSettings.types()
+
+    @classmethod
+    def _settings_of(cls, **given: Any) -> Settings | SequenceSettings:
+        return _mode_named(given["mode"]).settings_of(**given)
+
+    def _queries(self) -> WordQueries | SequenceQueries:
+        return self._mode.queries(self._trained_state())
+
+    def _forward_queries(self, query: str) -> SequenceQueries:
         if not self.settings.is_forward:
             raise ValueError(
                 f"{query} needs a model of what comes next, and mode={self.mode!r} learns from "
                 "windows on both sides: train one with mode='forward'"
             )
-        state = self._trained_state()
-        assert isinstance(state, ForwardState)
-        return state
+        return SequenceQueries(self._trained_state())
 
     def _adjust(self, **changes: Any) -> None:
+        own = self._settings_of(**self.settings.as_dict() | changes | {"min_alpha": 0}).types()
+        changes = {name: it for name, it in changes.items() if name in own}  # the others are off
         if "alpha" in changes:  # lowering alpha by hand may pass min_alpha
             alpha = check_float("alpha", changes["alpha"], 0, above=True)
             changes["min_alpha"] = min(self.settings.min_alpha, alpha)
-        form_share, state = self.settings.form_share, self._state
+        form_share, state = self.form_share, self._state
         if changes.get("form_share", form_share) != form_share:
             self._refuse_if_compact("make its word vectors afresh")
         super()._adjust(**changes)
-        if state and self.settings.form_share != form_share:
+        if state and self.form_share != form_share:
             if state.wv_edits:
                 warn("model.wv was edited, and a new form_share makes it afresh, without the edits")
             state.after_writing()  # drops wv; the next query reads the weights again
@@ -303,18 +358,12 @@ class Word2Rate(CorpusModel[State | ForwardState]):
                 f"such as {corpus.words[0]!r:.62}. Give a list of sentences, each of them a list "
                 "of words or a string with spaces between its words."
             )
-        if self.settings.hs and self._team.leads:
-            warn_of_bursts(corpus, self.settings.sg)
 
-    def _new_state(self, corpus: Corpus, old: Any = None) -> State | ForwardState:
+    def _new_state(self, corpus: Corpus, old: Any = None) -> Any:
+        settings: Any = self.settings
         vocabulary = self._vocabulary(corpus, old.vocabulary if old else None)
-        if self.settings.is_forward:
-            state: State | ForwardState = ForwardState.new(self.settings, vocabulary, corpus, old)
-        else:
-            start = (
-                old.start and old.start.extended(vocabulary) if old else self._new_start(vocabulary)
-            )
-            state = State.new(self.settings, vocabulary, old, start)
+        start = old.start and old.start.extended(vocabulary) if old else self._new_start(vocabulary)
+        state = self._mode.new_state(settings, vocabulary, corpus, old, start)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
         if old:
             state.history, state.trained = old.history, old.trained
@@ -323,21 +372,21 @@ class Word2Rate(CorpusModel[State | ForwardState]):
             logger.info(f"{corpus.token_count:,} tokens added {added:,} words to the vocabulary")
         return state
 
-    def _stored_state(self, stored: Stored) -> State | ForwardState:
-        kind = ForwardState if self.settings.is_forward else State
-        return kind.from_stored(stored, self.settings)
+    def _stored_state(self, stored: Stored) -> Any:
+        settings: Any = self.settings
+        return self._mode.stored_state(stored, settings)
 
     def _job(self, state: Any, corpus: Corpus, schedule: Schedule, request: Request) -> Job:
         if not all(table.flags.writeable for table in state.weights.tables().values()):
             state.weights = state.weights.copy()  # the mapped file stays as it is
         held_out = None if request.held_out is None else self._held_out(state, request.held_out)
-        if isinstance(state, ForwardState):
-            return ForwardJob(state, corpus, schedule, held_out, self._team)
-        plan = Plan(state, corpus, schedule.epochs, self._team, schedule.team_chunks)
-        held_plan = None if held_out is None else Plan(state, held_out, epochs=1)
-        return WindowJob(plan, schedule, corpus.token_count, held_plan, self._team)
+        return self._mode.job(state, corpus, schedule, held_out, self._team)
 
-    def _held_out(self, state: State | ForwardState, source: Any) -> Corpus:
+    def _held_out(self, state: Any, source: Any) -> Corpus:
         corpus = self._read(source)
         known_tokens(state, corpus, self._LEARN_NEW_WORDS, "held-out text", quiet=True)
         return corpus
+
+
+def _mode_named(mode: object) -> type[WindowMode] | type[ForwardMode]:
+    return ForwardMode if mode == FORWARD else WindowMode

@@ -13,11 +13,10 @@ from hypothesis import strategies as st
 
 from w2rate import Doc2Rate, GloVe, KeyedVectors, Word2Rate
 from w2rate.cli import build_parser, main
-from w2rate.cli.files import lines_of
+from w2rate.cli.common.files import lines_of
 from w2rate.cli.train import SETTING_HELP
 from w2rate.elmo import ELMo
 from w2rate.glove.model import GloVeSettings
-from w2rate.words.settings import Settings
 
 HOSTILE = "\x1b[31m=$x^$"
 WORDS = ["the", "dog", "bit", "man", "café", "東京", HOSTILE, *(f"w{i}" for i in range(20))]
@@ -81,8 +80,8 @@ def test_train_in_a_pipe(run, made):
 
 
 def test_every_setting_has_a_flag_with_help():
-    names = {*Settings.types(), *GloVeSettings.types(), *Doc2Rate._SETTINGS.types()}
-    names |= set(ELMo._SETTINGS.types())
+    names = {*Word2Rate.setting_types(), *GloVeSettings.types(), *Doc2Rate.setting_types()}
+    names |= set(ELMo.setting_types())
     assert names == set(SETTING_HELP)
     assert names <= set(vars(build_parser().parse_args(["train", "c", "-o", "m"])))
 

@@ -3,8 +3,7 @@ import itertools
 import pytest
 
 from w2rate import Word2Rate
-from w2rate.cli import demo
-from w2rate.cli import main
+from w2rate.cli import demo, main
 
 SOURCE = '''\
 # A comment with """ in it is not prose at all.

@@ -14,7 +14,7 @@ from w2rate import Word2Rate
 from w2rate.cli import main
 from w2rate.evaluation import leave_last_out
 from w2rate.plots import MAX_TOKENS, plot_surprise, plot_walk
-from w2rate.queries.worst_step import chance_text
+from w2rate.steps import chance_text
 
 HOSTILE = "\x1b$\\x^$"
 ROWS = ["open read close", "open read read close", f"open read {HOSTILE} close"] * 100

@@ -32,7 +32,7 @@ def test_a_bad_setting_fails_at_construction(entry, bad):
 
 @pytest.mark.parametrize("kind", [Word2Rate, GloVe, Doc2Rate, ELMo])
 def test_a_setting_of_none_takes_the_models_own_default(kind):
-    assert kind(**dict.fromkeys(kind._SETTINGS.types())).settings == kind().settings
+    assert kind(**dict.fromkeys(kind.setting_types())).settings == kind().settings
 
 
 def test_a_classifiers_setting_of_none_takes_the_default_too(path):
@@ -54,7 +54,7 @@ def test_every_method_has_the_constructors_name_for_the_corpus(entry):
 
 
 def test_assigning_pretrained_is_not_ignored_in_silence():
-    with pytest.warns(UserWarning, match="give pretrained= to the constructor"):
+    with pytest.raises(AttributeError, match="give it to the constructor"):
         Word2Rate().pretrained = "vectors.txt"
 
 

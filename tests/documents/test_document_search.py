@@ -7,8 +7,7 @@ import pytest
 from collection import TICKETS, keys_of, topics, trained
 from numpy.testing import assert_allclose, assert_array_equal
 
-from w2rate.documents import duplicates
-from w2rate.documents import search
+from w2rate.documents import duplicates, search
 from w2rate.documents.model import Doc2Rate
 from w2rate.documents.reading import TaggedDocument
 from w2rate.files.tensor_file import write_file

@@ -15,11 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import ANIMALS, FOODS, output_of, topic_sentences
 
 from w2rate import DivergenceError
-from w2rate.elmo import ELMo
-from w2rate.elmo import backend
-from w2rate.elmo import batches
-from w2rate.elmo import job
-from w2rate.elmo import reading
+from w2rate.elmo import ELMo, backend, batches, job, reading
 from w2rate.elmo.network import MATRICES
 from w2rate.elmo.optimiser import rate_share
 from w2rate.elmo.settings import default_epochs

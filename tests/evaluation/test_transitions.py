@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from w2rate.evaluation import histories
-from w2rate.evaluation import transitions
+from w2rate.evaluation import histories, transitions
 from w2rate.evaluation.histories import MISSED, Histories, gains
 from w2rate.evaluation.transitions import START, Transitions, climb, tuned_recipe
 from w2rate.text.corpus import read_corpus

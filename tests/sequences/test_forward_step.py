@@ -8,8 +8,8 @@ import sequence_reference as reference
 from numpy.testing import assert_allclose, assert_array_equal
 from support import forward_parameters
 
-from w2rate.sequences.fit._learn import Learner
 from w2rate.sequences.constants import Constants
+from w2rate.sequences.fit._learn import Learner
 from w2rate.sequences.fit.plan import strata
 from w2rate.sequences.weights import BOUNDARY, FIRST_WORD, initial_weights
 from w2rate.training.chunked._merge import take_changes

@@ -22,8 +22,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from w2rate.text import blocks
-from w2rate.text import sources
+from w2rate.text import blocks, sources
 from w2rate.text.blocks import MAX_TOKEN_BYTES
 from w2rate.text.corpus import END, read_corpus
 from w2rate.text.sources import check_source, is_one_pass

@@ -14,8 +14,7 @@ from numpy.testing import assert_array_equal
 from support import On, assert_same_tables, small, tables_of
 
 from w2rate import GloVe, Word2Rate
-from w2rate.text import rows
-from w2rate.text import spill
+from w2rate.text import rows, spill
 from w2rate.text.corpus import END, LEFT_OUT, read_corpus
 
 

@@ -20,10 +20,10 @@ from support import (
     topic_sentences,
 )
 
+from w2rate.queries.poolings import POOLINGS
 from w2rate.words.constants import Constants
 from w2rate.words.outputs import sampling
-from w2rate.words.query import _embed
-from w2rate.words.query import scoring
+from w2rate.words.query import _embed, scoring
 from w2rate.words.query import pooling as embedding
 from w2rate.words.query.batches import chains_of
 from w2rate.words.settings import Settings
@@ -151,7 +151,7 @@ def test_poolings_concatenate_and_have_a_default(model):
 
 def test_every_input_gets_one_finite_float32_row(model):
     inputs = ["", [], "  ", "xx yy", "the cat\ndog", ("the", "cat", "dog"), "</s>", "cat " * 70]
-    poolings = [name for name in embedding.POOLINGS if name != "fit" or Plain(model).chain]
+    poolings = [name for name in POOLINGS if name != "fit" or Plain(model).chain]
     rows = model.embed(inputs, poolings)
     assert rows.dtype == np.float32 and len(rows) == len(inputs) and np.isfinite(rows).all()
     assert_array_equal(rows[4], rows[5])

@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 from support import SUBWORDS, Plain, plan_of, small
 
 from w2rate.training.chunked.plan import MIN_CHUNK
-from w2rate.words.outputs import huffman
-from w2rate.words.outputs import sampling
+from w2rate.words.outputs import huffman, sampling
 from w2rate.words.recipes import Pace
 
 ZIPF = 4000 // np.arange(1, 21)

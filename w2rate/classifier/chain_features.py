@@ -77,7 +77,7 @@ class ChainFeatures:
         with whole.describing():
             metadata = {**whole.metadata["pretrained"], "compact": whole.is_compact}
             stored = replace(whole, metadata=metadata, tensors=tensors)
-            settings = Settings(**stored.metadata["settings"])
+            settings = Settings.of(**stored.metadata["settings"])
             peaks = check_bool("peaks", stored.metadata["peaks"])
         state = State.from_stored(stored, settings)
         if not (state.cached_readout and settings.parts[1]):

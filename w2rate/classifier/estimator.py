@@ -13,6 +13,7 @@ from ..files.pickles import Contents
 from ..files.tensor_file import Stored
 from ..text.tables import rows_in_memory
 from ..training.lifecycle import Model
+from ..util.keyword_hints import hints_keywords
 from .examples import (
     Examples,
     checked_weights,
@@ -42,6 +43,7 @@ class TextClassifier(ScikitClassifier, Model):
     _KIND = "classifier"
     _state: Fitted | None = None
 
+    @hints_keywords
     def __init__(
         self,
         *,
@@ -85,6 +87,7 @@ class TextClassifier(ScikitClassifier, Model):
         self.freeze, self.label_prefix = freeze, label_prefix
         self._checked_settings()
 
+    @hints_keywords
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh on documents and their labels, or on files or a table that hold both.
 

@@ -12,6 +12,7 @@ from ..util.lengths import with_length
 from ..vectors.given import given_vectors, read_model_or_vectors
 from ..vectors.keyed import KeyedVectors
 from ..word2rate import Word2Rate
+from ..words.settings import Settings
 from ..words.state import State
 from .settings import ClassifierSettings
 
@@ -75,7 +76,7 @@ def check_suits(given: Any, settings: ClassifierSettings) -> None:
     if not isinstance(given, Word2Rate):
         if settings.chains:
             raise ValueError("chains=True needs a Word2Rate, and pretrained= has only word vectors")
-    elif given.settings.is_forward:
+    elif not isinstance(given.settings, Settings):
         raise ValueError("pretrained takes a model of words, not mode='forward': leave mode out")
     elif settings.chains and given._is_compact:
         raise ValueError("chains=True needs the original model: compact the classifier afterwards")

@@ -10,16 +10,8 @@ from typing import Any, NoReturn
 
 from .. import __version__, kernel
 from ..util import sigterm
-from . import classify
-from . import compact
-from . import convert
-from . import documents
-from . import evaluate
-from . import query
-from . import sequences
-from . import show
-from . import train
-from .terminal import BROKEN_PIPE, exit_code, explain, note
+from . import classify, compact, convert, documents, evaluate, query, sequences, show, train
+from .common.terminal import BROKEN_PIPE, exit_code, explain, note
 
 __all__ = ["main"]
 

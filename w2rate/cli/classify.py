@@ -17,9 +17,9 @@ from ..classifier.settings import (
     checked_prefix,
     checked_threshold,
 )
-from . import options
-from .files import add_reading, check_output, column_name, lines_of, output_path, source_of
-from .terminal import note, progress_log, to_json, visible
+from .common import options
+from .common.files import add_reading, check_output, column_name, lines_of, output_path, source_of
+from .common.terminal import note, progress_log, to_json, visible
 from .train import SETTING_HELP, add_settings
 
 _HELP = SETTING_HELP | {

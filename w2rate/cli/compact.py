@@ -7,9 +7,9 @@ from typing import Any
 from ..classifier.estimator import TextClassifier
 from ..files.tensor_file import read_file
 from ..training.lifecycle import Model
-from . import options
-from .files import check_output, load_model, output_path
-from .terminal import note
+from .common import options
+from .common.files import check_output, load_model, output_path
+from .common.terminal import note
 
 
 def add_commands(commands: Any) -> None:

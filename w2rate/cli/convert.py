@@ -11,8 +11,8 @@ from ..elmo import ELMo
 from ..files.compression import extension_of
 from ..vectors.formats import row_format
 from ..word2rate import Word2Rate
-from . import options
-from .files import (
+from .common import options
+from .common.files import (
     STANDARD,
     VECTOR_FILES,
     add_reading,

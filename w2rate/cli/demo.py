@@ -12,9 +12,14 @@ import numpy as np
 from ..documents.model import Doc2Rate
 from ..documents.reading import TaggedDocument
 from ..word2rate import Word2Rate
-from . import options
-from .files import STANDARD, check_output
-from .python_sources import code_lines, docstring_sentences, library_folders, public_docstrings
+from .common import options
+from .common.files import STANDARD, check_output
+from .common.python_sources import (
+    code_lines,
+    docstring_sentences,
+    library_folders,
+    public_docstrings,
+)
 
 FEWEST_SENTENCES = 1000
 COMMON_WORDS = 3000  # rarer words are seen too seldom here to have good vectors

@@ -7,9 +7,9 @@ from typing import Any
 from ..documents.model import Doc2Rate
 from ..documents.search import SIGNALS
 from ..files.tensor_file import read_file
-from . import options
-from .files import STANDARD, lines_of
-from .terminal import print_table, to_json
+from .common import options
+from .common.files import STANDARD, lines_of
+from .common.terminal import print_table, to_json
 
 
 def add_commands(commands: Any) -> None:

@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from ..vectors.keyed import KeyedVectors
-from . import options
-from .files import STANDARD, check_output, load_word2rate, output_stream
-from .terminal import print_table, to_json
+from .common import options
+from .common.files import STANDARD, check_output, load_word2rate, output_stream
+from .common.terminal import print_table, to_json
 
 Scores = dict[str, dict[str, Any]]
 

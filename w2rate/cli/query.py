@@ -10,9 +10,9 @@ from typing import Any
 from ..classifier.estimator import TextClassifier
 from ..files.tensor_file import read_file
 from ..vectors.keyed import KeyedVectors
-from . import options
-from .files import STANDARD, VECTOR_FILES, add_reading, lines_of, load_model, load_vectors
-from .terminal import note, print_table, to_json
+from .common import options
+from .common.files import STANDARD, VECTOR_FILES, add_reading, lines_of, load_model, load_vectors
+from .common.terminal import note, print_table, to_json
 
 _EPOCHS_AT_EACH_END = 10
 

@@ -10,11 +10,11 @@ from typing import Any
 from ..elmo import ELMo
 from ..errors import warn
 from ..evaluation import next_event
-from ..queries.worst_step import name_of
-from ..words.settings import Settings
-from . import options
-from .files import STANDARD, add_reading, lines_of, load_model, load_word2rate, source_of
-from .terminal import progress_log, to_json, visible
+from ..steps import name_of
+from ..word2rate import Word2Rate
+from .common import options
+from .common.files import STANDARD, add_reading, lines_of, load_model, load_word2rate, source_of
+from .common.terminal import progress_log, to_json, visible
 from .train import SETTING_HELP, add_settings
 
 GUESSES = 10_000  # held at a time
@@ -64,7 +64,7 @@ def add_commands(commands: Any) -> None:
     add_reading(parser)
     options.add_json(parser)
     options.add_quiet(parser)
-    types = {name: Settings.types()[name] for name in _TRIED}
+    types = {name: Word2Rate.setting_types()[name] for name in _TRIED}
     add_settings(parser.add_argument_group("the model's settings"), types, _HELP)
 
 
@@ -104,10 +104,9 @@ def next_(args: argparse.Namespace) -> None:
     A blank line gets the usual openers. Any Word2Rate answers, but --mode forward is made for it.
     """
     model = load_word2rate(args.model, "next")
-    vocabulary, warned = model._trained_state().vocabulary, False
+    warned = False
     for lines in _batches(args, max(1, GUESSES // args.topn)):
-        ids, _ = vocabulary.encode(lines, model.settings.splitter)
-        if not warned and len(ids) and ids.max() < 0:
+        if not warned and _knows_no_token(model, lines):
             warned = True
             warn(
                 f"the model knows no token of lines such as {max(lines, key=len)!r:.62}, so its "
@@ -135,7 +134,7 @@ def surprise(args: argparse.Namespace) -> None:
             f"surprise needs a model of what comes next, and {args.model} is not one: train with "
             "--mode forward or --elmo"
         )
-    vocabulary, number = model._trained_state().vocabulary, 0
+    number = 0
     for lines in _batches(args, GUESSES):
         for line, values in zip(lines, model.surprise(lines), strict=True):
             number += 1
@@ -144,7 +143,7 @@ def surprise(args: argparse.Namespace) -> None:
                 continue
             tokens = line
             if isinstance(line, str):
-                tokens = vocabulary.tokenize(line, model.settings.splitter)
+                tokens = model.tokenize(line)
             token = tokens[step] if step < len(tokens) else None
             if args.json:
                 found = {"worst": worst, "mean": mean, "line": number, "step": step + 1}
@@ -176,3 +175,8 @@ def leave_last_out(args: argparse.Namespace) -> None:
             **{name: getattr(args, name) for name in names if getattr(args, name) is not None},
         )
     print(to_json(asdict(result)) if args.json else result)
+
+
+def _knows_no_token(model: Word2Rate, lines: list[Any]) -> bool:
+    rows = (model.tokenize(line) if isinstance(line, str) else line for line in lines)
+    return any(map(len, lines)) and not any(t in model.vocabulary for row in rows for t in row)

@@ -6,13 +6,12 @@ import os
 from typing import Any
 
 from ..files.local import atomic_output
+from ..steps import chance_text, name_of, steps_of, walk_of
 from ..word2rate import Word2Rate
-from ..words.query import markov
-from ..queries.worst_step import chance_text, name_of, steps_of
 from . import demo
-from . import options
-from .files import STANDARD, check_output, load_word2rate, output_path
-from .terminal import print_table, to_json
+from .common import options
+from .common.files import STANDARD, check_output, load_word2rate, output_path
+from .common.terminal import print_table, to_json
 
 PICTURES = ("png", "svg", "pdf")
 MAX_TOKENS = 1000  # each prefix is read afresh
@@ -43,7 +42,7 @@ def inspect(args: argparse.Namespace) -> None:
     With -o, draws the surprise, a sentence's walk, or a single word's transitions.
     """
     model = load_word2rate(args.model, "inspect")
-    tokens = model._trained_state().vocabulary.tokenize(args.text, model.settings.splitter)
+    tokens = model.tokenize(args.text)
     if len(tokens) > MAX_TOKENS:
         raise ValueError(f"TEXT has {len(tokens):,} words: give at most {MAX_TOKENS:,}")
     if args.output:
@@ -73,7 +72,7 @@ def _print_surprise(model: Word2Rate, tokens: list[Any], args: argparse.Namespac
 
 def _print_walk(model: Word2Rate, tokens: list[Any], args: argparse.Namespace) -> None:
     states = model.state_words(args.topn)
-    walk, known = markov.walk(model._trained_state(), tokens)
+    walk, known = walk_of(model, tokens)
     if args.json:
         print(to_json({"states": states, "tokens": tokens, "known": known, "walk": walk.tolist()}))
         return

@@ -21,9 +21,9 @@ from ..training.mpi import join, launched_processes
 from ..word2rate import Word2Rate
 from ..words.compositions import BAGS, CHAINS
 from ..words.settings import DEFAULT_MODE
-from . import options
-from .files import STANDARD, VECTOR_FILES, check_output, column_name, output_path, source_of
-from .terminal import exit_code, note, progress_log, to_json
+from .common import options
+from .common.files import STANDARD, VECTOR_FILES, check_output, column_name, output_path, source_of
+from .common.terminal import exit_code, note, progress_log, to_json
 
 SETTING_HELP = {
     "mode": f"{', '.join([*BAGS, *CHAINS])}, a hybrid (default: {DEFAULT_MODE}), or forward",
@@ -70,9 +70,9 @@ SETTING_HELP = {
     "filters": "of the character CNN",
     "per_file": "each file is one document, and not each line (default: for several files)",
 }
-_WORD2RATE = Word2Rate._SETTINGS.types()
+_WORD2RATE = Word2Rate.setting_types()
 _OTHER_MODELS: dict[str, Any] = {"--glove": GloVe, "--documents": Doc2Rate, "--elmo": ELMo}
-_SETTINGS = [*_WORD2RATE, *(n for kind in _OTHER_MODELS.values() for n in kind._SETTINGS.types())]
+_SETTINGS = [*_WORD2RATE, *(n for kind in _OTHER_MODELS.values() for n in kind.setting_types())]
 
 
 def add_commands(commands: Any) -> None:
@@ -105,7 +105,7 @@ def add_commands(commands: Any) -> None:
     shared = parser.add_argument_group("settings (each model and mode has its own defaults)")
     add_settings(shared, _WORD2RATE, helps)
     for flag, kind in _OTHER_MODELS.items():
-        own = {name: it for name, it in kind._SETTINGS.types().items() if name not in _WORD2RATE}
+        own = {name: it for name, it in kind.setting_types().items() if name not in _WORD2RATE}
         add_settings(parser.add_argument_group(f"settings for {flag} only"), own)
 
 
@@ -186,12 +186,12 @@ def _other_model(args: argparse.Namespace) -> str:
 
 def _check_arguments(args: argparse.Namespace) -> None:
     other = _other_model(args)
-    own = _OTHER_MODELS.get(other, Word2Rate)._SETTINGS.types()
+    own = _OTHER_MODELS.get(other, Word2Rate).setting_types()
     for name in [*_SETTINGS, *(["held_out", "mpi"] if other else [])]:
         if name not in own and getattr(args, name) is not None:
             if other:
                 raise ValueError(f"{_flag(name)} does not fit {other}")
-            needed = next(f for f, kind in _OTHER_MODELS.items() if name in kind._SETTINGS.types())
+            needed = next(f for f, kind in _OTHER_MODELS.items() if name in kind.setting_types())
             raise ValueError(f"{_flag(name)} needs {needed}")
     if args.pretrained is not None and "freeze" not in own:
         raise ValueError(f"--pretrained does not fit {other}")

@@ -12,10 +12,12 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.rows import listed_texts
 from ..training.communicator import Team
-from ..training.corpus_model import CorpusModel, Request
+from ..training.corpus_model import CorpusModel
 from ..training.run_checks import one_source
 from ..training.schedule import Schedule
+from ..training.trainable import Request
 from ..util.checks import check_float, check_int
+from ..util.keyword_hints import hints_keywords
 from ..vectors.keyed import KeyedVectors
 from .duplicates import find_duplicates
 from .job import PassageJob
@@ -41,6 +43,7 @@ class Doc2Rate(CorpusModel[State]):
 
     settings: DocumentSettings
 
+    @hints_keywords
     def __init__(
         self,
         documents: Any = None,
@@ -49,32 +52,53 @@ class Doc2Rate(CorpusModel[State]):
         pretrained: Any = None,
         freeze: bool = False,
         vector_size: int | None = None,
-        min_count: int = 1,
+        min_count: int = DocumentSettings.min_count,
         max_final_vocab: int | None = None,
         max_vocab_size: int | None = None,
         epochs: int | None = None,
         alpha: float | None = None,
-        stems: bool = True,
-        mute_function_words: bool = True,
+        stems: bool = DocumentSettings.stems,
+        mute_function_words: bool = DocumentSettings.mute_function_words,
         workers: int | None = None,
-        seed: int = 1,
-        tokenizer: str = "text",
-        encoding: str = "utf-8",
-        errors: str = "strict",
+        seed: int = DocumentSettings.seed,
+        tokenizer: str = DocumentSettings.tokenizer,
+        encoding: str = DocumentSettings.encoding,
+        errors: str = DocumentSettings.errors,
         column: str | int | None = None,
         per_file: bool | None = None,
         callbacks: Iterable[Any] = (),
         progress: bool | None = None,
     ) -> None:
-        self._configure(locals())
+        settings = DocumentSettings.of(
+            freeze=freeze,
+            vector_size=vector_size,
+            min_count=min_count,
+            max_final_vocab=max_final_vocab,
+            max_vocab_size=max_vocab_size,
+            epochs=epochs,
+            alpha=alpha,
+            stems=stems,
+            mute_function_words=mute_function_words,
+            workers=workers,
+            seed=seed,
+            tokenizer=tokenizer,
+            encoding=encoding,
+            errors=errors,
+            column=column,
+            per_file=per_file,
+        )
+        self._configure(settings, callbacks, progress)
+        self._take_pretrained(pretrained, vector_size, freeze)
         self._hold(one_source(documents=documents, corpus_file=corpus_file))
 
     # Training
 
+    @hints_keywords
     def fit(self, documents: Any = None, y: None = None) -> Self:
         """Start afresh, with these as the collection. `y` is ignored."""
         return super().fit(documents)
 
+    @hints_keywords
     def build_vocab(
         self,
         documents: Any = None,
@@ -96,6 +120,7 @@ class Doc2Rate(CorpusModel[State]):
             self._state = self._new_state(self._take_corpus(source))
         return self
 
+    @hints_keywords
     def train(
         self,
         documents: Any = None,
@@ -156,6 +181,7 @@ class Doc2Rate(CorpusModel[State]):
         vectors = embed_texts(self._trained_state(), rows)
         return vectors[0] if is_one else vectors
 
+    @hints_keywords
     def infer_vector(
         self,
         doc_words: Any,

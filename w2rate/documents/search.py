@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import warn
 from ..files.quantised import Table, dot_rows
+from ..queries.batches import warn_of_no_known_word
 from ..text.tokenizers import tokenize
 from ..util.threads import for_each
 from ..vectors.neighbours import best
@@ -56,10 +57,7 @@ def embed_texts(state: State, texts: list[Any]) -> np.ndarray:
 
     for_each(fill, range(0, len(texts), _TEXTS_AT_ONCE), state.settings.threads)
     if any(token_counts) and not vectors.any():
-        warn(
-            "the model knows none of these words, so the result says nothing about them. Give "
-            "text with the tokens that it was trained on."
-        )
+        warn_of_no_known_word()
     return vectors
 
 

@@ -12,13 +12,15 @@ MAX_VECTOR_SIZE = 4096  # the read-out decomposes a square matrix of this side
 class DocumentSettings(CorpusSettings):
     """`epochs` and `alpha` stay None unless given: the recipe takes them from the corpus."""
 
-    vector_size: int
-    epochs: int | None  # type: ignore[assignment]
-    alpha: float | None
-    stems: bool
-    mute_function_words: bool
-    per_file: bool | None
+    vector_size: int = 256
+    epochs: int | None = None  # type: ignore[assignment]
+    alpha: float | None = None
+    stems: bool = True
+    mute_function_words: bool = True
+    per_file: bool | None = None
     freeze: bool = False
+    min_count: int = 1
+    tokenizer: str = "text"
 
     def __post_init__(self) -> None:
         epochs = self.epochs

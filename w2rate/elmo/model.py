@@ -13,16 +13,17 @@ from ..files.local import FilePath
 from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.rows import listed_texts
-from ..training.corpus_model import CorpusModel, Request
+from ..training.corpus_model import CorpusModel
 from ..training.run_checks import one_source
 from ..training.schedule import Schedule
+from ..training.trainable import Request
 from ..util.checks import check_float, check_int
+from ..util.keyword_hints import hints_keywords
 from ..util.progress import logger
-from . import backend
-from . import queries
+from . import backend, queries
 from .job import BatchJob
 from .queries import Layer
-from .settings import DEFAULT_ALPHA, ELMoSettings, default_epochs
+from .settings import ELMoSettings, default_epochs
 from .state import State
 
 _LONG_WAIT = 60  # seconds
@@ -42,33 +43,53 @@ class ELMo(CorpusModel[State]):
 
     settings: ELMoSettings
 
+    @hints_keywords
     def __init__(
         self,
         sentences: Any = None,
         *,
         corpus_file: FilePath | None = None,
-        vector_size: int = 128,
-        hidden_size: int = 320,
-        layers: int = 2,
-        filters: int = 256,
-        negative: int = 512,
-        min_count: int = 3,
+        vector_size: int = ELMoSettings.vector_size,
+        hidden_size: int = ELMoSettings.hidden_size,
+        layers: int = ELMoSettings.layers,
+        filters: int = ELMoSettings.filters,
+        negative: int = ELMoSettings.negative,
+        min_count: int = ELMoSettings.min_count,
         max_final_vocab: int | None = None,
         max_vocab_size: int | None = None,
         epochs: int | None = None,
-        alpha: float = DEFAULT_ALPHA,
+        alpha: float = ELMoSettings.alpha,
         workers: int | None = None,
-        seed: int = 1,
-        tokenizer: str = "whitespace",
-        encoding: str = "utf-8",
-        errors: str = "strict",
+        seed: int = ELMoSettings.seed,
+        tokenizer: str = ELMoSettings.tokenizer,
+        encoding: str = ELMoSettings.encoding,
+        errors: str = ELMoSettings.errors,
         column: str | int | None = None,
         callbacks: Iterable[Any] = (),
         progress: bool | None = None,
     ) -> None:
-        self._configure(locals())
+        settings = ELMoSettings.of(
+            vector_size=vector_size,
+            hidden_size=hidden_size,
+            layers=layers,
+            filters=filters,
+            negative=negative,
+            min_count=min_count,
+            max_final_vocab=max_final_vocab,
+            max_vocab_size=max_vocab_size,
+            epochs=epochs,
+            alpha=alpha,
+            workers=workers,
+            seed=seed,
+            tokenizer=tokenizer,
+            encoding=encoding,
+            errors=errors,
+            column=column,
+        )
+        self._configure(settings, callbacks, progress)
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
 
+    @hints_keywords
     def train(
         self,
         sentences: Any = None,
@@ -131,9 +152,9 @@ class ELMo(CorpusModel[State]):
         share = check_float("start_alpha", alpha, 0, above=True) / self.settings.alpha
         return Schedule(0 if epochs is None else check_int("epochs", epochs, 1), share, 0.0)
 
-    def _check_request(self, request: Request) -> None:
-        super()._check_request(request)
+    def _checked_request(self, request: Request) -> Request:
         backend.load()  # before a long corpus is read
+        return super()._checked_request(request)
 
     def _check_corpus(self, corpus: Corpus) -> None:
         if 0 < corpus.token_count <= corpus.sentence_count:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import warn
+from ..queries.batches import warn_of_no_known_word
 from ..text.rows import listed_texts
 from ..util.checks import check_float, check_int
 from .reading import Text, log_probabilities, read, texts
@@ -38,10 +38,7 @@ def score(state: State, sentences: Any) -> Any:
         )
         scores += [gains[each].sum() / max(len(gains[each]), 1) for each in text.sentences]
     if lowest_class == state.unknown_class:
-        warn(
-            "the model knows none of these words, so their score says nothing about them. Give "
-            "text in the case, and with the tokens, that it was trained on."
-        )
+        warn_of_no_known_word()
     return float(scores[0]) if is_one else np.array(scores, np.float32)
 
 

@@ -13,13 +13,14 @@ _TOKENS_READ, _MOST_EPOCHS = 16_000_000, 10
 
 @dataclass(frozen=True, kw_only=True)
 class ELMoSettings(CorpusSettings):
-    vector_size: int
-    hidden_size: int
-    layers: int
-    filters: int
-    negative: int
-    alpha: float
-    epochs: int | None  # type: ignore[assignment]
+    vector_size: int = 128
+    hidden_size: int = 320
+    layers: int = 2
+    filters: int = 256
+    negative: int = 512
+    alpha: float = DEFAULT_ALPHA
+    epochs: int | None = None  # type: ignore[assignment]
+    min_count: int = 3
 
     def __post_init__(self) -> None:
         for name in ("vector_size", "hidden_size", "filters"):

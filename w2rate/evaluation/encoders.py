@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..queries.poolings import Pooling
 from ..training.corpus_model import CorpusModel
-from ..words.query.pooling import Pooling
 
 
 class Model(Protocol):

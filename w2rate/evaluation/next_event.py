@@ -11,7 +11,6 @@ from ..training.lifecycle import Model
 from ..util.checks import check_bool, check_int
 from ..util.progress import logger
 from ..word2rate import Word2Rate
-from ..words.settings import Settings
 from .histories import MISSED, Histories, gains
 
 MAX_TESTS, TUNING_SEQUENCES = 50_000, 4000
@@ -132,7 +131,7 @@ def _refuse_leaks(sequences: Any, settings: dict[str, Any]) -> None:
             "events. Pass the sequences, and settings such as vector_size=64."
         )
     for name in settings:
-        if name not in Settings.types():
+        if name not in Word2Rate.setting_types():
             raise TypeError(f"leave_last_out takes the settings of Word2Rate, and {name} is none")
 
 

@@ -9,8 +9,8 @@ from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
+from ..queries.poolings import Pooling
 from ..util.checks import thread_count
-from ..words.query.pooling import Pooling
 from .encoders import Encoder, embedder
 from .protocol import Examples, Result, plan
 from .tasks import Split, Tokens, load_task, task_names

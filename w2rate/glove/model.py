@@ -11,17 +11,19 @@ from ..files.pickles import Contents
 from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.vocabulary import Vocabulary
-from ..training.corpus_model import CorpusModel, Request
+from ..training.corpus_model import CorpusModel
 from ..training.run_checks import known_tokens, one_source
 from ..training.schedule import Schedule
 from ..training.state import CorpusState
+from ..training.trainable import Request
 from ..util.checks import check_int
+from ..util.keyword_hints import hints_keywords
 from ..util.progress import logger
 from ..util.resources import aligned_copy, require_memory
 from ..vectors.keyed import KeyedVectors
 from .cooccurrence import Budget, count_pairs
 from .job import PairJob
-from .settings import DEFAULT_ALPHA, GloVeSettings
+from .settings import GloVeSettings
 from .weights import initial_weights, word_vectors
 
 
@@ -66,33 +68,53 @@ class GloVe(CorpusModel[_State]):
 
     settings: GloVeSettings
 
+    @hints_keywords
     def __init__(
         self,
         sentences: Any = None,
         *,
         corpus_file: FilePath | None = None,
-        vector_size: int = 100,
-        window: int = 10,
-        min_count: int = 5,
+        vector_size: int = GloVeSettings.vector_size,
+        window: int = GloVeSettings.window,
+        min_count: int = GloVeSettings.min_count,
         max_final_vocab: int | None = None,
         max_vocab_size: int | None = None,
-        epochs: int = 15,
-        alpha: float = DEFAULT_ALPHA,
-        x_max: float = 10,
-        power: float = 0.75,
-        memory_gb: float = 1,
+        epochs: int = GloVeSettings.epochs,
+        alpha: float = GloVeSettings.alpha,
+        x_max: float = GloVeSettings.x_max,
+        power: float = GloVeSettings.power,
+        memory_gb: float = GloVeSettings.memory_gb,
         workers: int | None = None,
-        seed: int = 1,
-        tokenizer: str = "whitespace",
-        encoding: str = "utf-8",
-        errors: str = "strict",
+        seed: int = GloVeSettings.seed,
+        tokenizer: str = GloVeSettings.tokenizer,
+        encoding: str = GloVeSettings.encoding,
+        errors: str = GloVeSettings.errors,
         column: str | int | None = None,
         callbacks: Iterable[Any] = (),
         progress: bool | None = None,
     ) -> None:
-        self._configure(locals())
+        settings = GloVeSettings.of(
+            vector_size=vector_size,
+            window=window,
+            min_count=min_count,
+            max_final_vocab=max_final_vocab,
+            max_vocab_size=max_vocab_size,
+            epochs=epochs,
+            alpha=alpha,
+            x_max=x_max,
+            power=power,
+            memory_gb=memory_gb,
+            workers=workers,
+            seed=seed,
+            tokenizer=tokenizer,
+            encoding=encoding,
+            errors=errors,
+            column=column,
+        )
+        self._configure(settings, callbacks, progress)
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
 
+    @hints_keywords
     def train(
         self,
         sentences: Any = None,

@@ -11,12 +11,13 @@ DEFAULT_ALPHA = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class GloVeSettings(CorpusSettings):
-    vector_size: int
-    window: int
-    alpha: float
-    x_max: float
-    power: float
-    memory_gb: float
+    vector_size: int = 100
+    window: int = 10
+    alpha: float = DEFAULT_ALPHA
+    x_max: float = 10
+    power: float = 0.75
+    memory_gb: float = 1
+    epochs: int = 15
 
     def __post_init__(self) -> None:
         self._set("vector_size", check_int("vector_size", self.vector_size, 1, MAX_SIZE))

@@ -1,18 +1,13 @@
 """A corpus as the forward mode reads it: each token and each end is an event to predict."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..text._text import END
 from ..text.corpus import Corpus
+from .state import ForwardState
 from .weights import BOUNDARY, FIRST_WORD
-
-if TYPE_CHECKING:
-    from .state import ForwardState
 
 LONGEST_RUN = 16  # of held-out events
 

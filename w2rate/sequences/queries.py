@@ -1,47 +1,113 @@
 """What a forward model answers: the next token, surprise, states, and its chains as matrices."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..queries.batches import Batch, Guesses, Sentence, map_batches
+from ..queries.poolings import Pooling, pooling_names
 from ..text.corpus import Corpus
 from ..text.rows import listed_texts
-from ..words.query.batches import Batch, Guesses, Sentence, map_batches
-from ..words.query.pooling import Pooling, pooling_names
 from .events import Events
+from .state import ForwardState
 from .weights import BOUNDARY, FIRST_WORD, UNKNOWN
-
-if TYPE_CHECKING:
-    from .state import ForwardState
 
 BATCH_SEQUENCES, BATCH_EVENTS = 1024, 1 << 18
 
 
-def predict_next(state: ForwardState, histories: Any, topn: int, exclude_seen: bool) -> Any:
-    rows, is_one = listed_texts(histories)
-    guesses = _guesses(state, rows, topn, exclude_seen)
-    return guesses[0] if is_one else guesses
+class SequenceQueries(NamedTuple):
+    state: ForwardState
 
+    def predict_next(self, histories: Any, topn: int, exclude_seen: bool) -> Any:
+        rows, is_one = listed_texts(histories)
+        guesses = _guesses(self.state, rows, topn, exclude_seen)
+        return guesses[0] if is_one else guesses
 
-def predict(state: ForwardState, left: Sentence, right: Sentence | None, topn: int) -> Guesses:
-    if right is not None:
-        raise ValueError(
-            "mode='forward' reads only what came before: leave `right` out. To fill a gap, "
-            "compare the candidates' surprise, or use the default mode."
+    def predict(self, left: Sentence, right: Sentence | None, topn: int) -> Guesses:
+        if right is not None:
+            raise ValueError(
+                "mode='forward' reads only what came before: leave `right` out. To fill a gap, "
+                "compare the candidates' surprise, or use the default mode."
+            )
+        return _guesses(self.state, [left], topn, False)[0]
+
+    def surprise(self, sequences: Any) -> Any:
+        rows, is_one = listed_texts(sequences)
+        arrays = []
+        for tokens, bounds in _batches(self.state, rows):
+            arrays += np.split(_surprises(self.state, tokens, 0), bounds[1:-1])
+        return arrays[0] if is_one else arrays
+
+    def score(self, sequences: Any) -> Any:
+        """The mean of log(P(token | history) / P(token)). An unknown token counts as 0."""
+        log_prior = self.state.log_prior
+
+        def work(batch: Batch) -> np.ndarray:
+            tokens, bounds = _tokens_of(batch)
+            gains = -_surprises(self.state, tokens, 0) - log_prior[tokens[1:]]
+            gains[tokens[1:] < FIRST_WORD] = 0
+            return np.asarray(
+                np.add.reduceat(gains, bounds[:-1]) / np.maximum(np.diff(bounds) - 1, 1)
+            )
+
+        scores = map_batches(self.state, sequences, work, BATCH_SEQUENCES)
+        return scores if scores.ndim else float(scores)
+
+    def embed(self, sequences: Any, pooling: Pooling) -> np.ndarray:
+        """The last state, or the mean of the states after each token."""
+        names = pooling_names("final" if pooling is None else pooling)
+        if others := [name for name in names if name not in ("final", "mean")]:
+            raise ValueError(f"mode='forward' has no pooling={others[0]!r}: use 'final' or 'mean'")
+
+        def work(batch: Batch) -> np.ndarray:
+            tokens, bounds = _tokens_of(batch)
+            pools = {"final": _states, "mean": _mean_states}
+            return np.hstack([pools[name](self.state, tokens, bounds[1:] - 1) for name in names])
+
+        return map_batches(self.state, sequences, work, BATCH_SEQUENCES)
+
+    def embed_tokens(self, sequence: Sentence) -> np.ndarray:
+        """The state after each token."""
+        ((tokens, _),) = _batches(self.state, [sequence])
+        return _states(self.state, tokens, np.arange(1, len(tokens) - 1, dtype=np.int64))
+
+    def rate_matrix(self, word: Any) -> np.ndarray:
+        """Chain k has the states 2k and 2k + 1, and the block [[-a, b], [a, -b]]."""
+        row, weights = self.state.vocabulary.row(word) + FIRST_WORD, self.state.weights
+        keep, push = weights.keep_and_push(row)
+        leaving, low = 1 - keep.astype(np.float64), 2 * np.arange(weights.size)
+        rates = np.zeros((2 * weights.size,) * 2)
+        rates[low + 1, low], rates[low, low + 1] = (
+            np.maximum([leaving + push, leaving - push], 0) / 2
         )
-    return _guesses(state, [left], topn, False)[0]
+        return np.asarray(rates - np.diag(rates.sum(axis=0)))
 
+    def distribution(self, sequence: Sentence) -> np.ndarray:
+        """Each chain holds an equal share of the probability."""
+        ((tokens, bounds),) = _batches(self.state, [sequence])
+        (x,) = np.clip(_states(self.state, tokens, bounds[1:] - 1), -1, 1, dtype=np.float64)
+        return np.column_stack([1 - x, 1 + x]).ravel() / (2 * len(x))
 
-def surprise(state: ForwardState, sequences: Any) -> Any:
-    rows, is_one = listed_texts(sequences)
-    arrays = []
-    for tokens, bounds in _batches(state, rows):
-        arrays += np.split(_surprises(state, tokens, 0), bounds[1:-1])
-    return arrays[0] if is_one else arrays
+    def state_words(self, topn: int) -> list[list[Any]]:
+        vocabulary = self.state.vocabulary
+        common = np.argsort(-vocabulary.counts, kind="stable")[
+            : self.state.constants.state_word_pool
+        ]
+        push = self.state.weights.keep_and_push(common + FIRST_WORD)[1].T
+        away = np.stack([push, -push], axis=1).reshape(2 * len(push), -1)
+        best = common[np.argsort(away, axis=1, kind="stable")[:, :topn]]
+        return [[vocabulary.words[word] for word in words] for words in best.tolist()]
+
+    def tuned(self) -> dict[str, float]:
+        tuning, weight = self.state.tuning, self.state.settings.count_weight
+        return {
+            "epochs": self.state.schedule.epochs if self.state.schedule else 0,
+            "dropout": tuning.dropout,
+            "count_weight": round(sum(tuning.shares), 4) if weight is None else weight,
+            "sharpness": tuning.sharpness,
+        }
 
 
 def mean_surprise(state: ForwardState, corpus: Corpus) -> float:
@@ -50,76 +116,6 @@ def mean_surprise(state: ForwardState, corpus: Corpus) -> float:
         for tokens, flags in Events(state, corpus).stretches(BATCH_EVENTS)
     )
     return float(total / len(corpus.ids))
-
-
-def score(state: ForwardState, sequences: Any) -> Any:
-    """The mean over tokens of log(P(token | history) / P(token)). An unknown token counts as 0."""
-    log_prior = state.log_prior
-
-    def work(batch: Batch) -> np.ndarray:
-        tokens, bounds = _tokens_of(batch)
-        gains = -_surprises(state, tokens, 0) - log_prior[tokens[1:]]
-        gains[tokens[1:] < FIRST_WORD] = 0
-        return np.asarray(np.add.reduceat(gains, bounds[:-1]) / np.maximum(np.diff(bounds) - 1, 1))
-
-    scores = map_batches(state, sequences, work, BATCH_SEQUENCES)
-    return scores if scores.ndim else float(scores)
-
-
-def embed(state: ForwardState, sequences: Any, pooling: Pooling) -> np.ndarray:
-    """The last state, or the mean of the states after each token."""
-    names = pooling_names("final" if pooling is None else pooling)
-    if others := [name for name in names if name not in ("final", "mean")]:
-        raise ValueError(f"mode='forward' has no pooling={others[0]!r}: use 'final' or 'mean'")
-
-    def work(batch: Batch) -> np.ndarray:
-        tokens, bounds = _tokens_of(batch)
-        pools = {"final": _states, "mean": _mean_states}
-        return np.hstack([pools[name](state, tokens, bounds[1:] - 1) for name in names])
-
-    return map_batches(state, sequences, work, BATCH_SEQUENCES)
-
-
-def embed_tokens(state: ForwardState, sequence: Sentence) -> np.ndarray:
-    """The state after each token."""
-    ((tokens, _),) = _batches(state, [sequence])
-    return _states(state, tokens, np.arange(1, len(tokens) - 1, dtype=np.int64))
-
-
-def rate_matrix(state: ForwardState, word: Any) -> np.ndarray:
-    """Chain k has the states 2k and 2k + 1, and the block [[-a, b], [a, -b]]."""
-    row, weights = state.vocabulary.row(word) + FIRST_WORD, state.weights
-    keep, push = weights.keep_and_push(row)
-    leaving, low = 1 - keep.astype(np.float64), 2 * np.arange(weights.size)
-    rates = np.zeros((2 * weights.size,) * 2)
-    rates[low + 1, low], rates[low, low + 1] = np.maximum([leaving + push, leaving - push], 0) / 2
-    return np.asarray(rates - np.diag(rates.sum(axis=0)))
-
-
-def distribution(state: ForwardState, sequence: Sentence) -> np.ndarray:
-    """Each chain holds an equal share of the probability."""
-    ((tokens, bounds),) = _batches(state, [sequence])
-    (x,) = np.clip(_states(state, tokens, bounds[1:] - 1), -1, 1, dtype=np.float64)
-    return np.column_stack([1 - x, 1 + x]).ravel() / (2 * len(x))
-
-
-def state_words(state: ForwardState, topn: int) -> list[list[Any]]:
-    vocabulary = state.vocabulary
-    common = np.argsort(-vocabulary.counts, kind="stable")[: state.constants.state_word_pool]
-    push = state.weights.keep_and_push(common + FIRST_WORD)[1].T
-    away = np.stack([push, -push], axis=1).reshape(2 * len(push), -1)
-    best = common[np.argsort(away, axis=1, kind="stable")[:, :topn]]
-    return [[vocabulary.words[word] for word in words] for words in best.tolist()]
-
-
-def tuned(state: ForwardState) -> dict[str, float]:
-    tuning, weight = state.tuning, state.settings.count_weight
-    return {
-        "epochs": state.schedule.epochs if state.schedule else 0,
-        "dropout": tuning.dropout,
-        "count_weight": round(sum(tuning.shares), 4) if weight is None else weight,
-        "sharpness": tuning.sharpness,
-    }
 
 
 def _guesses(state: ForwardState, rows: list[Any], topn: int, exclude_seen: bool) -> list[Guesses]:

@@ -10,12 +10,11 @@ from ..text.corpus import Corpus
 from ..text.vocabulary import Vocabulary
 from ..training.state import CorpusState
 from ..vectors.keyed import KeyedVectors
-from ..words.settings import Settings
-from . import queries
 from .compact import VECTOR_BITS, compact_counts, compact_weights, stored_counts
 from .constants import Constants, SpecialTokenCounts, Tuning
 from .counts import Counts
 from .predictor import Predictor
+from .settings import SequenceSettings
 from .weights import FIRST_WORD, UNKNOWN, Weights, initial_weights
 
 _BLOCK = 8192
@@ -32,7 +31,7 @@ class SequenceTables:
 
 @dataclass(eq=False, kw_only=True)
 class ForwardState(CorpusState[SequenceTables]):
-    settings: Settings
+    settings: SequenceSettings
     constants: Constants
     weights: Weights
     special_counts: SpecialTokenCounts
@@ -40,15 +39,13 @@ class ForwardState(CorpusState[SequenceTables]):
     coming_counts: Counts | None = None  # of a run that is about to start
     tuning: Tuning = field(default_factory=Tuning.untuned)
 
-    # The queries, which the other modes' State answers too.
-    embed, embed_tokens, score = queries.embed, queries.embed_tokens, queries.score
-    predict, predict_next = queries.predict, queries.predict_next
-    rate_matrix, distribution = queries.rate_matrix, queries.distribution
-    state_words = queries.state_words
-
     @classmethod
     def new(
-        cls, settings: Settings, vocabulary: Vocabulary, corpus: Corpus, old: "ForwardState | None"
+        cls,
+        settings: SequenceSettings,
+        vocabulary: Vocabulary,
+        corpus: Corpus,
+        old: "ForwardState | None",
     ) -> "ForwardState":
         """With what `old` has learned, if the vocabulary extends its own."""
         known = vocabulary.translation(corpus.words) >= 0
@@ -72,7 +69,7 @@ class ForwardState(CorpusState[SequenceTables]):
         )
 
     @classmethod
-    def from_stored(cls, stored: Stored, settings: Settings) -> "ForwardState":
+    def from_stored(cls, stored: Stored, settings: SequenceSettings) -> "ForwardState":
         with stored.describing():
             constants = Constants(**stored.metadata["constants"])
             tuning = Tuning(**stored.metadata["tuning"])

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..files.tensor_file import Stored
 from ..kernels._kernels import padded_size
+from ..util.noise import noise
 from ..util.resources import aligned_copy, aligned_zeros, require_memory
-from ..words.compositions import noise
 from . import recipe
 
 # A token's row is its id plus FIRST_WORD, which puts the ids UNKNOWN and END in the first two.

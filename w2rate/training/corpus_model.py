@@ -1,98 +1,53 @@
 """What every model that learns word vectors from a corpus has in common."""
 
-import copy
-import difflib
-import inspect
-import math
-import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from ..errors import NotTrainedError, warn
-from ..files.local import FilePath, check_writable, refuse_overwriting, require_room
-from ..files.names import local_files
 from ..files.pickles import Contents
-from ..files.tensor_file import Stored, write_file
 from ..text.corpus import Corpus
 from ..text.input_checks import check_corpus
 from ..text.sources import check_source, is_one_pass
 from ..text.vocabulary import Vocabulary
-from ..util.checks import check_bool, check_float
-from ..util.keyword_hints import advice_on
+from ..util.keyword_hints import hints_keywords
 from ..vectors.given import given_vectors
-from ..vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
+from ..vectors.keyed import KeyedVectors
 from . import run_checks
-from .callbacks import checked_callbacks, notify
-from .checkpoints import finish_with_checkpoints
 from .communicator import ALONE, Team, together
-from .lifecycle import Model
-from .loop import Job, Run
+from .loop import Job
 from .pretrained import PretrainedVectors
-from .schedule import Epoch, Schedule, fingerprint, renew_fingerprint
-from .settings import CorpusSettings
+from .schedule import Schedule, fingerprint, renew_fingerprint
 from .state import CorpusState
+from .trainable import Request, TrainableModel
 from .untrained import vocabulary_only
 
 S = TypeVar("S", bound=CorpusState[Any])
 _DECODING = ("encoding", "errors", "column")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """The arguments of one call of `train`."""
-
-    source: Any = None
-    epochs: int | None = None
-    start_alpha: float | None = None
-    end_alpha: float | None = None
-    callbacks: Iterable[Any] | None = None
-    held_out: Any = None
-    checkpoint: FilePath | None = None
-    checkpoint_seconds: float = 600
-    resume: bool = False
-    total_examples: int | None = None
-    total_words: int | None = None
-
-
-class CorpusModel(Model, Generic[S]):
+class CorpusModel(TrainableModel[S]):
     """Holds a corpus until it is trained on, trains, and passes the commonest queries on to `wv`.
 
-    A subclass supplies the four methods that are not implemented here. Its settings read as its
-    attributes. The corpus, the callbacks and the team belong to this process alone.
+    A subclass supplies the methods that are not implemented. The corpus belongs to this process.
     """
 
-    _SETTINGS: ClassVar[type[CorpusSettings]]
-    # The settings that leave the weights valid.
     _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("epochs", "workers", "min_count", *_DECODING)
     _READING: ClassVar[tuple[str, ...]] = _DECODING  # those of them that change what is read
     _LEARN_NEW_WORDS: ClassVar[str] = "start afresh with fit()"
-    _LOCAL = ("_source", "_corpus", "_callbacks", "_team")
-    _NOT_PICKLED = (*Model._NOT_PICKLED, *_LOCAL, "settings")
+    _LOCAL = (*TrainableModel._LOCAL, "_corpus")
+    _NOT_PICKLED = (*TrainableModel._NOT_PICKLED, "_corpus")
 
-    settings: Any
-    _state: S | None = None
     _given: KeyedVectors | None = None  # pretrained vectors, until a trained state holds them
-    _source: Any = None
     _corpus: Corpus | None = None
-    _callbacks: tuple[Any, ...] = ()
-    _progress: bool | None = None
-    _team: Team = ALONE
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        WORD_VECTOR_MODELS.setdefault(cls._KIND, cls)
 
     def _new_schedule(self, request: Request) -> Schedule:
         """The epochs and rates of a run."""
         raise NotImplementedError
 
     def _new_state(self, corpus: Corpus) -> S:
-        raise NotImplementedError
-
-    def _stored_state(self, stored: Stored) -> S:
         raise NotImplementedError
 
     def _job(self, state: S, corpus: Corpus, schedule: Schedule, request: Request) -> Job:
@@ -102,33 +57,22 @@ class CorpusModel(Model, Generic[S]):
     def _check_corpus(self, corpus: Corpus) -> None:
         """Refuse one that cannot be learned from."""
 
-    def _configure(self, arguments: dict[str, Any]) -> None:
-        """The body of a constructor, given its `locals()`. A setting of None takes its default."""
-        declared = inspect.signature(WORD_VECTOR_MODELS[self._KIND]).parameters
-        chosen = {
-            name: declared[name].default if arguments[name] is None else arguments[name]
-            for name in self._SETTINGS.types()
-        }
-        self.settings = self._SETTINGS(**chosen)
-        self.callbacks, self.progress = arguments["callbacks"], arguments["progress"]
-        if arguments.get("pretrained") is not None:
-            self._take_pretrained(arguments["pretrained"], chosen)
-        elif chosen.get("freeze"):
-            raise ValueError(
-                "freeze=True keeps pretrained vectors as they are: give pretrained= too"
-            )
-
-    def _take_pretrained(self, pretrained: Any, chosen: dict[str, Any]) -> None:
+    def _take_pretrained(self, pretrained: Any, vector_size: int | None, freeze: bool) -> None:
+        if pretrained is None:
+            if freeze:
+                raise ValueError(
+                    "freeze=True keeps pretrained vectors as they are: give pretrained= too"
+                )
+            return
         self.settings.check_for_pretrained()
         self._given = given_vectors(pretrained)
         size = self._given.vector_size
-        if chosen["vector_size"] not in (None, size):
+        if vector_size not in (None, size):
             raise ValueError(
-                f"vector_size={chosen['vector_size']} does not fit the pretrained vectors, which "
+                f"vector_size={vector_size} does not fit the pretrained vectors, which "
                 f"have {size} numbers: leave it out"
             )
-        chosen["vector_size"] = size
-        self.settings = self._SETTINGS(**chosen)
+        self.settings = replace(self.settings, vector_size=size)
 
     def _new_start(self, vocabulary: Vocabulary) -> PretrainedVectors | None:
         """For a new state. Once there is one, it holds the given vectors."""
@@ -140,6 +84,7 @@ class CorpusModel(Model, Generic[S]):
     # Training
 
     @together
+    @hints_keywords
     def fit(self, sentences: Any = None, y: None = None) -> Self:
         """Start afresh, with a new vocabulary and new weights. `y` is ignored."""
         with self._training():
@@ -147,12 +92,9 @@ class CorpusModel(Model, Generic[S]):
 
     def _train(self, request: Request, afresh: bool = False) -> Self:
         """Call inside `_training`. Unless something is learned, the model stays as it was."""
-        earlier, state = self._state, None if afresh else self._sound_state()
-        given = request.callbacks
-        callbacks = self._callbacks if given is None else checked_callbacks(given)
-        seconds = check_float("checkpoint_seconds", request.checkpoint_seconds, 0, math.inf)
+        state = None if afresh else self._sound_state()
         schedule = self._new_schedule(request)
-        self._check_request(request)
+        request = self._checked_request(request)
         corpus = self._take_corpus(request.source)
         self._check_corpus(corpus)
         schedule.corpus = fingerprint(corpus, self._team)
@@ -170,36 +112,12 @@ class CorpusModel(Model, Generic[S]):
             run_checks.known_tokens(state, corpus, self._LEARN_NEW_WORDS)
         job = self._job(state, corpus, schedule, request)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
-        if request.checkpoint is not None and self._team.leads:
-            require_room(request.checkpoint, state.file_bytes())
-        run = Run(state, job, schedule, self._progress, team=self._team)
-        run.notify = lambda event: notify(callbacks, event, self)
-        run.checkpoint_seconds = math.inf if request.checkpoint is None else seconds
-        self._state = state
         try:
-            finish_with_checkpoints(run, request.checkpoint, self._save_checkpoint)
+            self._run_job(state, job, schedule, request)
         finally:
-            if not (state.trained or state.divergence):
-                self._state = earlier
-            else:
+            if state.trained or state.divergence:
                 vars(self).pop("_given", None)
         return self
-
-    def _check_request(self, request: Request) -> None:
-        rates = request.epochs, request.start_alpha, request.end_alpha
-        if check_bool("resume", request.resume) and rates != (None, None, None):
-            raise ValueError("a resumed run keeps its own epochs and rates: leave them out")
-        if request.checkpoint is not None and self._team.leads:
-            check_writable(request.checkpoint)
-            refuse_overwriting(request.checkpoint, self._source, request.source, request.held_out)
-            if not request.resume:
-                run_checks.warn_of_unfinished_run(request.checkpoint)
-
-    def _save_checkpoint(self, path: FilePath) -> None:
-        """Training waits for this, so the read-out is left for the run's last checkpoint."""
-        state = self._trained_state()
-        finished = bool(state.schedule and state.schedule.finished)
-        write_file(path, self._KIND, *state.contents(read_out=finished))
 
     def _vocabulary(self, corpus: Corpus, old: Vocabulary | None = None) -> Vocabulary:
         """The words of `corpus` that the settings admit, after those of `old`."""
@@ -227,23 +145,6 @@ class CorpusModel(Model, Generic[S]):
                 state.vocabulary = state.vocabulary.without_rare_words()
         return self
 
-    def _sound_state(self) -> S | None:
-        if self._state:
-            self._state.require_sound()
-        return self._state
-
-    def _trained_state(self) -> S:
-        state = self._sound_state()
-        if state is None or not (state.trained or state.running):
-            raise NotTrainedError
-        return state
-
-    @property
-    def history(self) -> list[Epoch]:
-        """A record per finished epoch, with `loss`, `words`, `samples`, `seconds` and
-        `held_out_loss`."""
-        return list(self._state.history) if self._state else []
-
     @property
     def corpus_count(self) -> int:
         """The sentences in the latest corpus."""
@@ -253,24 +154,6 @@ class CorpusModel(Model, Generic[S]):
     def corpus_total_words(self) -> int:
         """The tokens in the latest corpus."""
         return self._state.corpus_total_words if self._state else 0
-
-    @property
-    def callbacks(self) -> tuple[Any, ...]:
-        """Those that `train` calls, unless it is given others."""
-        return self._callbacks
-
-    @callbacks.setter
-    def callbacks(self, callbacks: Iterable[Any] | None) -> None:
-        self._callbacks = checked_callbacks(callbacks)
-
-    @property
-    def progress(self) -> bool | None:
-        """Whether training shows a bar. With None, a terminal gets one."""
-        return self._progress
-
-    @progress.setter
-    def progress(self, show: bool | None) -> None:
-        self._progress = None if show is None else check_bool("progress", show)
 
     # The corpus
 
@@ -324,44 +207,14 @@ class CorpusModel(Model, Generic[S]):
         """How the repr begins."""
         return [f"vector_size={self.settings.vector_size}"]
 
-    # Files and copies
-
-    def _contents(self) -> Contents:
-        return (
-            self._state.contents() if self._state else ({"settings": self.settings.as_dict()}, {})
-        )
-
     def _compact_contents(self, max_words: int | None) -> Contents:
         return self._trained_state().compacted(max_words).contents()
-
-    def _input_files(self) -> tuple[str, ...]:
-        return (*self._files, *map(os.path.realpath, local_files(self._source)))
-
-    def _restore(self, stored: Stored) -> None:
-        with stored.describing():
-            self.settings = self._SETTINGS(**stored.metadata["settings"])
-        if stored.tensors:
-            self._state = self._stored_state(stored)
-
-    def _prepare_save(self, fname: FilePath) -> bool:
-        if self._sound_state() is None:
-            raise NotTrainedError
-        refuse_overwriting(fname, self._source)
-        return self._team.leads
-
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)  # training writes in place, so copies cannot share weights
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = type(self).__new__(type(self))
-        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
-        vars(twin).update({name: getattr(self, name) for name in self._LOCAL})
-        return twin
 
     # Settings as attributes
 
     def _adjust(self, **changes: Any) -> None:
-        before, self.settings = self.settings, replace(self.settings, **changes)
+        before = self.settings
+        super()._adjust(**changes)
         reads_otherwise = any(
             getattr(before, n) != getattr(self.settings, n) for n in self._READING
         )
@@ -369,37 +222,17 @@ class CorpusModel(Model, Generic[S]):
             reads_otherwise |= self.settings.min_count < before.min_count
         if reads_otherwise and self._source is not None and not is_one_pass(self._source):
             self._corpus = None
-        if self._state:
-            self._state.settings = self.settings
 
-    def __getattr__(self, name: str) -> Any:
-        if name in self._SETTINGS.types():
-            return self.settings.threads if name == "workers" else getattr(self.settings, name)
-        of_wv = hasattr(KeyedVectors, name) and name[0] != "_"
-        cure = f"use model.wv.{name}" if of_wv else advice_on(type(self), name)
-        advice = f": {cure}" if cure else ""
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}{advice}")
+    # Words
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "wv":
-            raise AttributeError(
-                "wv is made from the model's weights and cannot be replaced. Use the other "
-                "KeyedVectors on its own, or edit this one, as in model.wv[word] = vector."
-            )
-        if name == "mpi":
-            raise AttributeError("mpi cannot be assigned: give it to the constructor or to train()")
-        if name == "pretrained":  # no error, as earlier programs may keep a note of that name
-            warn("training does not read model.pretrained: give pretrained= to the constructor")
-        if name not in self._SETTINGS.types():
-            close = name[0] != "_" and difflib.get_close_matches(name, self._ADJUSTABLE, 1, 0.85)
-            if close:  # it would otherwise be ignored without a word
-                raise AttributeError(f"there is no setting {name!r}: did you mean {close[0]}?")
-            return super().__setattr__(name, value)
-        if name not in self._ADJUSTABLE:
-            raise AttributeError(f"{name} is fixed; only {', '.join(self._ADJUSTABLE)} can change")
-        self._adjust(**{name: value})
+    @property
+    def vocabulary(self) -> Mapping[Any, int]:
+        """Each word that the model has learned, with its index. It cannot be changed."""
+        return MappingProxyType(self._trained_state().vocabulary.index)
 
-    # Word vectors
+    def tokenize(self, text: str) -> list[Any]:
+        """The tokens that the model reads in a string, whether it knows them or not."""
+        return self._trained_state().vocabulary.tokenize(text, self.settings.splitter)
 
     @property
     def wv(self) -> KeyedVectors:

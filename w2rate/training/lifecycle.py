@@ -11,7 +11,13 @@ from ..files.pickles import Contents
 from ..files.quantised import Quantised, narrowed
 from ..files.tensor_file import Stored, read_file, write_file
 from ..util.checks import check_int
-from ..util.keyword_hints import explain_keywords
+
+
+def compact_refusal(action: str) -> RuntimeError:
+    return RuntimeError(
+        f"this model is compact: it answers queries, but cannot {action}. Do that with "
+        "the original, and call compact() again."
+    )
 
 
 class Model:
@@ -22,10 +28,6 @@ class Model:
     _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run", "_is_compact", "_files")
     _is_compact = False
     _files: tuple[str, ...] = ()  # that it learned from, and that `save` must not replace
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        explain_keywords(cls)
 
     def _contents(self) -> Contents:
         """With no tensors, if nothing has been learned."""
@@ -49,10 +51,7 @@ class Model:
 
     def _refuse_if_compact(self, action: str = "be trained or extended") -> None:
         if self._is_compact:
-            raise RuntimeError(
-                f"this model is compact: it answers queries, but cannot {action}. Do that with "
-                "the original, and call compact() again."
-            )
+            raise compact_refusal(action)
 
     @contextmanager
     def _training(self) -> Iterator[None]:

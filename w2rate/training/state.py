@@ -19,6 +19,7 @@ from .schedule import Epoch, Schedule, checked_record
 class RunState:
     """What the run loop records of any model."""
 
+    settings: Any = None
     history: list[Epoch] = field(default_factory=list)
     schedule: Schedule | None = None  # of the latest run
     trained: bool = False
@@ -28,6 +29,15 @@ class RunState:
     def require_sound(self) -> None:
         if self.divergence:
             raise DivergenceError(f"this model is unusable, as {self.divergence}")
+
+    def contents(self, read_out: bool = True) -> Contents:
+        """What a file or a pickle holds. docs/file-format.md lists it. Without the read-out, that
+        is made again on the first query."""
+        raise NotImplementedError
+
+    def file_bytes(self) -> int:
+        """About what a file of the trained model takes. It needs no read-out."""
+        raise NotImplementedError
 
     def before_writing(self) -> None:
         """Called before threads change the weights."""
@@ -52,7 +62,6 @@ R = TypeVar("R", bound=QueryTables)
 class CorpusState(RunState, Generic[R]):
     """It exists once there is a vocabulary. A subclass adds the weights."""
 
-    settings: Any
     vocabulary: Vocabulary
     start: PretrainedVectors | None = None  # the pretrained vectors
     corpus_count: int = 0  # of the latest corpus
@@ -110,8 +119,6 @@ class CorpusState(RunState, Generic[R]):
         self.cached_readout = None
 
     def contents(self, read_out: bool = True) -> Contents:
-        """What a file or a pickle holds. docs/file-format.md lists it. Without the read-out, that
-        is made again on the first query."""
         metadata, tensors = self.own_contents()
         tensors |= self.vocabulary.tensors()
         if self.trained and not self.divergence and (read_out or self.cached_readout):
@@ -131,7 +138,6 @@ class CorpusState(RunState, Generic[R]):
         }, tensors
 
     def file_bytes(self) -> int:
-        """About what a file of the trained model takes. It needs no read-out."""
         tensors = self.own_contents()[1] | self.vocabulary.tensors()
         if self.start:
             tensors |= self.start.contents(others_in_wv=False)[1]

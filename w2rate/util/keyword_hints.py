@@ -4,7 +4,7 @@ import difflib
 import functools
 import inspect
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, TypeVar, cast
 
 # Advised only where the call takes the new name.
 _RENAMED = {
@@ -64,7 +64,7 @@ _ADVICE = {
     "ELMo": {"build_vocab": "train() builds the vocabulary"},
     "TextClassifier": {"loss": "the default is a softmax, and multi_label=True is one-vs-all"},
 }
-_EXPLAINED = ("__init__", "build_vocab", "train", "fit", "infer_vector")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def advice_on(kind: type, name: str) -> str | None:
@@ -76,16 +76,9 @@ def advice_on(kind: type, name: str) -> str | None:
     return None
 
 
-def explain_keywords(kind: type) -> None:
-    """Add advice to the TypeError for an unknown keyword, in the methods that the class defines."""
-    for name in _EXPLAINED:
-        if name in vars(kind):
-            setattr(kind, name, _explaining(vars(kind)[name]))
-
-
-def _explaining(method: Callable[..., Any]) -> Callable[..., Any]:
-    if (known := _keywords(method)) is None:
-        return method
+def hints_keywords(method: Method) -> Method:
+    """Adds advice to the TypeError for an unknown keyword."""
+    known = list(inspect.signature(method).parameters)[1:]
 
     @functools.wraps(method)
     def explained(self: Any, *args: Any, **keywords: Any) -> Any:
@@ -96,14 +89,7 @@ def _explaining(method: Callable[..., Any]) -> Callable[..., Any]:
                 raise TypeError(_refusal(type(self), method.__name__, unknown, known)) from None
             raise
 
-    return explained
-
-
-def _keywords(method: Callable[..., Any]) -> list[str] | None:
-    """None if it takes any, as a user's subclass may."""
-    parameters = inspect.signature(method).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    return None if takes_any else list(parameters)[1:]
+    return cast(Method, explained)
 
 
 def _refusal(kind: type, method: str, unknown: list[str], known: Collection[str]) -> str:

@@ -17,8 +17,7 @@ from ..files.header import identify
 from ..files.inputs import DamagedFileError, Stream, is_plain, open_stream
 from ..files.tensor_file import read_file
 from ..util.resources import require_memory
-from . import fasttext
-from . import formats
+from . import fasttext, formats
 from .keyed import WORD_VECTOR_MODELS, KeyedVectors
 from .subwords import Subwords
 

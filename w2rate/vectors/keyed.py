@@ -17,11 +17,7 @@ from ..files.local import FilePath, refuse_overwriting
 from ..files.streams import open_output, text_encoding
 from ..text.tokens import Token, is_integer, is_token, twin
 from ..util.checks import MAX_COUNT, check_int
-from . import fasttext
-from . import formats
-from . import neighbours
-from . import projector
-from . import word_tasks
+from . import fasttext, formats, neighbours, projector, word_tasks
 from .movers import movers_distance
 from .neighbours import unit
 from .table import KIND, TENSOR_NAMES, VectorTable, float_type

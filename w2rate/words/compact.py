@@ -8,8 +8,8 @@ import numpy as np
 
 from ..files.quantised import quantise
 from ..files.tensor_file import Stored
-from .outputs import huffman
 from .layout import Layout
+from .outputs import huffman
 from .readout import WordTables
 from .settings import Settings
 from .weights import Weights

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..kernels._kernels import padded_size
+from ..util.noise import noise
 from .recipes import Pace
 
 
@@ -176,8 +177,3 @@ CHAINS: dict[str, Chain] = {
 def rate_rows(matrices: np.ndarray, size: int) -> np.ndarray:
     """Rate matrices as (word, direction, d + 1, d): the off-diagonal rates, then the outflows."""
     return matrices.reshape(*matrices.shape[:2], size + 1, padded_size(size))[..., :size]
-
-
-def noise(random: np.random.Generator, shape: tuple[int, ...], deviation: float) -> np.ndarray:
-    """Uniform noise: it trains like normal noise, and is three times quicker to draw."""
-    return (random.random(shape, np.float32) - 0.5) * (deviation * 12**0.5)

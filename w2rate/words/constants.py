@@ -5,10 +5,9 @@ A model takes them when it is made and saves them, so retuning them here changes
 
 from dataclasses import dataclass, fields
 
+from ..queries.poolings import POOLINGS
 from ..util.checks import check_float, check_int
 from .settings import MAX_WINDOW, Settings
-
-POOLINGS = ("final", "mean", "fit", "blend")
 
 
 @dataclass(frozen=True)

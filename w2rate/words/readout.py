@@ -13,11 +13,10 @@ from ..util.threads import map_blocks
 from ..vectors.keyed import KeyedVectors
 from ..vectors.subwords import Subwords, ngram_rows
 from . import _products
-from .outputs import huffman
 from .constants import Constants
-from .outputs import sampling
 from .inflections import draw_forms_together
 from .layout import Layout
+from .outputs import huffman, sampling
 from .settings import Settings
 from .weights import Weights
 

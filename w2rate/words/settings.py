@@ -1,32 +1,27 @@
-"""A model's settings: checked once, with every default filled in, and then frozen."""
+"""A window mode's settings: checked once, with every default filled in, and then frozen."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
-from ..sequences import recipe as forward
-from ..training.settings import MAX_SIZE, MAX_WINDOW, CorpusSettings
+from ..training.settings import (
+    FORWARD,
+    MAX_NEGATIVE,
+    MAX_SIZE,
+    MAX_WINDOW,
+    ModeSettings,
+    refuse_given,
+)
 from ..util.checks import check_bool, check_float
 from ..vectors.subwords import MAX_BUCKET, MAX_NGRAM
 from .compositions import BAGS, CHAINS, Bag, Chain
 from .recipes import Recipe, recipe_for
 
 DEFAULT_MODE = "fos+bifop"
-FORWARD = "forward"
-MAX_NEGATIVE = 1_000
-
-_NOT_FORWARD = {
-    ("window", "shrink_windows", "asymmetric", "split", "sg"): "reads the whole history",
-    ("chain_size", "chain_window", "chain_alpha"): "has one part, with vector_size and alpha",
-    ("sample",): "learns from every token",
-    ("hs",): "trains a sampled softmax, whose size is `negative`",
-    ("epsilon",): "learns its rates in units of one token",
-    ("max_n", "form_share"): "does not look inside tokens",
-}
+_OF_FORWARD = ("dropout", "count_weight")
 
 
 def parse_mode(mode: str) -> tuple[Bag | None, Chain | None]:
     """The mode's additive part and its matrix part; either may be None."""
-    if mode == FORWARD:
-        return None, None
     first, plus, second = mode.partition("+") if isinstance(mode, str) else ("", "", "")
     if not plus and (first in BAGS or first in CHAINS):
         return BAGS.get(first), CHAINS.get(first)
@@ -45,22 +40,15 @@ def parse_mode(mode: str) -> tuple[Bag | None, Chain | None]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(CorpusSettings):
+class Settings(ModeSettings):
     """Where None is not replaced by a default, the setting does not apply to the mode, except
-    that `chain_window` then follows `window`, and that the forward mode then takes `epochs`,
-    `dropout` and `count_weight` from the data."""
+    that `chain_window` then follows `window`."""
 
-    mode: str = None  # type: ignore[assignment]
-    vector_size: int = None  # type: ignore[assignment]
     window: int = None  # type: ignore[assignment]
     shrink_windows: bool = None  # type: ignore[assignment]
     sample: float = None  # type: ignore[assignment]
     sg: bool = False
     hs: bool = False
-    negative: int = None  # type: ignore[assignment]
-    ns_exponent: float = None  # type: ignore[assignment]
-    alpha: float = None  # type: ignore[assignment]
-    min_alpha: float = None  # type: ignore[assignment]
     split: bool = False
     asymmetric: bool = False
     epsilon: float | None = None
@@ -71,9 +59,6 @@ class Settings(CorpusSettings):
     min_n: int | None = None
     max_n: int | None = None
     bucket: int | None = None
-    epochs: int = None  # type: ignore[assignment]
-    dropout: float | None = None
-    count_weight: float | None = None
     freeze: bool = False
 
     def __post_init__(self) -> None:
@@ -82,21 +67,16 @@ class Settings(CorpusSettings):
         self._check_subwords()
         if self.mode is None:
             self._set("mode", "fos" if self.sg else DEFAULT_MODE)
-        epochs = self.epochs
         super().__post_init__()
-        if self.is_forward:
-            self._set("epochs", epochs and self.epochs)
-            self._check_forward()
-            return
         self._check_parts()
         self._check_sampling()
         self._check_rates()
         self._check_form_share()
-        self._refuse(("dropout", "count_weight"), f"it belongs to mode={FORWARD!r}")
 
-    @property
-    def is_forward(self) -> bool:
-        return self.mode == FORWARD
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        refuse_given(given, _OF_FORWARD, f"it belongs to mode={FORWARD!r}")
+        return super().of(**{name: it for name, it in given.items() if name not in _OF_FORWARD})
 
     @property
     def parts(self) -> tuple[Bag | None, Chain | None]:
@@ -121,9 +101,7 @@ class Settings(CorpusSettings):
         )
 
     def _refuse(self, names: tuple[str, ...], reason: str) -> None:
-        for name in names:
-            if getattr(self, name) is not None and getattr(self, name) is not False:
-                raise ValueError(f"{name}={getattr(self, name)!r} does not fit: {reason}")
+        refuse_given(vars(self), names, reason)
 
     def _check_subwords(self) -> None:
         if self.max_n == 0:  # how gensim and fastText turn n-grams off
@@ -136,25 +114,6 @@ class Settings(CorpusSettings):
         if self._check_int("min_n", min(3, most), 1, MAX_NGRAM) > most:
             raise ValueError(f"min_n={self.min_n} must not be above max_n={most}")
         self._check_int("bucket", 1_000_000, 1, MAX_BUCKET)
-
-    def _check_forward(self) -> None:
-        mode = f"mode={FORWARD!r}"
-        for name in ("sample", "form_share"):  # 0 is how to turn either off
-            self._set(name, getattr(self, name) or None)
-        for names, reason in _NOT_FORWARD.items():
-            self._refuse(names, f"{mode} {reason}")
-        self._check_int("vector_size", 100, 1, MAX_SIZE)
-        self._check_int("negative", forward.NEGATIVE, 2, MAX_NEGATIVE)
-        self._check_ns_exponent(forward.NS_EXPONENT)
-        self._check_alpha(forward.ALPHA)
-        for name, most in (("dropout", 0.9), ("count_weight", 1)):
-            if getattr(self, name) is not None:
-                self._set(name, check_float(name, getattr(self, name), 0, most))
-
-    def _check_ns_exponent(self, default: float) -> None:
-        self._set(
-            "ns_exponent", check_float("ns_exponent", self._given("ns_exponent", default), -10, 10)
-        )
 
     def _check_form_share(self) -> None:
         share = check_float("form_share", self._given("form_share", self.recipe.form_share), 0, 1)
@@ -205,14 +164,6 @@ class Settings(CorpusSettings):
             raise ValueError("hs=1 replaces negative sampling: leave negative out, or make it 0")
         if not self.hs and not negative:
             raise ValueError("negative=0 leaves nothing to learn from: raise it, or add hs=1")
-
-    def _check_alpha(self, default: float) -> None:
-        self._set("alpha", check_float("alpha", self._given("alpha", default), 0, above=True))
-        self._set(
-            "min_alpha", check_float("min_alpha", self._given("min_alpha", self.alpha / 250), 0)
-        )
-        if self.min_alpha > self.alpha:
-            raise ValueError(f"min_alpha={self.min_alpha} must not be above alpha={self.alpha}")
 
     def _check_rates(self) -> None:
         bag, chain = self.parts

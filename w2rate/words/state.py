@@ -14,9 +14,6 @@ from ..vectors.keyed import KeyedVectors
 from .compact import CompactWeights, CompactWordTables
 from .constants import Constants
 from .pretrained import in_given_space, start_rows
-from .query import markov
-from .query import pooling
-from .query import scoring
 from .readout import WordTables, peak_bytes, read_out
 from .settings import Settings
 from .weights import Weights, initial_weights
@@ -27,12 +24,6 @@ class State(CorpusState[WordTables]):
     settings: Settings
     constants: Constants
     weights: Weights
-
-    # The queries, which ForwardState answers too.
-    embed, embed_tokens, score = pooling.embed, scoring.embed_tokens, scoring.score
-    predict, predict_next = scoring.predict, scoring.predict_next
-    rate_matrix, distribution = markov.rate_matrix, markov.distribution
-    state_words = markov.state_words
 
     @classmethod
     def new(
@@ -84,7 +75,7 @@ class State(CorpusState[WordTables]):
     def read_out(self) -> WordTables:
         readout = read_out(self.settings, self.constants, self.vocabulary, self.weights)
         if self.start:
-            readout.wv, readout.common = in_given_space(self, readout.wv)
+            readout.wv, readout.common = in_given_space(self, self.constants, readout.wv)
         return readout
 
     def stored_readout(self, stored: Stored) -> WordTables:

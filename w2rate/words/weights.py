@@ -8,11 +8,12 @@ import numpy as np
 
 from ..files.tensor_file import Stored
 from ..text.vocabulary import Vocabulary
+from ..util.noise import noise
 from ..util.resources import aligned_copy, aligned_zeros, require_memory
 from ..util.threads import for_each
-from .compositions import noise, rate_rows
-from .outputs.huffman import grown_tree, is_tree
+from .compositions import rate_rows
 from .layout import Layout
+from .outputs.huffman import grown_tree, is_tree
 from .rare_matrices import assign_rows
 from .settings import Settings
 

@@ -11,10 +11,10 @@ from ...training.schedule import Schedule
 from .. import recipe
 from ..counts import room_for
 from ..events import Events
-from .mixing import fitted_tuning
-from .plan import Plan
 from ..queries import mean_surprise
 from ..state import ForwardState
+from .mixing import fitted_tuning
+from .plan import Plan
 
 COUNTED_AT_ONCE, ROOM_PER_BLOCK = 1 << 19, 1 << 22
 

@@ -9,10 +9,10 @@ from ...training.chunked.plan import ChunkPlan
 from ...training.communicator import Team
 from ...training.schedule import Schedule
 from .. import recipe
-from ._learn import Learner
 from ..events import Events
 from ..state import ForwardState
 from ..weights import FIRST_WORD
+from ._learn import Learner
 
 MASKS = 4096  # a dropout mask is any run of one table of random numbers
 # A trained model may find a new corpus this surprising without having diverged.

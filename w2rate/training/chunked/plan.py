@@ -7,6 +7,7 @@ import numpy as np
 
 from ...text.corpus import Corpus
 from ..communicator import Team
+from ..schedule import MOST_TEAM_CHUNKS
 from ..state import CorpusState
 
 # A chunk is the unit of work and of the schedule. It is long enough that threads seldom meet at
@@ -52,3 +53,11 @@ class ChunkPlan:
     def untrained_loss(self) -> float:
         """The loss per sample of a model that knows nothing."""
         raise NotImplementedError
+
+
+def team_chunks(threads: int, team: Team) -> int:
+    """The chunks wanted in an epoch. Threads meet at its end and at every merge of ranks, and
+    need several chunks each in between; but short chunks cost time."""
+    if team.size == 1:
+        return max(CHUNKS_WANTED, CHUNKS_A_THREAD * threads)
+    return min(CHUNKS_WANTED * max(team.each(threads)), MOST_TEAM_CHUNKS)

@@ -1,1 +1,1 @@
-"""How Word2Rate learns."""
+"""How the window modes learn. The hot loop is w2rate/_core.pyx."""

@@ -7,24 +7,14 @@ import numpy as np
 
 from ..._core import Worker
 from ...text.corpus import Corpus
-from ...training.chunked.plan import CHUNKS_A_THREAD, CHUNKS_WANTED, ChunkPlan
+from ...training.chunked.plan import ChunkPlan
 from ...training.communicator import ALONE, Team
-from ...training.schedule import MOST_TEAM_CHUNKS
 from ...vectors.subwords import ngram_rows
-from ..outputs import huffman
+from ..outputs import huffman, sampling
 from ..settings import Settings
 from ..state import State
 from ..weights import Weights
-from ..outputs import sampling
 from .copies import Copies, choose_copies
-
-
-def team_chunks(threads: int, team: Team) -> int:
-    """The chunks wanted in an epoch. Threads meet at its end and at every merge of ranks, and
-    need several chunks each in between; but short chunks cost time."""
-    if team.size == 1:
-        return max(CHUNKS_WANTED, CHUNKS_A_THREAD * threads)
-    return min(CHUNKS_WANTED * max(team.each(threads)), MOST_TEAM_CHUNKS)
 
 
 class Plan(ChunkPlan):

@@ -1,72 +1,28 @@
-"""Turns the sentences of a query into ids, a batch at a time and on all threads."""
+"""A query's sentences as the window modes read them, and the compiled queries that they keep."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ...errors import warn
-from ...text.rows import listed_texts
-from ...text.tokenizers import tokenize
-from ...text.tokens import Token
-from ...training.state import CorpusState
-from ...util.threads import for_each
+from ...queries.batches import Batch, map_batches
 from ..pretrained import BagWords
 from ..readout import WordTables
+from ..state import State
 from ._chains import Chains
 
-if TYPE_CHECKING:
-    from ..state import State
-
-Sentence = str | Sequence[Token] | np.ndarray
-Guesses = list[tuple[Any, float]]
 T = TypeVar("T")
 
 _SINGLE_LENGTH = 4096
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
-    """Sentence i's known words are ids[offsets[i]:offsets[i + 1]]."""
-
-    sentences: list[Any]
-    ids: np.ndarray
-    offsets: np.ndarray
-    known: np.ndarray  # a flag for each token
-    token_offsets: np.ndarray
-    of_wv: Batch | None = None  # the same, with the pretrained words that only `wv` has
-
-    @property
-    def lengths(self) -> np.ndarray:
-        return np.diff(self.offsets)
-
-    def unknown_tokens(self, tokenizer: str) -> tuple[list[str], np.ndarray]:
-        """The unknown tokens in order, and the sentence of each."""
-        places = np.flatnonzero(~self.known)
-        rows = np.searchsorted(self.token_offsets, places, side="right") - 1
-        tokens = {}
-        for row in np.unique(rows).tolist():
-            sentence = self.sentences[row]
-            tokens[row] = tokenize(sentence, tokenizer) if isinstance(sentence, str) else sentence
-        within = (places - self.token_offsets[rows]).tolist()
-        return [tokens[row][k] for row, k in zip(rows.tolist(), within, strict=True)], rows
-
-
-def encode(state: CorpusState[Any], sentences: list[Any], first_row: int = 0) -> Batch:
+def encode(state: State, sentences: list[Any], first_row: int = 0) -> Batch:
     if state.settings.bucket or state.start:  # unknown tokens will be looked up again, by position
         sentences = [_rereadable(sentence) for sentence in sentences]
-    ids, offsets = state.vocabulary.encode(sentences, state.settings.splitter, first_row)
-    return _batch(sentences, ids, offsets)
-
-
-def _batch(sentences: list[Any], ids: np.ndarray, offsets: np.ndarray) -> Batch:
-    known = ids >= 0
-    known_before = np.concatenate([np.zeros(1, np.int64), np.cumsum(known, dtype=np.int64)])
-    return Batch(sentences, ids[known], known_before[offsets], known, offsets)
+    return Batch.of(state, sentences, first_row)
 
 
 def with_given_words(state: Any, batch: Batch) -> Batch:
@@ -75,7 +31,7 @@ def with_given_words(state: Any, batch: Batch) -> Batch:
     tokens, finder = batch.unknown_tokens(state.settings.splitter)[0], kept(state, BagWords).finder
     ids = np.empty(len(batch.known), np.int32)
     ids[batch.known], ids[~batch.known] = batch.ids, [finder.row(token) for token in tokens]
-    return replace(batch, of_wv=_batch(batch.sentences, ids, batch.token_offsets))
+    return replace(batch, of_wv=Batch.of_ids(batch.sentences, ids, batch.token_offsets))
 
 
 def bag_weights(state: State) -> WordTables | BagWords:
@@ -109,55 +65,22 @@ def single(state: State, sentence: Any, make: Callable[[State], T]) -> tuple[T, 
         return None
 
 
-def map_batches(
-    state: CorpusState[Any],
+def map_sentences(
+    state: State,
     sentences: Any,
     work: Callable[[Batch], np.ndarray],
     size: int,
     quiet: bool = False,
     given_words: bool = False,
 ) -> np.ndarray:
-    """`work`'s row for each sentence, or the row alone for one string."""
-    any_known: list[bool] = []  # of each batch that has tokens
+    """`map_batches`, with the words that only `wv` has, if `given_words`."""
 
-    def run(some: list[Any], first_row: int = 0) -> np.ndarray:
+    def encoded(state: State, some: list[Any], first_row: int) -> Batch:
         batch = encode(state, some, first_row)
-        batch = with_given_words(state, batch) if given_words else batch
-        if len(batch.known):
-            any_known.append(len((batch.of_wv or batch).ids) > 0)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return require_finite(state, work(batch), batch.lengths)
+        return with_given_words(state, batch) if given_words else batch
 
-    rows, is_one = listed_texts(sentences)
-    if len(rows) <= size:
-        result = np.ascontiguousarray(run(rows), np.float32)
-    else:
-        result = np.empty((len(rows), *run([]).shape[1:]), np.float32)
-
-        def fill(start: int) -> None:
-            result[start : start + size] = run(rows[start : start + size], start)
-
-        for_each(fill, range(0, len(rows), size), state.settings.threads)
     has_ngrams = state.settings.bucket or (given_words and state.readout.wv._subwords)
-    if not quiet and any_known and not any(any_known) and not has_ngrams:
-        warn(
-            "the model knows none of these words, so the result says nothing about them. Give "
-            "text in the case, and with the tokens, that it was trained on."
-        )
-    return np.asarray(result[0]) if is_one else result
-
-
-def require_finite(state: CorpusState[Any], rows: np.ndarray, lengths: ArrayLike) -> np.ndarray:
-    """`rows`, which come from sentences of these lengths. A product of free matrices can grow
-    without bound."""
-    if not np.isfinite(rows).all():
-        spoilt = ~np.isfinite(rows).reshape(len(rows), -1).all(axis=1)
-        longest = np.broadcast_to(lengths, len(rows))[spoilt].max()
-        raise OverflowError(
-            f"mode={state.settings.mode!r} overflows on a sentence of {longest:,} words: "
-            "split the text into shorter sentences"
-        )
-    return rows
+    return map_batches(state, sentences, work, size, quiet or bool(has_ngrams), encoded)
 
 
 def _rereadable(sentence: Any) -> Any:

@@ -1,18 +1,15 @@
 """A model's words and sentences as Markov chains."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...files.quantised import Quantised
+from ...queries.batches import Sentence
 from ..compositions import rate_rows
+from ..state import State
 from ._embed import sum_rows
-from .batches import Sentence, chains_of, encode
-
-if TYPE_CHECKING:
-    from ..state import State
+from .batches import chains_of, encode
 
 
 def rate_matrix(state: State, word: str) -> np.ndarray:
@@ -29,13 +26,6 @@ def distribution(state: State, tokens: Sentence) -> np.ndarray:
         if isinstance(readout.bag_vectors, Quantised):  # whose rows no longer sum to 0
             moved += 1 - moved.mean()
     return np.asarray(moved.astype(np.float64) / len(moved))
-
-
-def walk(state: Any, tokens: list[str]) -> tuple[np.ndarray, list[bool]]:
-    """The distribution before the first token and after each, and whether the chain knows each.
-    It does not know a word that was only added to `wv`."""
-    known = encode(state, [tokens]).known.tolist()
-    return np.array([distribution(state, tokens[:end]) for end in range(len(tokens) + 1)]), known
 
 
 def state_words(state: State, topn: int) -> list[list[str]]:

@@ -1,24 +1,19 @@
 """Sentence vectors. docs/maths.md gives each pooling's formula."""
 
-from __future__ import annotations
-
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...files.quantised import Table
+from ...queries.batches import Batch, Sentence
+from ...queries.poolings import Pooling, pooling_names
 from ...util.lengths import with_length
-from ..constants import POOLINGS
+from ..state import State
 from ._blend import Blender
 from ._embed import sum_rows
-from .batches import Batch, Sentence, bag_weights, chains_of, map_batches, single
+from .batches import bag_weights, chains_of, map_sentences, single
 
-if TYPE_CHECKING:
-    from ..state import State
-
-Pooling = str | Sequence[str] | None
 Parts = dict[str, np.ndarray]
 BATCH_SENTENCES = 2048
 BAG_PARTS = ("words", "peaks")  # all other parts come from the chains
@@ -51,14 +46,7 @@ def embed(
         parts = [part for name, part in named if name not in leave_out]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
-    return map_batches(state, sentences, work, BATCH_SENTENCES, quiet, given_words=True)
-
-
-def pooling_names(pooling: str | Sequence[str]) -> tuple[str, ...]:
-    names = tuple(pooling) if isinstance(pooling, tuple | list) else (pooling,)
-    if not names or not all(isinstance(name, str) and name in POOLINGS for name in names):
-        raise ValueError(f"pooling must be one of {POOLINGS} or a tuple of them, not {pooling!r}")
-    return names
+    return map_sentences(state, sentences, work, BATCH_SENTENCES, quiet, given_words=True)
 
 
 def _blender(state: State, with_bag: bool = True, with_chains: bool = True) -> Blender:

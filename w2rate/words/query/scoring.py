@@ -1,31 +1,17 @@
 """Words in their contexts: token vectors, sentence scores and guesses for a gap."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ...queries.batches import Batch, Guesses, Sentence, require_finite
 from ...text.rows import listed_texts
 from ...util.lengths import with_length
+from ..state import State
 from ._embed import expected_bags
 from ._score import Scorer
-from .batches import (
-    Batch,
-    Guesses,
-    Sentence,
-    bag_weights,
-    chains_of,
-    encode,
-    map_batches,
-    require_finite,
-    single,
-    with_given_words,
-)
-
-if TYPE_CHECKING:
-    from ..state import State
+from .batches import bag_weights, chains_of, encode, map_sentences, single, with_given_words
 
 BATCH_SENTENCES = 256
 
@@ -66,7 +52,7 @@ def score(state: State, sentences: str | Iterable[Sentence]) -> Any:
         totals = _scorer(state).totals(batch.ids, batch.offsets)
         return np.asarray(totals / np.maximum(np.diff(batch.token_offsets), 1))
 
-    scores = map_batches(state, sentences, work, BATCH_SENTENCES)
+    scores = map_sentences(state, sentences, work, BATCH_SENTENCES)
     return scores if scores.ndim else float(scores)
 
 

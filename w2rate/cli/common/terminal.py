@@ -11,9 +11,9 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..files.header import ForeignFileError
-from ..util import sigterm
-from ..util.progress import logger
+from ...files.header import ForeignFileError
+from ...util import sigterm
+from ...util.progress import logger
 
 BROKEN_PIPE = 128 + signal.SIGPIPE  # as a shell reports it
 

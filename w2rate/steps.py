@@ -1,14 +1,12 @@
-"""A sequence's most surprising step, and what a forward model expected there."""
+"""A text step by step, for pictures and commands: its walk, or its surprises."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from ..text.tokens import Token
-
-if TYPE_CHECKING:
-    from ..word2rate import Word2Rate
+from .text.tokens import Token
+from .word2rate import Word2Rate
 
 END_NAME = "(end)"
 
@@ -24,16 +22,22 @@ class Steps:
     expected: list[tuple[Token | None, float]]
 
 
-def steps_of(model: "Word2Rate", tokens: list[Any], topn: int) -> Steps:
+def steps_of(model: Word2Rate, tokens: list[Any], topn: int) -> Steps:
     surprise = model.surprise([tokens])[0]
     worst = int(surprise.argmax())
     before = tokens[:worst]
     ending = float(np.exp(-model.surprise([before])[0][-1]))
     expected = [*model.predict_next([before], topn=topn)[0], (None, ending)]
     expected.sort(key=lambda guess: -guess[1])
-    index = model._trained_state().vocabulary.index
-    known = [token in index for token in tokens]
+    known = [token in model.vocabulary for token in tokens]
     return Steps([*tokens, None], [*known, True], surprise, worst, expected[:topn])
+
+
+def walk_of(model: Word2Rate, tokens: list[Any]) -> tuple[np.ndarray, list[bool]]:
+    """The distribution before the first token and after each, and whether the chain knows each.
+    It does not know a word that was only added to `wv`."""
+    walk = [model.distribution(tokens[:end]) for end in range(len(tokens) + 1)]
+    return np.array(walk), [token in model.vocabulary for token in tokens]
 
 
 def name_of(token: Token | None) -> str:

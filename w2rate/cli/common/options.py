@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from ..words.constants import POOLINGS
+from ...queries.poolings import POOLINGS
 
 
 def add_command(

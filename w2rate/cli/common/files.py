@@ -12,19 +12,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..classifier.estimator import TextClassifier
-from ..documents.model import Doc2Rate
-from ..elmo import ELMo
-from ..files.inputs import open_stream
-from ..files.local import check_writable, refuse_overwriting
-from ..files.names import find_files
-from ..files.streams import line_batches, open_output
-from ..files.tensor_file import read_file
-from ..glove.model import GloVe
-from ..text.tables import EXTENSIONS, Column, record_batches
-from ..vectors.given import read_vectors
-from ..vectors.keyed import KeyedVectors
-from ..word2rate import Word2Rate
+from ...classifier.estimator import TextClassifier
+from ...documents.model import Doc2Rate
+from ...elmo import ELMo
+from ...files.inputs import open_stream
+from ...files.local import check_writable, refuse_overwriting
+from ...files.names import find_files
+from ...files.streams import line_batches, open_output
+from ...files.tensor_file import read_file
+from ...glove.model import GloVe
+from ...text.tables import EXTENSIONS, Column, record_batches
+from ...vectors.given import read_vectors
+from ...vectors.keyed import KeyedVectors
+from ...word2rate import Word2Rate
 from . import options
 
 STANDARD = "-"

@@ -1,0 +1,1 @@
+"""What the queries of words and of sequences share."""
