@@ -7,7 +7,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 DTYPES = {
     f"{letter.upper()}{8 * size}": np.dtype(f"<{letter}{size}")

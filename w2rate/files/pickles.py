@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .migrations import Metadata, Tensors
+from .migrations import Contents
 from .quantised import unfolded
 from .tensor_file import FORMAT_VERSION, Stored, present_format, string_tensors
 
-Contents = tuple[Metadata, Tensors]
 _KEY = "w2rate contents"
 
 

@@ -281,4 +281,5 @@ def present_format(
     """Contents of any format up to the present one."""
     header.require_known_version(version, path)
     with Stored(path, kind, metadata, tensors).describing():
-        return Stored(path, kind, upgraded(kind, version, metadata), folded(tensors))
+        metadata, tensors = upgraded(kind, version, metadata, tensors)
+        return Stored(path, kind, metadata, folded(tensors))

@@ -1,14 +1,9 @@
-"""Brings what an earlier format held up to the present one, so that loaders know one format.
+"""From format 1 to format 2.
 
 The numbers here are those that format 1 left to the code. They must never change.
 """
 
-from typing import Any
-
-import numpy as np
-
-Metadata = dict[str, Any]
-Tensors = dict[str, np.ndarray]
+from .contents import Contents, Metadata, Tensors
 
 _FORMAT_1_CONSTANTS = {
     "even_reach": 10_000,
@@ -33,11 +28,9 @@ _FORMAT_1_CONSTANTS = {
 }
 
 
-def upgraded(kind: str, version: int, metadata: Metadata) -> Metadata:
-    """The metadata that the present format would have."""
-    if version == 1 and kind in _FROM_FORMAT_1:
-        return metadata | _FROM_FORMAT_1[kind](metadata)
-    return metadata
+def step(kind: str, metadata: Metadata, tensors: Tensors) -> Contents:
+    changes = _FROM_FORMAT_1[kind](metadata) if kind in _FROM_FORMAT_1 else {}
+    return metadata | changes, tensors
 
 
 def _word2rate(metadata: Metadata) -> Metadata:
