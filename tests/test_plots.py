@@ -8,7 +8,8 @@ from matplotlib.figure import Figure
 
 from w2rate import Word2Rate
 from w2rate.cli import main
-from w2rate.plots import MAX_STATES, plot_transitions, plot_walk
+from w2rate.plots import plot_transitions, plot_walk
+from w2rate.plots.chains import MAX_STATES
 
 BAD_MATHS = r"$\x^$"
 WORDS = ["the", "dog", "bit", BAD_MATHS, "<a>&\x01"]

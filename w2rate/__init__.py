@@ -13,7 +13,7 @@ from ._compat import register_old_places
 from .classifier.estimator import TextClassifier
 from .documents.model import Doc2Rate
 from .documents.reading import TaggedDocument
-from .errors import DivergenceError, NotTrainedError
+from .errors import DivergenceError, InputWarning, NotTrainedError, W2RateWarning
 from .glove.model import GloVe
 from .kernels._kernels import kernel
 from .vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
@@ -24,10 +24,12 @@ __all__ = [
     "DivergenceError",
     "Doc2Rate",
     "GloVe",
+    "InputWarning",
     "KeyedVectors",
     "NotTrainedError",
     "TaggedDocument",
     "TextClassifier",
+    "W2RateWarning",
     "Word2Rate",
     "kernel",
 ]

@@ -58,10 +58,18 @@ class UnknownWordError(KeyError):
         return KeyError, (str(self),)  # not the whole vocabulary
 
 
-def warn(message: str) -> None:
-    """A UserWarning that points at the line of the user's code that called w2rate."""
+class W2RateWarning(UserWarning):
+    """Every warning of w2rate's."""
+
+
+class InputWarning(W2RateWarning):
+    """The input seems not to be what was meant."""
+
+
+def warn(message: str, category: type[W2RateWarning] = W2RateWarning) -> None:
+    """A warning that points at the line of the user's code that called w2rate."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "w2rate":
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

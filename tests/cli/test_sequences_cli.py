@@ -13,7 +13,8 @@ import pytest
 from w2rate import Word2Rate
 from w2rate.cli import main
 from w2rate.evaluation import leave_last_out
-from w2rate.plots import MAX_TOKENS, plot_surprise, plot_walk
+from w2rate.plots import plot_surprise, plot_walk
+from w2rate.plots.chains import MAX_TOKENS
 from w2rate.steps import chance_text
 
 HOSTILE = "\x1b$\\x^$"

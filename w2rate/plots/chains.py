@@ -1,33 +1,23 @@
-"""Pictures of a model at work. They need matplotlib: `pip install 'w2rate[plot]'`."""
+"""Pictures of a Word2Rate's chains at work."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
 
-from .queries.batches import Sentence
-from .steps import chance_text, name_of, steps_of, walk_of
-from .text.tokens import Token
-from .util.checks import check_int
-from .word2rate import Word2Rate
-
-try:
-    from matplotlib.axes import Axes
-    from matplotlib.colors import PowerNorm
-    from matplotlib.figure import Figure
-except ImportError as error:
-    raise ImportError(
-        "w2rate.plots needs matplotlib: pip install 'w2rate[plot]'", name="matplotlib"
-    ) from error
-
-__all__ = ["plot_surprise", "plot_transitions", "plot_walk"]
+from ..queries.batches import Sentence
+from ..steps import chance_text, name_of, steps_of, walk_of
+from ..util.checks import check_int
+from ..word2rate import Word2Rate
+from .style import ALERT, AS_TEXT, new_axes, short
 
 MAX_STATES = 25  # more cannot be read
 MAX_TOKENS = 100
-_LABEL_WORDS, _LONGEST_WORD = 4, 14
-_ALERT = "#e8590c"
-_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+_LABEL_WORDS = 4
 
 
 def plot_surprise(
@@ -44,15 +34,15 @@ def plot_surprise(
     shown = range(first, min(count, first + MAX_TOKENS))
     top = float(steps.surprise[worst])
 
-    ax = ax or _new_axes(max(7, 1.5 + 0.33 * len(shown)), 3.8)
-    colours = [_ALERT if step == worst else "#74a9cf" for step in shown]
+    ax = ax or new_axes(max(7, 1.5 + 0.33 * len(shown)), 3.8)
+    colours = [ALERT if step == worst else "#74a9cf" for step in shown]
     ax.bar(shown, steps.surprise[first : shown.stop], color=colours)
     _name_steps(
         ax, shown, [name_of(steps.tokens[step]) for step in shown], steps.known[first : shown.stop]
     )
-    ax.get_xticklabels()[worst - first].set(color=_ALERT, fontweight="bold")
+    ax.get_xticklabels()[worst - first].set(color=ALERT, fontweight="bold")
     came, *guesses = (
-        f"   {_short(name_of(token))}: {chance_text(chance)}"
+        f"   {short(name_of(token))}: {chance_text(chance)}"
         for token, chance in [(steps.tokens[worst], math.exp(-top)), *steps.expected]
     )
     on_left = worst - first >= len(shown) / 2
@@ -64,8 +54,8 @@ def plot_surprise(
         ha="right" if on_left else "left",
         va="top",
         multialignment="left",
-        bbox={"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": _ALERT, "alpha": 0.9},
-        **_AS_TEXT,
+        bbox={"boxstyle": "round,pad=0.4", "facecolor": "white", "edgecolor": ALERT, "alpha": 0.9},
+        **AS_TEXT,
     )
     part = "" if len(shown) == count else f" (steps {first + 1:,} to {shown.stop:,} of {count:,})"
     ax.set_title(f"How surprising each step was{part}", loc="left", fontsize=10)
@@ -94,11 +84,11 @@ def plot_walk(model: Word2Rate, sentence: Sentence, ax: Axes | None = None) -> F
     states = list(dict.fromkeys(path + _busiest(walk.max(axis=0))))
     states = states[: max(MAX_STATES, len(set(path)))]
 
-    ax = ax or _new_axes(max(7, 3.8 + 0.33 * len(tokens)), 1.3 + 0.18 * len(states))
+    ax = ax or new_axes(max(7, 3.8 + 0.33 * len(tokens)), 1.3 + 0.18 * len(states))
     # Squaring pales the many middling chances.
     image = ax.imshow(walk[1:, states].T, cmap="Blues", norm=PowerNorm(2), aspect="auto")
     rows = [states.index(state) for state in path]
-    ax.plot(steps, rows, "o-", color=_ALERT, linewidth=1.3, markeredgecolor="white")
+    ax.plot(steps, rows, "o-", color=ALERT, linewidth=1.3, markeredgecolor="white")
     _name_steps(ax, range(len(tokens)), tokens, known)
     ax.set_title("Dots mark the state that each word raises most", loc="left", fontsize=10)
     return _finish(ax, image, model, states, "chance of the state after the word")
@@ -114,18 +104,18 @@ def plot_transitions(model: Word2Rate, word: str, ax: Axes | None = None) -> Fig
     states = _busiest(moves.sum(axis=1))
     shown = np.ma.array(moves[np.ix_(states, states)], mask=np.eye(len(states), dtype=bool))
 
-    ax = ax or _new_axes(4 + 0.23 * len(states), 1.5 + 0.2 * len(states))
+    ax = ax or new_axes(4 + 0.23 * len(states), 1.5 + 0.2 * len(states))
     ax.set_facecolor("0.75")
     image = ax.imshow(shown, cmap="Blues", vmin=0, aspect="auto")
     ax.set_xticks(range(len(states)), list(map(str, states)), fontsize=8)
     ax.set_xlabel("from state")
-    ax.set_title(f"Where “{_short(word)}” moves the chain", loc="left", **_AS_TEXT)
+    ax.set_title(f"Where “{short(word)}” moves the chain", loc="left", **AS_TEXT)
     return _finish(ax, image, model, states, "chance of the move (grey: staying put)")
 
 
 def _name_steps(ax: Axes, places: range, tokens: list[Any], known: Sequence[bool]) -> None:
-    names = [_short(t) if ok else f"[{_short(t)}]" for t, ok in zip(tokens, known, strict=True)]
-    ax.set_xticks(places, names, rotation=40, ha="right", rotation_mode="anchor", **_AS_TEXT)
+    names = [short(t) if ok else f"[{short(t)}]" for t, ok in zip(tokens, known, strict=True)]
+    ax.set_xticks(places, names, rotation=40, ha="right", rotation_mode="anchor", **AS_TEXT)
     for label, ok in zip(ax.get_xticklabels(), known, strict=True):
         label.set_color(label.get_color() if ok else "grey")
 
@@ -134,28 +124,17 @@ def _busiest(activity: np.ndarray) -> list[int]:
     return sorted(np.argsort(-activity, kind="stable")[:MAX_STATES].tolist())
 
 
-def _new_axes(width: float, height: float) -> Axes:
-    # Not through pyplot, which would choose a backend and keep the figure alive.
-    return Figure((width, height), layout="constrained").add_subplot()
-
-
 def _tokens(model: Word2Rate, sentence: Sentence) -> list[Any]:
     if isinstance(sentence, str):
         return model.tokenize(sentence)
     return list(sentence)
 
 
-def _short(word: Token) -> str:
-    text = str(word)
-    text = text if text.isprintable() else repr(text)[1:-1]
-    return text if len(text) <= _LONGEST_WORD else text[: _LONGEST_WORD - 1] + "…"
-
-
 def _finish(ax: Axes, image: Any, model: Word2Rate, states: Sequence[int], legend: str) -> Any:
     """Name the rows by their states' words, and add the colour bar."""
     words = model.state_words(_LABEL_WORDS)
-    labels = [f"{', '.join(map(_short, words[state]))}  {state:\u2007>2}" for state in states]
-    ax.set_yticks(range(len(states)), labels, fontsize=9, **_AS_TEXT)
+    labels = [f"{', '.join(map(short, words[state]))}  {state:\u2007>2}" for state in states]
+    ax.set_yticks(range(len(states)), labels, fontsize=9, **AS_TEXT)
     part = "" if len(states) == len(words) else f" ({len(states)} busiest of {len(words)})"
     ax.set_ylabel(f"state{part}, and words that lead there", color="0.35", fontsize=9)
     ax.tick_params(length=0)

@@ -1,0 +1,12 @@
+"""Pictures of a model at work. They need matplotlib: `pip install 'w2rate[plot]'`."""
+
+try:
+    import matplotlib as matplotlib
+except ImportError as error:
+    raise ImportError(
+        "w2rate.plots needs matplotlib: pip install 'w2rate[plot]'", name="matplotlib"
+    ) from error
+
+from .chains import plot_surprise, plot_transitions, plot_walk
+
+__all__ = ["plot_surprise", "plot_transitions", "plot_walk"]
