@@ -63,7 +63,7 @@ cdef inline void swap_rows(Rows uses, int first, int second) noexcept nogil:
 
 @cython.final
 cdef class Worker:
-    """One thread's scratch. _core.pyi lists its arguments, whose shapes and indices it trusts."""
+    """One thread's scratch. words/fit/inputs.py describes its arguments, which it trusts."""
 
     cdef Arena arena
     cdef const Kernels* kernels
@@ -118,38 +118,37 @@ cdef class Worker:
     cdef int64_t samples
     cdef char gap[128]  # keeps the fields above off a cache line of the next Worker
 
-    def __init__(self, stopped, text, Windows windows, targets, negatives, paths, bag, ngrams,
-                 chain):
+    def __init__(self, stopped, text, Windows windows, targets, negatives, paths, bag, chain):
         self.arena, self.kernels, self.windows = Arena(), active(), windows
         self.stopped = <int*>self.arena.hold(stopped, np.intc)
         stretch = 2 if windows.asymmetric else 1
         self.bag_reach = windows.bag * stretch
-        ids, entries, self.chunk_size, words = text
-        bind_chunk(&self.chunk, self.arena, ids, entries, self.chunk_size, words,
-                   max(windows.bag, windows.chain) * stretch)
+        self.chunk_size = text.chunk_size
+        bind_chunk(&self.chunk, self.arena, text.ids, text.entries, text.chunk_size,
+                   text.vocabulary_size, max(windows.bag, windows.chain) * stretch)
         if paths is None:
-            negative, aliases = negatives
-            bind_negatives(&self.picker, self.arena, negative, aliases)
+            bind_negatives(&self.picker, self.arena, negatives.number, negatives.aliases)
         else:
-            nodes, signs, offsets, longest = paths
-            bind_paths(&self.picker, self.arena, nodes, signs, offsets, longest)
-        self._bind_targets(*targets)
+            bind_paths(&self.picker, self.arena, paths.nodes, paths.signs, paths.offsets,
+                       paths.longest)
+        self._bind_targets(targets)
         if bag is not None:
-            self._bind_bag(*bag, ngrams)
+            self._bind_bag(bag)
         if chain is not None:
-            self._bind_chain(*chain)
+            self._bind_chain(chain)
         self.bag_damping = self.chain_damping = 1
         if 2 * max(windows.bag, windows.chain) > windows.undamped_words:
-            self.word_uses = <int32_t*>self.arena.take(<size_t>4 * (words + 1))
+            self.word_uses = <int32_t*>self.arena.take(<size_t>4 * (text.vocabulary_size + 1))
             self.damped_steps = <float*>self.arena.take(8 * windows.bag)
             self.damped_rates = <float*>self.arena.take(4 * self.bag_columns.width)
             self.column_rates = self.bag_columns.rates
             self.bag_columns.rates = self.chain_columns.rates = self.damped_rates
 
-    def _bind_targets(self, table, copies, paces, float least_pace, rates, origin):
+    def _bind_targets(self, targets):
         cdef Arena arena = self.arena
-        cdef int width = table.shape[1]
-        bind_table(&self.picker, arena, table, copies, paces, least_pace)
+        rows = targets.rows
+        cdef int width = rows.table.shape[1]
+        bind_table(&self.picker, arena, rows.table, rows.copies, rows.paces, rows.least_pace)
         for k in range(QUEUE):
             self.queue[k] = take_outputs(arena, self.picker.most)
         self.no_steps = <float*>arena.take(4 * (self.picker.most + ROW_FLOATS))
@@ -159,42 +158,45 @@ cdef class Worker:
             context=<float*>arena.take(4 * width),
             gradient=<float*>arena.take(4 * width),
             logits=<float*>arena.take(4 * (self.picker.most + ROW_FLOATS)),
-            origin=<float*>arena.hold(origin, np.float32),
-            rates=<float*>arena.hold(rates, np.float32),
+            origin=<float*>arena.hold(targets.origin, np.float32),
+            rates=<float*>arena.hold(targets.column_rates, np.float32),
             sink=<float*>arena.take(4 * width),
             soon=&self.picker.fresh,
             width=width,
         )
 
-    def _bind_bag(self, table, copies, paces, float least_pace, float rate, int size, bint zero_sum,
-                  ngrams):
+    def _bind_bag(self, bag):
         cdef Arena arena = self.arena
-        bind_copies(&self.vectors, arena, table, copies)
-        self.bag.size, self.bag_rate = size, rate
+        cdef int size = bag.size
+        rows, ngrams = bag.rows, bag.ngrams
+        bind_copies(&self.vectors, arena, rows.table, rows.copies)
+        self.bag.size, self.bag_rate = size, bag.rate
         mask = (np.arange(padded(size)) < size).astype(np.float32)
         self.bag.mask = <float*>arena.hold(mask, np.float32)
         # A zero-sum vector stays so if its gradient is the plain one less its mean.
-        self.bag.centring = 1.0 / size if zero_sum else 0
-        self.bag_pace = bind_pace(arena, paces, least_pace)
+        self.bag.centring = 1.0 / size if bag.zero_sum else 0
+        self.bag_pace = bind_pace(arena, rows.paces, rows.least_pace)
         self.bag_uses = take_rows(arena, self.chunk.capacity)
         most_parts = 1
         if ngrams is not None:
-            ngram_table, rows, offsets, most_parts = ngrams
-            bind_slots(&self.slots, arena, table, ngram_table, rows, offsets, most_parts,
-                       self.bag_reach)
+            most_parts = ngrams.most_parts
+            bind_slots(&self.slots, arena, rows.table, ngrams.table, ngrams.rows, ngrams.offsets,
+                       most_parts, self.bag_reach)
         ones = np.ones(max(2 * self.windows.bag, most_parts), np.float32)
         self.bag.ones = <float*>arena.hold(ones, np.float32)
 
-    def _bind_chain(self, table, copies, paces, float least_pace, float rate, ChainShape shape,
-                    first_record, bint staged, matrix_rows):
+    def _bind_chain(self, chain):
         cdef Arena arena = self.arena
-        self.shape, self.chain_width, self.chain_rate = shape, padded(shape.size), rate
+        cdef ChainShape shape = chain.shape
+        cdef bint staged = chain.staged
+        rows = chain.rows
+        self.shape, self.chain_width, self.chain_rate = shape, padded(shape.size), chain.rate
         self.composition = self.kernels.compositions[shape.composition]
-        bind_copies(&self.matrices, arena, table, copies)
+        bind_copies(&self.matrices, arena, rows.table, rows.copies)
         self.matrices.project = self.composition.project
         self.matrices.size, self.matrices.directions = shape.size, shape.directions
-        self.matrix_rows = <int32_t*>arena.hold(matrix_rows, np.int32)
-        self.chain_pace = bind_pace(arena, paces, least_pace)
+        self.matrix_rows = <int32_t*>arena.hold(chain.matrix_rows, np.int32)
+        self.chain_pace = bind_pace(arena, rows.paces, rows.least_pace)
         self.chain_uses = take_rows(arena, self.chunk.capacity)
         self.scored_together = self.bag.size and not staged
         if staged:
@@ -210,7 +212,7 @@ cdef class Worker:
             self.walks[side] = <float*>arena.take(
                 <size_t>4 * (most + 2) * RECORD_ROWS * self.chain_width
             )
-            memcpy(self.walks[side], arena.hold(first_record, np.float32),
+            memcpy(self.walks[side], arena.hold(chain.first_record, np.float32),
                    4 * RECORD_ROWS * self.chain_width)
 
     def run(self, int64_t start, int64_t stop, float rate, uint64_t seed):

@@ -30,10 +30,9 @@ cdef inline bind_copies(Copies* copies, Arena arena, table, chosen):
     copies.table, copies.floats = <float*>arena.hold(table, "float32"), table[0].size
     if chosen is None:
         return
-    slots, rows, periods = chosen
-    copies.count, copies.slots = len(rows), <int8_t*>arena.hold(slots, "int8")
-    copies.rows = <int32_t*>arena.hold(rows, "int32")
-    copies.periods = <int32_t*>arena.hold(periods, "int32")
+    copies.count, copies.slots = len(chosen.rows), <int8_t*>arena.hold(chosen.slots, "int8")
+    copies.rows = <int32_t*>arena.hold(chosen.rows, "int32")
+    copies.periods = <int32_t*>arena.hold(chosen.periods, "int32")
     copies.waits = <int32_t*>arena.take(4 * copies.count)
     copies.own = <float*>arena.take(4 * copies.count * copies.floats)
     copies.taken = <float*>arena.take(4 * copies.count * copies.floats)

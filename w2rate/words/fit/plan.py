@@ -15,6 +15,7 @@ from ..settings import Settings
 from ..state import State
 from ..weights import Weights
 from .copies import Copies, choose_copies
+from .inputs import BagPart, ChainPart, Negatives, Ngrams, Targets, Text, Trained
 
 
 class Plan(ChunkPlan):
@@ -116,33 +117,44 @@ class Plan(ChunkPlan):
             "split": settings.split,
             "skip_gram": settings.sg,
         }
-        text = self.ids, self.entries, self.chunk_size, weights.vocabulary_size
-        paced = weights.targets, copies.get("targets"), self.target_paces, recipe.targets.least
+        text = Text(self.ids, self.entries, self.chunk_size, weights.vocabulary_size)
         bag_brake, chain_brake = self.brakes(first_rate)
         of_bag = np.arange(layout.width) < (layout.chain_start if layout.chain else layout.width)
         column_rates = self.column_rates * np.where(of_bag, bag_brake, chain_brake)
-        targets = *paced, column_rates.astype(np.float32), layout.origin()
-        negatives = None if self.aliases is None else (settings.negative, self.aliases)
-        paths = bag = ngrams = chain = None
-        if self.paths:
-            paths = self.paths.nodes, self.paths.signs, self.paths.offsets, self.paths.longest
-        if layout.bag and weights.vectors is not None:
-            paced = weights.vectors, copies.get("vectors"), self.bag_paces, recipe.bag.least
-            bag = *paced, self.bag_rate * bag_brake, layout.bag_size, layout.bag.has_rates
+        targets = Targets(
+            rows=Trained(
+                weights.targets, copies.get("targets"), self.target_paces, recipe.targets.least
+            ),
+            column_rates=column_rates.astype(np.float32),
+            origin=layout.origin(),
+        )
+        negatives = None if self.aliases is None else Negatives(settings.negative, self.aliases)
+        bag = ngrams = chain = None
         if weights.ngrams is not None:
             assert self.ngram_rows is not None and self.ngram_offsets is not None
-            ngrams = weights.ngrams, self.ngram_rows, self.ngram_offsets, self.most_parts
-        if weights.matrices is not None:
-            paced = weights.matrices, copies.get("matrices"), self.chain_paces, recipe.chain.least
-            chain = (
-                *paced,
-                self.chain_rate * chain_brake,
-                layout.chain_shape(),
-                layout.first_record(),
-                layout.staged,
-                weights.matrix_rows,
+            ngrams = Ngrams(weights.ngrams, self.ngram_rows, self.ngram_offsets, self.most_parts)
+        if layout.bag and weights.vectors is not None:
+            bag = BagPart(
+                rows=Trained(
+                    weights.vectors, copies.get("vectors"), self.bag_paces, recipe.bag.least
+                ),
+                rate=self.bag_rate * bag_brake,
+                size=layout.bag_size,
+                zero_sum=layout.bag.has_rates,
+                ngrams=ngrams,
             )
-        return Worker(self.stopped, text, windows, targets, negatives, paths, bag, ngrams, chain)
+        if weights.matrices is not None:
+            chain = ChainPart(
+                rows=Trained(
+                    weights.matrices, copies.get("matrices"), self.chain_paces, recipe.chain.least
+                ),
+                rate=self.chain_rate * chain_brake,
+                shape=layout.chain_shape(),
+                first_record=layout.first_record(),
+                staged=layout.staged,
+                matrix_rows=weights.matrix_rows,
+            )
+        return Worker(self.stopped, text, windows, targets, negatives, self.paths, bag, chain)
 
     def _uses(self) -> dict[str, np.ndarray]:
         """About how often a sample of this corpus uses each row, for a matrix in each direction."""

@@ -90,15 +90,15 @@ cdef class Blender:
         self.arena, self.sizes, self.chains, self.words = arena, sizes, chains, 2**31
         widths = {}
         if bag is not None:
-            vectors, word_weights, common, scales, peak_weights, self.peak_size = bag
-            self.vectors = Reader(vectors, 1)
-            self.word_weights = <float*>arena.hold(word_weights, np.float32)
-            self.common = <float*>arena.hold(common, np.float32)
-            self.scales = <float*>arena.hold(scales, np.float32)
-            self.peak_weights = <float*>arena.hold(peak_weights, np.float32)
-            self.words = min(len(vectors), len(word_weights), len(scales), len(peak_weights))
-            self.bag_size = vectors.shape[1]
-            if not self.peak_size <= len(common) == self.bag_size:
+            self.vectors = Reader(bag.vectors, 1)
+            self.word_weights = <float*>arena.hold(bag.word_weights, np.float32)
+            self.common = <float*>arena.hold(bag.common, np.float32)
+            self.scales = <float*>arena.hold(bag.inverse_lengths, np.float32)
+            self.peak_weights = <float*>arena.hold(bag.peak_weights, np.float32)
+            self.words = min(len(bag.vectors), len(bag.word_weights), len(bag.inverse_lengths),
+                             len(bag.peak_weights))
+            self.bag_size, self.peak_size = bag.vectors.shape[1], bag.peak_size
+            if not self.peak_size <= len(bag.common) == self.bag_size:
                 raise ValueError("the word vectors do not fit the model")
             self.sums = <double*>arena.take(8 * self.bag_size)
             self.block = <float*>arena.take(4 * self.bag_size)

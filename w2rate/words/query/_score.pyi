@@ -2,7 +2,9 @@ from typing import Any
 
 from numpy import ndarray
 
+from ..outputs.huffman import Paths
 from ._chains import Chains
+from .inputs import ScoredBag
 
 class Scorer:
     def __init__(
@@ -11,10 +13,8 @@ class Scorer:
         targets: ndarray,
         bias: int,
         offsets: ndarray,  # WordTables.score_offsets
-        # with hs: nodes, signs, offsets
-        paths: tuple[ndarray, ndarray, ndarray] | None,
-        # padded vectors, each word's chance of being kept, size
-        bag: tuple[ndarray, ndarray, int] | None,
+        paths: Paths | None,  # with hs
+        bag: ScoredBag | None,
         chains: Chains | None,
     ) -> None: ...
     def totals(self, ids: ndarray, offsets: ndarray) -> ndarray: ...

@@ -58,15 +58,15 @@ cdef class Scorer:
         self.width, self.bias, self.has_chains = targets.shape[1], bias, chains is not None
         self.context = <float*>arena.take(4 * self.width)
         if paths is not None:
-            self.path_nodes = <int32_t*>arena.hold(paths[0], np.int32)
-            self.path_signs = <float*>arena.hold(paths[1], np.float32)
-            self.path_offsets = <int64_t*>arena.hold(paths[2], np.int64)
+            self.path_nodes = <int32_t*>arena.hold(paths.nodes, np.int32)
+            self.path_signs = <float*>arena.hold(paths.signs, np.float32)
+            self.path_offsets = <int64_t*>arena.hold(paths.offsets, np.int64)
         if bag is not None:
-            vectors, keep, self.bag_size = bag
+            vectors, self.bag_size = bag.vectors, bag.size
             if vectors.shape[1] != padded(self.bag_size):
                 raise ValueError("the bag's vectors are not padded")
             self.vectors = Reader(vectors, HELD_ROWS)
-            self.keep, self.words = <float*>arena.hold(keep, np.float32), len(vectors)
+            self.keep, self.words = <float*>arena.hold(bag.keep_chances, np.float32), len(vectors)
             self.neighbours = <int32_t*>arena.take(4 * most)
             self.weights = <float*>arena.take(4 * most)
             self.rows = <float**>arena.take(sizeof(float*) * most)

@@ -13,6 +13,7 @@ from ..state import State
 from ._blend import Blender
 from ._embed import sum_rows
 from .batches import bag_weights, chains_of, map_sentences, single
+from .inputs import BlendedBag
 
 Parts = dict[str, np.ndarray]
 BATCH_SENTENCES = 2048
@@ -52,15 +53,14 @@ def embed(
 def _blender(state: State, with_bag: bool = True, with_chains: bool = True) -> Blender:
     layout, readout, bag = state.weights.layout, state.readout, None
     if layout.bag and with_bag:
-        wv, peaks = readout.wv, int(state.constants.peak_share * layout.bag_size)
         weights = bag_weights(state)
-        bag = (
-            wv._table(),
-            weights.word_weights,
-            readout.common,
-            wv._scales,
-            weights.peak_weights,
-            peaks,
+        bag = BlendedBag(
+            vectors=readout.wv._table(),
+            inverse_lengths=readout.wv._scales,
+            word_weights=weights.word_weights,
+            common=readout.common,
+            peak_weights=weights.peak_weights,
+            peak_size=int(state.constants.peak_share * layout.bag_size),
         )
     chains = chains_of(state, readout.targets) if layout.chain and with_chains else None
     return Blender(vars(state.constants), bag, chains)

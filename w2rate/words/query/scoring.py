@@ -12,6 +12,7 @@ from ..state import State
 from ._embed import expected_bags
 from ._score import Scorer
 from .batches import bag_weights, chains_of, encode, map_sentences, single, with_given_words
+from .inputs import ScoredBag
 
 BATCH_SENTENCES = 256
 
@@ -100,15 +101,17 @@ def _scorer(state: State) -> Scorer:
         "split": settings.split,
         "skip_gram": settings.sg,
     }
-    tree = readout.paths
+    bag = None
+    if layout.bag:
+        bag = ScoredBag(readout.bag_vectors, readout.keep_chances, layout.bag_size)
     return Scorer(
-        reach,
-        state.weights.targets,
-        layout.bias,
-        readout.score_offsets,
-        (tree.nodes, tree.signs, tree.offsets) if tree else None,
-        (readout.bag_vectors, readout.keep_chances, layout.bag_size) if layout.bag else None,
-        chains_of(state) if layout.chain else None,
+        reach=reach,
+        targets=state.weights.targets,
+        bias=layout.bias,
+        offsets=readout.score_offsets,
+        paths=readout.paths,
+        bag=bag,
+        chains=chains_of(state) if layout.chain else None,
     )
 
 
