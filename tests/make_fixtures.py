@@ -1,16 +1,18 @@
 """Writes the present format's files in tests/data, and a record of what they answer.
 
-`python tests/make_fixtures.py` only adds what is missing. Never delete one of a released format:
-the files stand for models that users have saved, which later versions must still read.
+`python tests/make_fixtures.py [FOLDER]` only adds what is missing. Never delete one of a released
+format: the files stand for models that users have saved, which later versions must read.
 """
 
 import hashlib
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from numpy.testing import assert_allclose
 from support import small, tables_of
 
 from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
@@ -132,9 +134,21 @@ def answers(model):
     return {name: np.asarray(values).tolist() for name, values in found.items()}
 
 
-if __name__ == "__main__":
+def assert_answers_as_recorded(path, mmap):
+    kind, _ = MODELS[path.name.partition("-format-")[0]]
+    found = answers(kind.load(path, mmap, verify=True))
+    for question, values in json.loads(path.with_suffix(".json").read_text()).items():
+        assert_allclose(found[question], values, rtol=1e-4, atol=1e-5, err_msg=question)
+
+
+def write_missing(folder):
     for name, (_, make) in MODELS.items():
-        path = DATA / f"{name}-format-{FORMAT_VERSION}.safetensors"
+        path = folder / f"{name}-format-{FORMAT_VERSION}.safetensors"
         if not path.exists():
             (model := make()).save(path)
             path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
+            assert_answers_as_recorded(path, None)
+
+
+if __name__ == "__main__":
+    write_missing(Path(sys.argv[1]) if sys.argv[1:] else DATA)

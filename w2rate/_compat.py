@@ -11,6 +11,7 @@ from typing import Any
 from .classifier.estimator import TextClassifier
 from .classifier.scikit import NotFittedError
 from .errors import DivergenceError, NotTrainedError
+from .files.migrations import upgraded
 from .glove.model import GloVe
 from .glove.settings import GloVeSettings
 from .training.schedule import Epoch
@@ -26,6 +27,17 @@ class Retired:
         self.arguments = arguments
 
 
+class _Format2Settings:
+    """Word2Rate's had one class for all modes. It becomes the class that its mode has now."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        metadata, _ = upgraded(Word2Rate._KIND, 2, {"settings": state}, {})
+        settings = Word2Rate._settings_of(**metadata["settings"])
+        vars(self).update(vars(settings))
+        self.__class__ = type(settings)
+
+
+_FORMAT_2_PLACES: dict[str, dict[str, type]] = {"model.settings": {"Settings": _Format2Settings}}
 _FORMAT_1_PLACES: dict[str, dict[str, type]] = {
     "base": {"NotTrainedError": NotTrainedError},
     "classifier": {"TextClassifier": TextClassifier, "_NotFittedError": NotFittedError},
@@ -49,6 +61,6 @@ _FORMAT_1_PLACES: dict[str, dict[str, type]] = {
 
 
 def register_old_places() -> None:
-    for place, classes in _FORMAT_1_PLACES.items():
+    for place, classes in [*_FORMAT_1_PLACES.items(), *_FORMAT_2_PLACES.items()]:
         name = f"{__package__}.{place}"
         vars(sys.modules.setdefault(name, ModuleType(name))).update(classes)

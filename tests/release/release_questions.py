@@ -201,7 +201,7 @@ def assert_close(got, expected, tolerance, where):
             assert_close(got[index], value, tolerance, f"{where}, {index}")
 
 
-def assert_answers(thing, answers, tolerance=1e-4):
+def assert_answers(thing, answers, tolerance=1e-4, questions=questions):
     assert answers
     asked = questions(thing)
     for name, expected in answers.items():

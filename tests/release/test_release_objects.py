@@ -74,13 +74,13 @@ def test_a_mapped_file_answers_the_same(name):
 @pytest.mark.parametrize("name", sorted({*trained("word2rate", "glove")} - {VOCABULARY_ONLY}))
 def test_a_model_trains_further(name):
     model, before = opened(name), recorded(name)
-    words = [word for word in before["words"] if word != "new york"]  # training drops an edit
+    words = [word for word in before["words"] if word != "new york"]  # only `wv` has that
     model.train([words] * 200, epochs=1)
-    assert model.wv.index_to_key == words
+    assert model.wv.index_to_key[: len(words)] == words
     assert len(model.history) == len(before["history"]) + 1
     assert model.history[-1].samples > 0
     assert np.isfinite(model.wv.vectors).all()
-    assert not np.allclose(model.wv.vectors, before["vectors"][: len(words)], rtol=1e-4)
+    assert not np.allclose(model.wv[words], before["vectors"][: len(words)], rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", [*UNTRAINED[:2], VOCABULARY_ONLY])

@@ -1,4 +1,7 @@
-"""Programs written against release 0.1.0, which make its calls as a user would."""
+"""Programs written against earlier releases, which make their calls as a user would.
+
+They give every setting that their checks rest on, as defaults may change.
+"""
 
 import json
 from dataclasses import asdict
@@ -6,17 +9,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from format_2_questions import HISTORIES, TICKET_TOPICS, TICKETS
 from release_questions import LABELS, TEXT
 
 import w2rate
-from w2rate import GloVe, KeyedVectors, TextClassifier, Word2Rate
+from w2rate import Doc2Rate, GloVe, KeyedVectors, TaggedDocument, TextClassifier, Word2Rate
 from w2rate.cli import main
-from w2rate.evaluation import Result, evaluate, senteval_hooks
+from w2rate.evaluation import Result, evaluate, leave_last_out, senteval_hooks
 from w2rate.plots import plot_transitions, plot_walk
 from w2rate.sklearn import Word2RateTransformer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ONE = {"workers": 1, "progress": False}
+SHAPE = {"mode": "fos+bifop", "vector_size": 100, "chain_size": 16, "tokenizer": "whitespace"}
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +45,7 @@ def files(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def model():
-    return Word2Rate(TEXT, **ONE).train()
+    return Word2Rate(TEXT, **SHAPE, **ONE).train()
 
 
 class Log(list):
@@ -75,7 +80,7 @@ def test_training_in_steps():
 
 
 def test_queries(model):
-    assert model.embed(["the cat", ["a", "dog"]]).shape == (2, 253)
+    assert model.embed(["the cat", ["a", "dog"]], "blend").shape == (2, 253)
     assert model.embed("the cat").dtype == np.float32
     assert model.embed_tokens(["the", "cat"]).shape == model.embed_tokens("the cat").shape
     assert model.score("the cat walked a cat") > model.score(["cat a the cat walked"])[0]
@@ -132,6 +137,33 @@ def test_classifiers(model):
     np.testing.assert_allclose(rows, model.embed(TEXT[:3], "mean"), atol=1e-6)
 
 
+def test_sequences():
+    model = Word2Rate(HISTORIES, mode="forward", vector_size=8, min_count=1, **ONE).train()
+    assert model.predict_next([[103, 104]], topn=1, exclude_seen=True)[0][0][0] == 105
+    usual, odd = model.surprise([[100, 101, 102], [100, 103, 102]])
+    assert len(usual) == 4 and odd.max() > usual.max()
+    assert {*model.tuned} >= {"epochs", "dropout", "count_weight", "sharpness"}
+    model.compact(max_words=12).save("small.w2r")
+    assert Word2Rate.load("small.w2r", mmap="r", verify=True).predict_next([104], 1)[0][0] == 105
+    result = leave_last_out(HISTORIES, topn=1, vector_size=8, **ONE)
+    assert result.hit_rate["model"] > 0.6 > result.hit_rate["popularity"]
+
+
+def test_documents():
+    docs = Doc2Rate([*TICKETS, TICKETS[3]], vector_size=16, tokenizer="text", **ONE).train()
+    assert TICKET_TOPICS[docs.search("the printer jammed", topn=1)[0][0]] == "tech"
+    assert docs.duplicates(threshold=0.99)[0][:2] == (3, 36)
+    assert docs.dv.most_similar(3)[0][0] == 36 and docs.dv.vectors.shape == (37, 16)
+    docs.add([TaggedDocument("A ferret chewed the cable.", ["ticket-1"])]).save("docs.w2r")
+    assert Doc2Rate.load("docs.w2r", mmap="r").search("ferret")[0][0] == "ticket-1"
+
+
+def test_several_labels():
+    tagger = TextClassifier(tokenizer="text", min_n=2, max_n=5, threshold=0.5, **ONE)
+    tagger.fit(TICKETS, [[topic, "any"] for topic in TICKET_TOPICS])
+    assert tagger.compact().predict([TICKETS[0]]) == [["any", "pets"]]
+
+
 def test_evaluation(model):
     result = evaluate(model, "tasks", ["Tense"], quick=True, standardize=True, **ONE)["Tense"]
     assert isinstance(result, Result) and result.test_size == 20
@@ -148,8 +180,8 @@ def test_commands(capsys):
         assert main(line.split()) == 0
         return capsys.readouterr().out
 
-    run("train corpus.txt -o m.w2r --vector-size 8 --epochs 2 --workers 1 --checkpoint run -q")
-    run("train corpus.txt -o g.w2r --glove --x-max 5 --epochs 1 --workers 1 -q")
+    run("train corpus.txt -o m.w2r --mode fos+bifop --vector-size 8 --epochs 2 --workers 1 -q")
+    run("train corpus.txt -o g.w2r --glove --x-max 5 --epochs 1 --workers 1 --checkpoint run -q")
     model = Word2Rate.load("m.w2r")
     assert (model.vector_size, len(model.history), GloVe.load("g.w2r").x_max) == (8, 2, 5)
     best = model.most_similar(["cat", "dog"], ["man"])[0][0]

@@ -4,18 +4,16 @@ The files stand for what users have kept, so they are never made again: this scr
 that are missing. Run it with that commit, compiled, on PYTHONPATH.
 """
 
-import gzip
 import json
 import os
 import pickle
-import subprocess
 import tempfile
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from recording import answers, missing, raised, require_checkout_of, write
 from release_questions import (
-    DATA,
     LABELS,
     PLAIN,
     RARE_TEXT,
@@ -23,15 +21,12 @@ from release_questions import (
     RAW_TEXT,
     SIX,
     TEXT,
-    answer,
     load_saved,
     questions,
     saved_file,
 )
-from release_surface import surface
 
-import w2rate
-from w2rate import DivergenceError, GloVe, KeyedVectors, NotTrainedError, TextClassifier, Word2Rate
+from w2rate import GloVe, KeyedVectors, TextClassifier, Word2Rate
 from w2rate.evaluation import Result
 from w2rate.sklearn import Word2RateTransformer
 
@@ -107,14 +102,6 @@ def chain_classifier():
     return classifier(pretrained=new().train(), chains=True).fit(TEXT[:40], LABELS[:40])
 
 
-def raised(call):
-    try:
-        call()
-    except (NotTrainedError, DivergenceError) as error:
-        return error
-    raise AssertionError("it did not fail")
-
-
 def mid_run():
     """A checkpoint and a pickle from within the second epoch, and the unbroken run's model."""
     model, kept, replace = new(TEXT, form_share=0), [], os.replace
@@ -186,30 +173,8 @@ SAVED = {
 }
 
 
-def answers(thing):
-    """A question that the release refuses is left out: a later one is free to answer it."""
-    found = {}
-    for name, question in questions(thing).items():
-        try:
-            found[name] = answer(question)
-        except (NotTrainedError, AttributeError, KeyError, ValueError):
-            continue
-    return json.loads(json.dumps(found), parse_float=lambda text: float(f"{float(text):.6g}"))
-
-
-def write(name, data):
-    with open(DATA / name, "xb") as file:  # "x" refuses to overwrite
-        file.write(gzip.compress(data, mtime=0) if name.endswith(".gz") else data)
-
-
 def write_answers(name, thing):
-    write(f"{name}.json.gz", json.dumps(answers(thing)).encode())
-
-
-def missing(name):
-    if (DATA / name).exists():
-        print(f"kept {name}")
-    return not (DATA / name).exists()
+    write(f"{name}.json.gz", json.dumps(answers(questions(thing))).encode())
 
 
 def record():
@@ -217,7 +182,7 @@ def record():
         if missing(f"{name}.pickle.gz"):
             thing = make()
             if name in PICKLES:
-                answers(thing)
+                answers(questions(thing))
             write(f"{name}.pickle.gz", pickle.dumps(thing))
             write_answers(f"{name}.pickle", thing)
     for name, make in SAVED.items():
@@ -238,13 +203,8 @@ def record():
         wv = load_saved("word2rate-rare").build_vocab(RARE_UPDATE, update=True).wv
         counts = [[word, wv.get_vecattr(word, "count")] for word in wv]
         write("updated.json.gz", json.dumps(counts).encode())
-    if missing("surface.json.gz"):
-        write("surface.json.gz", json.dumps(surface()).encode())
 
 
 if __name__ == "__main__":
-    git = ["git", "-C", w2rate.__path__[0], "describe", "--always", "--dirty", "--exclude=*"]
-    found = subprocess.run(git, capture_output=True, text=True).stdout.strip()
-    if not found.startswith(RELEASE) or found.endswith("dirty"):
-        raise SystemExit(f"{w2rate.__path__[0]} is not a clean checkout of commit {RELEASE}")
+    require_checkout_of(RELEASE)
     record()

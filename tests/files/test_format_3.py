@@ -1,0 +1,11 @@
+"""Saved files of format 3 give the answers that they gave when they were written."""
+
+import pytest
+from make_fixtures import DATA, MODELS, assert_answers_as_recorded
+
+
+@pytest.mark.skipif(not any(DATA.glob("*-format-3.*")), reason="run tests/make_fixtures.py")
+@pytest.mark.parametrize("mmap", [None, "r"])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_file_opens_and_answers_as_recorded(name, mmap):
+    assert_answers_as_recorded(DATA / f"{name}-format-3.safetensors", mmap)
