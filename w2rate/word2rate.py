@@ -19,7 +19,7 @@ from .training.communicator import together
 from .training.corpus_model import CorpusModel
 from .training.loop import Job
 from .training.mpi import join
-from .training.run_checks import known_tokens, one_source, warn_of_lost_edits
+from .training.run_checks import known_tokens, one_source, require_sentences, warn_of_lost_edits
 from .training.schedule import Schedule
 from .training.settings import FORWARD
 from .training.trainable import Request
@@ -93,7 +93,7 @@ class Word2Rate(CorpusModel[Any]):
         bucket: int | None = None,
         dropout: float | None = None,
         count_weight: float | None = None,
-        tokenizer: str = Settings.tokenizer,
+        tokenizer: str | None = None,
         encoding: str = Settings.encoding,
         errors: str = Settings.errors,
         column: str | int | None = None,
@@ -169,7 +169,9 @@ class Word2Rate(CorpusModel[Any]):
                     "or call fit() to start afresh"
                 )
             warn_of_lost_edits(old)
-            self._state = self._new_state(self._take_corpus(source), old if update else None)
+            old = old if update else None
+            with self._starting_afresh(old is None):
+                self._state = self._new_state(self._take_corpus(source), old)
         return self
 
     @together
@@ -352,12 +354,7 @@ class Word2Rate(CorpusModel[Any]):
         )
 
     def _check_corpus(self, corpus: Corpus) -> None:
-        if 0 < corpus.token_count == corpus.sentence_count:
-            raise ValueError(
-                f"nothing to train on: each of the {corpus.token_count:,} sentences is one token, "
-                f"such as {corpus.words[0]!r:.62}. Give a list of sentences, each of them a list "
-                "of words or a string with spaces between its words."
-            )
+        require_sentences(corpus)
 
     def _new_state(self, corpus: Corpus, old: Any = None) -> Any:
         settings: Any = self.settings

@@ -1,8 +1,10 @@
 import json
 import random
+import time
 
 import pytest
 
+from w2rate.errors import InputWarning
 from w2rate.text.corpus import read_corpus
 from w2rate.text.input_checks import check_classes, check_corpus
 
@@ -39,20 +41,16 @@ def look(rows, tokenizer):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_syntax_is_named(rows, message, tokenizer):
-    with pytest.warns(UserWarning, match=message) as caught:
+    with pytest.warns(InputWarning, match=message) as caught:
         look(rows, tokenizer)
     assert len(caught) == 1
 
 
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [(PROSE, "raw prose.*tokenizer='text'"), (list(map("".join, CHINESE)), "no spaces.*segmenter")],
-    ids=["prose", "chinese"],
-)
-def test_the_text_tokenizer_is_the_cure(rows, message):
-    with pytest.warns(UserWarning, match=message):
-        look(rows, "whitespace")
-    look(rows, "text-2")
+def test_a_table_is_not_taken_for_baskets_in_silence():
+    rows = [f"{i % 9},{word}" for i, word in enumerate(WORDS * 9)]
+    look(rows, "commas")
+    with pytest.warns(InputWarning, match="CSV.*column="):
+        look(["user,item", *rows], "commas")
 
 
 @pytest.mark.parametrize("tokenizer", BOTH)
@@ -89,7 +87,7 @@ def test_clean_input_is_passed_in_silence(rows, tokenizer):
     ],
 )
 def test_labels_with_more_than_their_names(labels, message):
-    with pytest.warns(UserWarning, match=message):
+    with pytest.warns(InputWarning, match=message):
         check_classes(labels)
 
 
@@ -107,4 +105,6 @@ def test_clean_labels_are_passed_in_silence(labels):
 
 
 def test_a_long_line_that_is_nearly_a_list_takes_no_time():
+    started = time.process_time()
     look([["[1"] + ["1," * 200] * 398 + ["x"]], "whitespace")
+    assert time.process_time() - started < 2

@@ -1,5 +1,6 @@
 import re
 import sys
+import time
 import unicodedata
 
 import pytest
@@ -69,6 +70,51 @@ def test_version_2(text, tokens):
     assert read([text, ["E\u0301"], text], tokenizer="text")[::2] == [tokens.split(" ")] * 2
 
 
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("IL-6, COVID\u201119 and SARS-CoV-2.", "il-6 , covid-19 and sars-cov-2 ."),
+        ("(TNF-α) X-ray 5-HT anti-IL-6-", "( tnf-α ) x-ray 5-ht anti-il-6 -"),
+        ("well-known 1990-95 a - 1 b--2 -3", "well - known 1990 - 95 a - 1 b - - 2 - 3"),
+        ("The U.S.-led e.g., a.b.com J. Doe", "the u.s. - led e.g. , a.b. com j . doe"),
+        ("C++, C# AT&T's x+y i++j a#b ab&cd", "c++ , c# at&t's x + y i + + j a # b ab & cd"),
+        ("手-6 x-手", "手 - 6 x - 手"),
+    ],
+)
+def test_version_3_keeps_terms_whole(text, tokens):
+    assert tokenize(text, "text") == tokens.split(" ")
+    assert read([text, ["A"], text], tokenizer="text")[::2] == [tokens.split(" ")] * 2
+
+
+@fuzz
+@given(st.text("aB1é-.&+#' 手"))
+def test_version_3_only_joins_what_version_2_parts(text):
+    assert "".join(tokenize(text, "text")) == "".join(tokenize(text, "text-2"))
+
+
+@pytest.mark.parametrize("unit", ["ab-", "a.", "a&", "a+"])
+def test_a_long_run_of_marks_takes_linear_time(unit):
+    started = time.process_time()
+    tokenize(unit * 200_000, "text")
+    assert time.process_time() - started < 2
+
+
+@fuzz
+@given(st.lists(st.text("ab1é ,\t\xa0"), max_size=5))
+def test_commas_part_items(rows):
+    wanted = [[" ".join(it.split()) for it in row.split(",") if it.strip()] for row in rows]
+    assert [tokenize(row, "commas") for row in rows] == wanted
+    assert read([*rows, ["a, b"]], tokenizer="commas") == [*filter(None, wanted), ["a, b"]]
+
+
+def test_no_item_is_cut_where_a_block_ends(tmp_path):
+    (tmp_path / "items").write_text(line := "a b c d e f g h i j k," * 30_000)
+    for source in (tmp_path / "items", [line]):
+        assert read(source, tokenizer="commas") == [["a b c d e f g h i j k"] * 30_000]
+    with pytest.raises(ValueError, match="without a comma"):
+        read(["a " * 900_000], tokenizer="commas")
+
+
 def test_given_tokens_are_not_normalised():
     rows = ["E\u0301", ["E\u0301", "手机"], "e\u0301"]
     assert read(rows, tokenizer="text") == [["é"], ["E\u0301", "手机"], ["é"]]
@@ -104,4 +150,4 @@ def test_a_saved_model_keeps_its_rules(tmp_path):
     model = Word2Rate(["İyi 手机", "iyi film"] * 9, tokenizer="text", epochs=1, workers=1).train()
     model.save(tmp_path / "m")
     assert set(model.wv) == {"iyi", "手", "机", "film"}
-    assert Word2Rate.load(tmp_path / "m").settings.splitter == "text-2"
+    assert Word2Rate.load(tmp_path / "m").settings.splitter == "text-3"

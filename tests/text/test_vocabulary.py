@@ -92,7 +92,7 @@ def test_translation_tells_similar_words_apart():
 
 def test_encode_gives_one_entry_for_each_input():
     vocabulary = Vocabulary(["a", "b", "!", "a b"], [4, 3, 2, 1])
-    sentences = ["", "A\nb!", [], ["a b", "A"], " ", "b"]
+    sentences = ["", "A\nb!", [], ["a b", "C"], " ", "b"]
     ids, offsets = vocabulary.encode(sentences, "text")
     assert (ids.dtype, offsets.dtype) == (np.int32, np.int64)
     assert ids.tolist() == [0, 1, 2, 3, UNKNOWN, 1]

@@ -56,7 +56,7 @@ SETTING_HELP = {
     "min_n": "shortest character n-gram; turns subwords on",
     "max_n": "longest character n-gram; turns subwords on",
     "bucket": "rows in the n-gram table",
-    "tokenizer": "whitespace (default), or text, which lower-cases and splits off punctuation",
+    "tokenizer": "whitespace; text, which lower-cases and splits off punctuation; or commas",
     "encoding": "of the corpus (default: utf-8)",
     "errors": "what the decoder does with bad bytes: strict (default), replace or ignore",
     "column": "the column of a CSV, TSV, JSON Lines or Parquet file that holds the text",
@@ -79,7 +79,7 @@ def add_commands(commands: Any) -> None:
     parser = options.add_command(
         commands,
         train,
-        "w2rate train news.txt -o news.w2r --tokenizer text",
+        "w2rate train news.txt -o news.w2r",
         "zcat *.gz | w2rate train - -o news.w2r --mode fos --vector-size 300",
         "w2rate train tickets.txt -o tickets.w2r --pretrained cc.en.300.bin.gz",
         "w2rate train news.txt -o news.w2r --checkpoint run.w2r --resume",
@@ -101,7 +101,7 @@ def add_commands(commands: Any) -> None:
     add("--mpi", action="store_true", default=None, help="train on all the ranks of mpiexec")
     options.add_json(parser, "print a summary of the run as JSON")
     options.add_quiet(parser)
-    helps = SETTING_HELP | {"tokenizer": f"{SETTING_HELP['tokenizer']} (default with --documents)"}
+    helps = SETTING_HELP | {"tokenizer": f"{SETTING_HELP['tokenizer']} (default: from the corpus)"}
     shared = parser.add_argument_group("settings (each model and mode has its own defaults)")
     add_settings(shared, _WORD2RATE, helps)
     for flag, kind in _OTHER_MODELS.items():
@@ -169,7 +169,8 @@ def _train(args: argparse.Namespace, team: Team) -> int:
         return exit_code(interruption)
     if args.json:
         history = [asdict(epoch) for epoch in model.history]
-        print(to_json({"model": args.output, "words": len(model.wv), "history": history}))
+        facts = {"model": args.output, "words": len(model.wv), "tokenizer": model.tokenizer}
+        print(to_json(facts | {"history": history}))
     elif not args.quiet:
         note(f"saved {model!r} to {args.output}")
     return 0

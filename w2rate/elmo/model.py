@@ -14,7 +14,7 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.rows import listed_texts
 from ..training.corpus_model import CorpusModel
-from ..training.run_checks import one_source
+from ..training.run_checks import one_source, require_sentences
 from ..training.schedule import Schedule
 from ..training.trainable import Request
 from ..util.checks import check_float, check_int
@@ -61,7 +61,7 @@ class ELMo(CorpusModel[State]):
         alpha: float = ELMoSettings.alpha,
         workers: int | None = None,
         seed: int = ELMoSettings.seed,
-        tokenizer: str = ELMoSettings.tokenizer,
+        tokenizer: str | None = None,
         encoding: str = ELMoSettings.encoding,
         errors: str = ELMoSettings.errors,
         column: str | int | None = None,
@@ -157,11 +157,7 @@ class ELMo(CorpusModel[State]):
         return super()._checked_request(request)
 
     def _check_corpus(self, corpus: Corpus) -> None:
-        if 0 < corpus.token_count <= corpus.sentence_count:
-            raise ValueError(
-                "nothing to train on: no sentence has two words. Give a list of sentences, not of "
-                "words, and check that each is split at its spaces."
-            )
+        require_sentences(corpus)
 
     def _new_state(self, corpus: Corpus) -> State:
         return State.new(self.settings, self._vocabulary(corpus), corpus)

@@ -12,7 +12,7 @@ from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
 from ..text.vocabulary import Vocabulary
 from ..training.corpus_model import CorpusModel
-from ..training.run_checks import known_tokens, one_source
+from ..training.run_checks import known_tokens, one_source, require_sentences
 from ..training.schedule import Schedule
 from ..training.state import CorpusState
 from ..training.trainable import Request
@@ -86,7 +86,7 @@ class GloVe(CorpusModel[_State]):
         memory_gb: float = GloVeSettings.memory_gb,
         workers: int | None = None,
         seed: int = GloVeSettings.seed,
-        tokenizer: str = GloVeSettings.tokenizer,
+        tokenizer: str | None = None,
         encoding: str = GloVeSettings.encoding,
         errors: str = GloVeSettings.errors,
         column: str | int | None = None,
@@ -144,6 +144,9 @@ class GloVe(CorpusModel[_State]):
     def _new_schedule(self, request: Request) -> Schedule:
         epochs = self.settings.epochs if request.epochs is None else request.epochs
         return Schedule(check_int("epochs", epochs, 1))  # AdaGrad lowers the steps by itself
+
+    def _check_corpus(self, corpus: Corpus) -> None:
+        require_sentences(corpus)
 
     def _new_state(self, corpus: Corpus) -> _State:
         vocabulary = self._vocabulary(corpus)

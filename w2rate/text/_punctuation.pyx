@@ -25,7 +25,7 @@ cdef enum Kind:
 
 cdef enum:
     TOKEN_MARK = 0xFE  # The lower of a block's two marks.
-    VERSIONS = 2
+    VERSIONS = 3
     KIND_SHIFT = 24
     COMPOSES = 1 << 23  # Text with this character may not be in NFC.
     CODE_MASK = COMPOSES - 1
@@ -34,12 +34,14 @@ cdef enum:
     DOTTED_CAPITAL_I = 0x130
     COMBINING_DOT = 0x307
     ZERO_WIDTH_JOINER = 0x200D
+    HYPHEN = 0x2D
 
 # The kind and lower case of each code point, filled in on first sight since filling it all
 # would take a second. Threads that race store the same word.
 cdef uint32_t characters[VERSIONS][0x110000]
 
 APOSTROPHES = "\u2018\u2019\u02bc\uff07"
+HYPHENS = "\u2010\u2011"
 # The soft hyphen, the word joiner, and the marks of direction.
 INVISIBLE = re.compile("[\xad\u2060\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 # Han, kana and Bopomofo; then Thai, Lao, Myanmar, Khmer and the Tai scripts.
@@ -65,6 +67,8 @@ cdef uint32_t describe(uint32_t code, int version) except 0 with gil:
         if len(normal) > 1 or is_jamo or unicodedata.category(character)[0] == "M":
             flags = COMPOSES
         character = normal if len(normal) == 1 else character
+    if version > 2 and character in HYPHENS:
+        character = "-"
     category = unicodedata.category(character)
     cdef uint32_t kind = SYMBOL
     if character.isspace() or character in "\u200b\ufeff":  # Zero-width spaces part words too.
@@ -139,6 +143,76 @@ cdef inline int next_kind(const uint8_t* at, bint skip_attached, int version) ex
             return kind
 
 
+cdef inline bint is_letter(uint8_t byte) noexcept nogil:
+    return plain[byte] > 0x20
+
+
+cdef const uint8_t* compound_end(const uint8_t* at, bint* is_term) except NULL nogil:
+    """The end of the words that hyphens join, from the first word's start. They are one term if
+    they have letters, and also a digit or a part of one character: IL-6, X-ray, SARS-CoV-2."""
+    cdef uint32_t code
+    cdef int kind, size
+    cdef Py_ssize_t part = 0
+    cdef bint letters = False, odd = False
+    while True:
+        size = decode(at, &code)
+        code = properties(code, 3)
+        kind, code = code >> KIND_SHIFT, code & CODE_MASK
+        if kind in (LETTER, DIGIT):
+            part += 1
+            letters |= kind == LETTER
+            odd |= kind == DIGIT
+        elif kind not in (ATTACHED, IGNORED):
+            odd |= part == 1
+            part = 0
+            if code != HYPHEN or next_kind(at + size, False, 3) not in (LETTER, DIGIT):
+                is_term[0] = letters and odd
+                return at
+        at += size
+
+
+cdef const uint8_t* word_start(const uint8_t* start, const uint8_t* at) except NULL nogil:
+    """Of the letters and digits that end at `at`."""
+    cdef const uint8_t* before
+    cdef uint32_t code
+    while at > start:
+        before = at - 1
+        while before > start and before[0] & 0xC0 == 0x80:
+            before -= 1
+        decode(before, &code)
+        if properties(code, 3) >> KIND_SHIFT not in (LETTER, DIGIT, ATTACHED, IGNORED):
+            break
+        at = before
+    return at
+
+
+cdef const uint8_t* term_end(
+    const uint8_t* start, const uint8_t* mark, const uint8_t* after, uint32_t code, bint* is_term
+) except NULL nogil:
+    """For a mark that follows a word: how far the answer holds to whether the two are one term."""
+    if code not in (HYPHEN, b".", b"&", b"+", b"#"):
+        return after
+    cdef const uint8_t* word = word_start(start, mark)
+    cdef bint initial = word + 1 == mark and is_letter(word[0])
+    cdef const uint8_t* end = after
+    if code == HYPHEN:
+        end = compound_end(word, is_term)
+        is_term[0] = is_term[0] and end > mark
+        return end
+    if code == b"." and initial:  # U.S.
+        while is_letter(end[0]) and end[1] == b".":
+            end += 2
+        is_term[0] = end > after
+        return end
+    if code == b"&":  # AT&T
+        is_term[0] = is_letter(after[0])
+    else:  # C++ and C#
+        is_term[0] = initial and (code == b"#" or code == after[0] == b"+")
+    end += is_term[0] and code != b"#"
+    is_term[0] = is_term[0] and next_kind(end, False, 3) not in (LETTER, DIGIT)
+    return end
+
+
 cdef uint8_t* separate(
     const uint8_t* at, const uint8_t* end, uint8_t* out, int version, uint32_t* flags
 ) except NULL nogil:
@@ -146,7 +220,10 @@ cdef uint8_t* separate(
     cdef Py_ssize_t length
     cdef uint32_t code = 0, previous_code, lower
     cdef int kind, previous = SPACE
-    cdef bint joined
+    cdef bint joined, in_term = False
+    cdef const uint8_t* start = at
+    cdef const uint8_t* mark
+    cdef const uint8_t* judged = at  # `in_term` holds for the marks before this.
     while at < end:
         if previous <= LETTER and plain[at[0]]:  # A short cut through ordinary words.
             while plain[at[0]]:
@@ -166,7 +243,7 @@ cdef uint8_t* separate(
             out += length
             previous = SPACE
             continue
-        previous_code = code
+        previous_code, mark = code, at
         at += decode(at, &code)
         lower = properties(code, version)
         kind = lower >> KIND_SHIFT
@@ -198,8 +275,12 @@ cdef uint8_t* separate(
             joined = previous == FLAG_HALF
             kind = SYMBOL if joined else FLAG_HALF
         else:
-            joined = kind == previous == SYMBOL and previous_code == ZERO_WIDTH_JOINER
-            kind = SYMBOL
+            if mark >= judged:
+                in_term = False
+                if version > 2 and previous in (LETTER, DIGIT):
+                    judged = term_end(start, mark, at, lower, &in_term)
+            joined = in_term or kind == previous == SYMBOL and previous_code == ZERO_WIDTH_JOINER
+            kind = LETTER if in_term and at < judged else SYMBOL
         if not joined:
             out = encode(0x20, out)
         out = encode(lower, out)

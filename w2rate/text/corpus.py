@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from io import FileIO
 from itertools import islice, pairwise
 from typing import Any
@@ -17,9 +17,10 @@ from numpy.typing import NDArray
 
 from ..files.local import write_scratch
 from ._text import END, TOKEN_EDGE, WordTable, renumber, tally
+from .choice import choose_tokenizer, sampled
 from .sources import source_blocks
 from .spill import Each, Needs, Spill
-from .tokenizers import separator
+from .tokenizers import separator, versioned, whole_tokens
 
 # Each scanner keeps its own table of words, and the one thread that decodes cannot feed more.
 MAX_SCANNERS = 4
@@ -45,6 +46,7 @@ class Corpus:
     sentence_count: int
     token_count: int
     _: KW_ONLY
+    tokenizer: str = "whitespace"  # that it was read with
     floor: int = 0
     left_out: int = 0
     listed: bool = False  # whether any token came in a list, and so has a type
@@ -54,7 +56,8 @@ class Corpus:
 def read_corpus(
     source: Any,
     *,
-    tokenizer: str = "whitespace",
+    tokenizer: str | None = "whitespace",
+    items: bool = False,
     encoding: str = "utf-8",
     errors: str = "strict",
     column: str | int | None = None,
@@ -75,13 +78,18 @@ def read_corpus(
     Counts are exact. Words may be left out, to bound the memory, only if `min_count` or one of the
     two limits rules them out, and `known` does not flag them.
 
+    With no `tokenizer`, `choose_tokenizer` is given `items` and a sample of every shard.
     With `keep_empty`, a sentence of no tokens keeps its END.
     The result does not depend on `workers`.
     """
-    separate = separator(tokenizer)
     if workers < 1:
         raise ValueError(f"workers must be at least 1, not {workers}")
     blocks = iter(source_blocks(source, encoding, shard, column=column, errors=errors))
+    if tokenizer is None:
+        sample, blocks = sampled(blocks)
+        texts = [text for of_shard in each(sample) for text in of_shard]
+        tokenizer = versioned(choose_tokenizer(texts, items))
+    separate, blocks = separator(tokenizer), whole_tokens(blocks, tokenizer)
     needs = Needs(min_count, max_final_vocab, max_vocab_size, known)
     with tempfile.TemporaryFile(buffering=0) as file, tempfile.TemporaryFile(buffering=0) as counts:
         writer = _Writer(file, Spill(counts), needs, keep_empty)
@@ -93,7 +101,7 @@ def read_corpus(
                 for scanner, ids in scanned:
                     writer.add(scanner, ids)
             if writer.ended:
-                return writer.finish(each)
+                return replace(writer.finish(each), tokenizer=tokenizer)
             writer.spill_segment()
 
 

@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import warn
-from ._punctuation import ALPHABETIC, SYLLABIC
+from ..errors import InputWarning, warn
 from ._text import END
 from .corpus import Corpus
 
 # The look takes some sentences from the corpus's start, and the two ends of a long one.
 _IDS_SEEN, _SENTENCES_SEEN, _END_TOKENS, _END_CHARACTERS = 1 << 20, 300, 200, 200
-_FEWEST_ROWS, _FEWEST_TOKENS = 20, 500
-# Tokens with a mark glued on are 4 to 15 in 100 in raw prose, and 1 or less in tokenised text.
-_GLUED_SHARE = 0.025
+_FEWEST_ROWS = 20
 
 # These match tokens joined by spaces, and allow for the spaces that "text" adds.
 _JSON = re.compile(r"""(\[ ?)?\{ ?["'].{1,80}?["'] ?:|" ?\w+ ?" ?: ?["\[{\d]""")
@@ -26,8 +23,6 @@ _EXTENSION = re.compile(r"\. ?(txt|text|md|csv|tsv|jsonl?|parquet|xml|pdf|docx?)
 _PACKED = re.compile(r"( ?\. ?(gz|bz2|xz|zst|zip))?")
 _FIRST_CELL = re.compile(r"(?!\d{1,3}(,\d{3})+\b)[^ ,;]*[,;][^ ]")
 _LAST_CELL = re.compile(r"[,;](?!\d{3}\b)[^ ,;]++(?<=\w)\Z")
-_UNSEGMENTED = re.compile(f"[{SYLLABIC}]{{8,}}|[{ALPHABETIC}]{{20,}}")
-_GLUED = re.compile(r"[^\W\d_]{2,}[.,;:!?]")
 _LABEL_EDGES = ",;:.\"'，；：。、 \t\r\n\xa0\u3000"
 _IN_LABEL = re.compile(r"[\s,;:，；：。、]")
 
@@ -35,13 +30,10 @@ _COLUMN = "Name the field that holds the text with column="
 
 
 def check_corpus(corpus: Corpus, tokenizer: str, reads_characters: bool = False) -> None:
-    """Warn once, with the cause and the cure, if the tokens do not seem to be the text's words.
-    A model that `reads_characters` needs no spaces between them."""
-    if not (sentences := _sample(corpus)):
-        return
-    symptom = _syntax(sentences, tokenizer) or _splitting(sentences, tokenizer, reads_characters)
-    if symptom:
-        warn(symptom)
+    """Warn once, with the cause and the cure, if the sentences are written in some syntax."""
+    sentences = _sample(corpus)
+    if symptom := sentences and _syntax(sentences, tokenizer):
+        warn(symptom, InputWarning)
 
 
 def check_classes(labels: Iterable[Any]) -> None:
@@ -51,7 +43,8 @@ def check_classes(labels: Iterable[Any]) -> None:
     if 2 * len(lists) > len(counts):
         return warn(
             f"the labels are lists saved as strings, such as {_show(lists[0])}, so each list is "
-            "one class. Turn them back with ast.literal_eval."
+            "one class. Turn them back with ast.literal_eval.",
+            InputWarning,
         )
     spellings: dict[str, str] = {}
     for label in counts:
@@ -60,14 +53,16 @@ def check_classes(labels: Iterable[Any]) -> None:
         if (twin := spellings.setdefault(bare.lower() if bare[1:] else bare, label)) != label:
             return warn(
                 f"{_show(twin)} and {_show(label)} are two classes, which differ only in case, "
-                "punctuation, spaces or Unicode form. If they are one, spell them one way."
+                "punctuation, spaces or Unicode form. If they are one, spell them one way.",
+                InputWarning,
             )
     once = [label for label, count in counts.items() if count == 1 and _IN_LABEL.search(label)]
     starts = {_IN_LABEL.split(label, maxsplit=1)[0] for label in once}
     if 2 * len(once) > max(counts.total(), _FEWEST_ROWS) and 4 * len(starts) <= len(once):
         warn(
             f"most documents have a class of their own, such as {_show(once[0])}: the text seems "
-            "glued to the label. Put a plain space or a tab after each label."
+            "glued to the label. Put a plain space or a tab after each label.",
+            InputWarning,
         )
 
 
@@ -109,7 +104,16 @@ def _syntax(sentences: list[list[str]], tokenizer: str) -> str | None:
             f"the sentences are names of files, such as {line}, and the files were not read. A "
             "list of strings is a list of sentences: pass pathlib.Path objects, a glob or a folder."
         )
-    if tokenizer == "whitespace":
+    if tokenizer == "commas":
+        # A table's rows are equally long, and its first has a name above a column of numbers.
+        header, rest = sentences[0], sentences[1:]
+        is_table = len(rest) >= _FEWEST_ROWS and all(len(row) == len(header) for row in rest)
+        is_named = all(name[:1].isalpha() for name in header) and any(
+            all(row[column][:1].isdigit() for row in rest)
+            for column in range(len(header) * is_table)
+        )
+        line = _show(",".join(rest[0])) if is_named else ""
+    elif tokenizer == "whitespace":
         # Where every token holds a comma, as grid cells do, that is their spelling.
         rows = [" ".join(s) for s in sentences if len(s) == 1 or not all("," in t for t in s)]
         line = most([row for row in rows if _FIRST_CELL.match(row) or _LAST_CELL.search(row)], 0.8)
@@ -128,29 +132,6 @@ def _syntax(sentences: list[list[str]], tokenizer: str) -> str | None:
 def _is_file_name(line: str) -> bool:
     found = _EXTENSION.search(line.lower())
     return bool(found and len(line) < 300 and _PACKED.fullmatch(line.lower(), found.end()))
-
-
-def _splitting(sentences: list[list[str]], tokenizer: str, reads_characters: bool) -> str | None:
-    tokens = [token for sentence in sentences for token in sentence]
-    runs = [token for token in tokens if _UNSEGMENTED.search(token)]
-    # Long names of items come again and again, and clauses do not.
-    if not reads_characters and 2 * sum(map(len, set(runs))) > sum(map(len, tokens)):
-        return (
-            f"the text has no spaces between its words, so {_show(runs[0])} is one token. Pass "
-            "tokenizer='text', which parts it into characters, or lists of tokens from a segmenter."
-        )
-    if tokenizer != "whitespace" or len(tokens) < _FEWEST_TOKENS:
-        return None
-    known = set(tokens)
-    glued = [token for token in tokens if _GLUED.fullmatch(token)]
-    twins = Counter(token for token in glued if token[:-1] in known)
-    if len(glued) > _GLUED_SHARE * len(tokens) and len(twins) >= 5:
-        token = twins.most_common(1)[0][0]
-        return (
-            f"the text is raw prose, split at white space only, so {token!r} and {token[:-1]!r} "
-            "are different words. Pass strings with tokenizer='text', which parts off punctuation."
-        )
-    return None
 
 
 def _show(text: str) -> str:

@@ -2,25 +2,25 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from ._punctuation import separate_punctuation
+from ._text import SENTENCE_END, TOKEN_EDGE
+from .blocks import MAX_TOKEN_BYTES
 
-TOKENIZERS = ("whitespace", "text")
+TOKENIZERS = ("whitespace", "text", "commas")
 # The version of "text". A saved model keeps the one that it was trained with.
-TEXT_RULES = 2
+TEXT_RULES = 3
 # Composing takes time by the square of a run of accents, so a longer token is left as it is.
 _LONGEST_COMPOSED = 1024
 # A block's tokens that are to be taken as they are, and its ends of sentences.
 _MARKED = re.compile(rb"(\xfe[^\xfe]*\xfe|\xff)")
+_LISTED_OR_ITEM = re.compile(rb"\xfe[^\xfe]*\xfe|([^,\xfe\xff]+,?|,)")
 
 
-def _text_1(block: bytes) -> bytes:
-    return separate_punctuation(block, 1)[0]
-
-
-def _text_2(block: bytes) -> bytes:
-    block, may_compose = separate_punctuation(block, 2)
+def _text(rules: int, block: bytes) -> bytes:
+    block, may_compose = separate_punctuation(block, rules)
     if not may_compose:
         return block
     parts = _MARKED.split(block)
@@ -35,12 +35,38 @@ def _composed(text: bytes) -> bytes:
     return composed.encode(errors="surrogatepass")
 
 
+def _item(found: re.Match[bytes]) -> bytes:
+    if not found[1]:
+        return found[0]
+    words = found[1].removesuffix(b",").decode().split()
+    item = " ".join(words).encode()
+    return TOKEN_EDGE + item + TOKEN_EDGE if words[1:] else item + b" "
+
+
 _SEPARATORS: dict[str, Callable[[bytes], bytes]] = {
     "whitespace": bytes,
-    "text": _text_2,
-    "text-1": _text_1,
-    "text-2": _text_2,
+    "commas": partial(_LISTED_OR_ITEM.sub, _item),
+    "text": partial(_text, TEXT_RULES),
+    **{f"text-{rules}": partial(_text, rules) for rules in range(1, TEXT_RULES + 1)},
 }
+
+
+def whole_tokens(blocks: Iterator[bytes], tokenizer: str) -> Iterator[bytes]:
+    """Blocks may end at any space, and an item between commas may hold one."""
+    rest = b""
+    for block in blocks:
+        if tokenizer == "commas":
+            block = rest + block
+            end = 1 + max(map(block.rfind, (b",", SENTENCE_END, TOKEN_EDGE)))
+            block, rest = block[:end], block[end:]
+            if len(rest) > MAX_TOKEN_BYTES:
+                raise ValueError(
+                    f"the text has more than {MAX_TOKEN_BYTES:,} bytes without a comma, and "
+                    "tokenizer='commas' would make one token of them: choose another tokenizer"
+                )
+        yield block
+    if rest:
+        yield rest
 
 
 def versioned(tokenizer: str, text_rules: int = TEXT_RULES) -> str:
@@ -61,14 +87,22 @@ def separator(tokenizer: str) -> Callable[[bytes], bytes]:
 
 def _unknown(tokenizer: object) -> ValueError:
     return ValueError(
-        f"tokenizer must be 'whitespace' or 'text', not {tokenizer!r}. "
+        f"tokenizer must be 'whitespace', 'text' or 'commas', not {tokenizer!r}. "
         "To use your own, pass lists of tokens."
     )
+
+
+def folds_words(tokenizer: str) -> bool:
+    """Whether a word that is looked up, or a token in a query's list, may differ in case from the
+    model's. Models of the earlier rules took those as they were, and keep their answers."""
+    return tokenizer.startswith("text") and tokenizer not in ("text-1", "text-2")
 
 
 def tokenize(text: str, tokenizer: str) -> list[str]:
     """Split `text` as training and embedding do."""
     if not isinstance(text, str):
         raise TypeError(f"tokenize needs a string, not {type(text).__name__}")
+    if tokenizer == "commas":
+        return [" ".join(words) for words in map(str.split, text.split(",")) if words]
     separated = separator(tokenizer)(text.encode(errors="surrogatepass"))
     return separated.decode(errors="surrogatepass").split()

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import UnknownWordError, warn
 from ..files.tensor_file import Stored
 from ..util.checks import MAX_COUNT
-from ._text import END, FIRST_TWIN, UNKNOWN, UNKNOWN_INTEGER, WordTable, spelling_hashes
+from ._text import END, FIRST_TWIN, TOKEN_EDGE, UNKNOWN, UNKNOWN_INTEGER, WordTable, spelling_hashes
 from .corpus import LEFT_OUT, Corpus
 from .rare import RareWords
 from .rows import row_blocks
-from .tokenizers import separator, tokenize
+from .tables import rows_in_memory
+from .tokenizers import folds_words, separator, tokenize, whole_tokens
 from .tokens import Token, count_integers, is_token, stored_tokens, token_tensors, twin
 
 
@@ -69,7 +70,8 @@ class Vocabulary:
 
     def tokenize(self, text: str, tokenizer: str) -> list[Any]:
         """The tokens of a text, with integers where this vocabulary takes them for such."""
-        return self._typed(tokenize(text, tokenizer))
+        tokens = tokenize(text, tokenizer)
+        return [text] if text in self._names else self._typed(tokens)
 
     def _typed(self, words: Iterable[Token]) -> list[Any]:
         """Numerals as integers: the known ones, or all if every known word is an integer."""
@@ -241,16 +243,31 @@ class Vocabulary:
     def encode_one(self, text: str, tokenizer: str) -> NDArray[np.int32]:
         """`encode`'s ids for one short string, with none of the cost of a batch. A lone surrogate
         gives a bare UnicodeEncodeError."""
+        if text in self._names:
+            return np.array([self.index[text]], np.int32)
         return self._table.scan(separator(tokenizer)(text.encode()), False)
 
     def _scan(self, sentences: Any, tokenizer: str, first_row: int = 0) -> NDArray[np.int32]:
         """The table's answers, with END before the first sentence and after each."""
-        separate = separator(tokenizer)
-        scanned = [
-            self._table.scan(separate(block), add=False)
-            for block in row_blocks(sentences, first_row)
-        ]
-        return np.concatenate([np.array([END], np.int32), *scanned])
+        separate, scanned = separator(tokenizer), [np.array([END], np.int32)]
+        if self._names:
+            sentences = map(self._named, rows_in_memory(sentences))
+        for block in whole_tokens(row_blocks(sentences, first_row), tokenizer):
+            scanned.append(ids := self._table.scan(block := separate(block), add=False))
+            if TOKEN_EDGE in block and folds_words(tokenizer) and UNKNOWN in ids:
+                lower = block.decode(errors="surrogateescape").lower()
+                found = self._table.scan(lower.encode(errors="surrogateescape"), add=False)
+                np.copyto(ids, found, where=(ids == UNKNOWN) & (found >= 0))
+        return np.concatenate(scanned)
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        """The words with a space in them, such as "New York"."""
+        return frozenset(word for word in self._words if isinstance(word, str) and " " in word)
+
+    def _named(self, row: Any) -> Any:
+        """A string that spells one word whole is that word, which no tokenizer may cut up."""
+        return [row] if isinstance(row, str) and row in self._names else row
 
     def _check_types(self, ids: np.ndarray, offsets: np.ndarray, first_row: int) -> None:
         """Refuse tokens that are unknown only for being of the wrong type."""

@@ -1,6 +1,7 @@
 """What every model that learns word vectors from a corpus has in common."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeVar
@@ -11,8 +12,10 @@ from ..files.pickles import Contents
 from ..text.corpus import Corpus
 from ..text.input_checks import check_corpus
 from ..text.sources import check_source, is_one_pass
+from ..text.tokenizers import tokenize
 from ..text.vocabulary import Vocabulary
 from ..util.keyword_hints import hints_keywords
+from ..util.progress import logger
 from ..vectors.given import given_vectors
 from ..vectors.keyed import KeyedVectors
 from . import run_checks
@@ -26,6 +29,11 @@ from .untrained import vocabulary_only
 
 S = TypeVar("S", bound=CorpusState[Any])
 _DECODING = ("encoding", "errors", "column")
+_TOKENIZER_DOES = {
+    "whitespace": "leaves each token as it is",
+    "text": "lower-cases and parts off punctuation",
+    "commas": "reads items between commas",
+}
 
 
 class CorpusModel(TrainableModel[S]):
@@ -66,6 +74,7 @@ class CorpusModel(TrainableModel[S]):
             return
         self.settings.check_for_pretrained()
         self._given = given_vectors(pretrained)
+        self._note_inputs(pretrained)
         size = self._given.vector_size
         if vector_size not in (None, size):
             raise ValueError(
@@ -93,6 +102,22 @@ class CorpusModel(TrainableModel[S]):
     def _train(self, request: Request, afresh: bool = False) -> Self:
         """Call inside `_training`. Unless something is learned, the model stays as it was."""
         state = None if afresh else self._sound_state()
+        with self._starting_afresh(state is None):
+            return self._train_from(state, request)
+
+    @contextmanager
+    def _starting_afresh(self, afresh: bool) -> Iterator[None]:
+        """A tokenizer that was chosen belongs to its vocabulary, and lasts as long as that."""
+        before, state = self.settings, self._state
+        if afresh and before.tokenizer_chosen:
+            self.settings = replace(before, tokenizer=None, tokenizer_chosen=False)
+        try:
+            yield
+        finally:
+            if afresh and self._state is state:
+                self.settings = before
+
+    def _train_from(self, state: S | None, request: Request) -> Self:
         schedule = self._new_schedule(request)
         request = self._checked_request(request)
         corpus = self._take_corpus(request.source)
@@ -162,6 +187,7 @@ class CorpusModel(TrainableModel[S]):
         if source is None:
             return
         check_source(source, self.settings.column)
+        self._note_inputs(source)
         if is_one_pass(source):
             self._corpus = self._read(source, self._team)
         self._source = source
@@ -178,6 +204,7 @@ class CorpusModel(TrainableModel[S]):
         read again; any other may have changed since, and is read afresh."""
         if source is self._source and self._corpus is not None and is_one_pass(source):
             return self._corpus
+        self._note_inputs(source)
         return self._encode(source, team)
 
     def _encode(self, source: Any, team: Team) -> Corpus:
@@ -194,11 +221,19 @@ class CorpusModel(TrainableModel[S]):
                     "pass sentences or a path, as in train(sentences)"
                 )
             self._corpus = self._read(self._source, self._team)
+        if self.settings.tokenizer is None:
+            name, _, rules = self._corpus.tokenizer.partition("-")
+            version = {"text_rules": int(rules)} if rules else {}
+            self.settings = replace(self.settings, tokenizer=name, tokenizer_chosen=True, **version)
+            if self._team.leads:
+                logger.info(f"chose tokenizer={name!r}, which {_TOKENIZER_DOES[name]}")
         return self._corpus
 
     def __repr__(self) -> str:
         state, facts = self._state, self._facts()
         status = "trained" if state and state.trained else "not trained"
+        if self.settings.tokenizer_chosen and self.settings.tokenizer != "whitespace":
+            facts.append(f"tokenizer={self.settings.tokenizer!r}")
         facts += [f"{len(state.vocabulary):,} words"] if state else []
         facts += ["compact" if self._is_compact else status]
         return f"{type(self).__name__}<{', '.join(facts)}>"
@@ -232,7 +267,10 @@ class CorpusModel(TrainableModel[S]):
 
     def tokenize(self, text: str) -> list[Any]:
         """The tokens that the model reads in a string, whether it knows them or not."""
-        return self._trained_state().vocabulary.tokenize(text, self.settings.splitter)
+        if self.settings.tokenizer and not self._state:
+            return tokenize(text, self.settings.splitter)
+        state = self._state or self._trained_state()
+        return state.vocabulary.tokenize(text, self.settings.splitter)
 
     @property
     def wv(self) -> KeyedVectors:

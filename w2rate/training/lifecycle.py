@@ -1,12 +1,14 @@
 """The life of every model: one run at a time, then compacting, saving, loading and pickling."""
 
 import copy
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 from ..files import pickles
 from ..files.local import FilePath, refuse_overwriting
+from ..files.names import local_files
 from ..files.pickles import Contents
 from ..files.quantised import Quantised, narrowed
 from ..files.tensor_file import Stored, read_file, write_file
@@ -27,7 +29,7 @@ class Model:
     # What the contents stand for, and what belongs to this process alone.
     _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run", "_is_compact", "_files")
     _is_compact = False
-    _files: tuple[str, ...] = ()  # that it learned from, and that `save` must not replace
+    _files: tuple[str, ...] = ()  # that it was given to read, and so must never replace
 
     def _contents(self) -> Contents:
         """With no tensors, if nothing has been learned."""
@@ -46,8 +48,12 @@ class Model:
         of it, and can tell by `stored.is_compact`. This model may be compact already."""
         raise TypeError(f"{type(self).__name__} has no compact form: save() it as it is")
 
-    def _input_files(self) -> tuple[str, ...]:
-        return self._files
+    def _note_inputs(self, *sources: Any) -> None:
+        """Call with whatever a user gives the model to read. No save or checkpoint will then
+        replace its files. What names no local file is passed over."""
+        found = [os.path.realpath(name) for source in sources for name in local_files(source)]
+        if found:
+            self._files = tuple(dict.fromkeys([*self._files, *found]))
 
     def _refuse_if_compact(self, action: str = "be trained or extended") -> None:
         if self._is_compact:
@@ -78,7 +84,7 @@ class Model:
         }
         small, metadata = type(self).__new__(type(self)), copy.deepcopy(metadata)
         small._open(Stored("the compact model", self._KIND, metadata | {"compact": True}, own))
-        vars(small).update(self._attributes(), _files=self._input_files())
+        vars(small).update(self._attributes(), _files=self._files)
         return small
 
     def _open(self, stored: Stored) -> None:

@@ -24,6 +24,19 @@ def one_source(**sources: Any) -> Any:
     return next(iter(given.values()), None)
 
 
+def require_sentences(corpus: Corpus) -> None:
+    """Refuse a flat list of words, though a few of them may be "new york"."""
+    rows, pairs = corpus.sentence_count, corpus.token_count - corpus.sentence_count
+    if 100 * pairs < rows:
+        which = f"all but {pairs:,} or fewer" if pairs else "each"
+        raise ValueError(
+            f"nothing to train on: {which} of the {rows:,} sentences is one token, such as "
+            f"{corpus.words[0]!r:.62}. Give a list of sentences, each of them a list of words or "
+            "a string with spaces between its words."
+            + (" If these are the sentences, leave out those of one token." if pairs else "")
+        )
+
+
 def resumed(state: CorpusState[Any] | None, corpus: int) -> Schedule:
     if state is None or state.schedule is None:
         raise ValueError("there is no run to resume: load its checkpoint, or leave resume out")

@@ -61,11 +61,12 @@ class CorpusSettings(RunSettings):
     max_final_vocab: int | None = None
     max_vocab_size: int | None = None
     epochs: int = 5
-    tokenizer: str = "whitespace"
+    tokenizer: str | None = None  # until the first corpus decides
     encoding: str = "utf-8"
     errors: str = "strict"
     column: str | int | None = None
     text_rules: int = field(default=TEXT_RULES, repr=False, metadata={"internal": True})
+    tokenizer_chosen: bool = field(default=False, repr=False, metadata={"internal": True})
 
     def __post_init__(self) -> None:
         self._check_int("min_count", 5, 0)
@@ -74,7 +75,7 @@ class CorpusSettings(RunSettings):
                 self._check_int(name, 0, 1)
         self._check_int("epochs", 5, 1)
         super().__post_init__()
-        versioned(self.tokenizer, self.text_rules)
+        versioned(self._given("tokenizer", "whitespace"), self.text_rules)
         text_encoding(self.encoding)
         error_handler(self.errors)
         self._set("column", checked_column("column", self.column))
@@ -82,14 +83,14 @@ class CorpusSettings(RunSettings):
     @property
     def splitter(self) -> str:
         """The tokenizer with the version of its rules, which is what splitting text needs."""
-        return versioned(self.tokenizer, self.text_rules)
+        return versioned(self.tokenizer or "whitespace", self.text_rules)
 
     @property
     def reading(self) -> dict[str, Any]:
         """The options of `read_corpus`."""
         named = ("encoding", "errors", "column", "max_vocab_size")
         options = {name: getattr(self, name) for name in named}
-        return options | {"tokenizer": self.splitter, "workers": self.threads}
+        return options | {"tokenizer": self.tokenizer and self.splitter, "workers": self.threads}
 
     def check_for_pretrained(self) -> None:
         """Refuse what cannot start from given vectors."""
@@ -110,6 +111,10 @@ class ModeSettings(CorpusSettings):
     @property
     def is_forward(self) -> bool:
         return self.mode == FORWARD
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        return super().reading | {"items": self.is_forward}
 
     def _check_ns_exponent(self, default: float) -> None:
         self._set(

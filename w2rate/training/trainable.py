@@ -3,14 +3,12 @@
 import copy
 import difflib
 import math
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from ..errors import NotTrainedError
 from ..files.local import FilePath, check_writable, refuse_overwriting, require_room
-from ..files.names import local_files
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored, write_file
 from ..util.checks import check_bool, check_float
@@ -54,7 +52,7 @@ class TrainableModel(Model, Generic[S]):
 
     _SETTINGS: ClassVar[type[RunSettings]]
     _ADJUSTABLE: ClassVar[tuple[str, ...]]  # the settings that leave the weights valid
-    _LOCAL: ClassVar[tuple[str, ...]] = ("_source", "_callbacks", "_team")
+    _LOCAL: ClassVar[tuple[str, ...]] = ("_source", "_files", "_callbacks", "_team")
     _NOT_PICKLED = (*Model._NOT_PICKLED, *_LOCAL, "settings")
 
     settings: Any
@@ -90,9 +88,10 @@ class TrainableModel(Model, Generic[S]):
         rates = request.epochs, request.start_alpha, request.end_alpha
         if check_bool("resume", request.resume) and rates != (None, None, None):
             raise ValueError("a resumed run keeps its own epochs and rates: leave them out")
+        self._note_inputs(self._source, request.source, request.held_out)
         if request.checkpoint is not None and self._team.leads:
             check_writable(request.checkpoint)
-            refuse_overwriting(request.checkpoint, self._source, request.source, request.held_out)
+            refuse_overwriting(request.checkpoint, *self._files)
             if not request.resume:
                 run_checks.warn_of_unfinished_run(request.checkpoint)
         return replace(request, callbacks=callbacks, checkpoint_seconds=seconds)
@@ -160,9 +159,6 @@ class TrainableModel(Model, Generic[S]):
             self._state.contents() if self._state else ({"settings": self.settings.as_dict()}, {})
         )
 
-    def _input_files(self) -> tuple[str, ...]:
-        return (*self._files, *map(os.path.realpath, local_files(self._source)))
-
     def _restore(self, stored: Stored) -> None:
         with stored.describing():
             self.settings = self._settings_of(**stored.metadata["settings"])
@@ -172,7 +168,6 @@ class TrainableModel(Model, Generic[S]):
     def _prepare_save(self, fname: FilePath) -> bool:
         if self._sound_state() is None:
             raise NotTrainedError
-        refuse_overwriting(fname, self._source)
         return self._team.leads
 
     def __copy__(self) -> Self:

@@ -1,0 +1,117 @@
+"""The tokenizer that a model takes when it is given none."""
+
+import logging
+import os
+import pickle
+import random
+
+import numpy as np
+import pytest
+from support import ANIMALS, small, topic_sentences
+
+from w2rate import GloVe, Word2Rate
+from w2rate.text.choice import choose_tokenizer
+from w2rate.text.corpus import read_corpus
+
+pytestmark = pytest.mark.filterwarnings("error::w2rate.errors.InputWarning")
+
+draw = random.Random(0)
+ROWS = topic_sentences()
+LINES = [" ".join(row) for row in ROWS]
+PROSE = [f"{' '.join(row[:3]).capitalize()}, {' '.join(row[3:]).title()}." for row in ROWS]
+HANZI = ["这个", "手机", "电脑", "今天", "我们", "真的", "感觉", "东西"]
+NAMES = [f"{size} {animal} food" for animal in ANIMALS for size in ("Big", "Small")]
+
+
+def rows_of(things, between, most=5):
+    return [between.join(draw.sample(things, draw.randint(1, most))) for _ in range(200)]
+
+
+KINDS = {
+    "prose": ("text", PROSE),
+    "two sentences": ("text", ["We met in Leeds.", "It rained all day."] * 50),
+    "one long line": ("text", [" ".join(PROSE * 99)]),
+    "quoted": ("text", [f'"{line}!"' for line in LINES]),
+    "hindi": ("text", ["यह मेरी किताब है।", "वह घर जाती है।"]),
+    "chinese": ("text", rows_of(HANZI, "", 8)),
+    "thai": ("text", rows_of(["ภาษาไทย", "ไม่ดี", "วันนี้", "อากาศ", "ร้อนมาก"], "")),
+    "nothing": ("whitespace", ["", " "]),
+    "lists": ("whitespace", [line.split() for line in PROSE]),
+    "words": ("whitespace", LINES),
+    "tokenised": ("whitespace", [f"Mr. {it}".replace(",", " ,")[:-1] + " ." for it in PROSE]),
+    "segmented": ("whitespace", [f"{row} 。" for row in rows_of(HANZI, " ")]),
+    "ids": ("whitespace", rows_of([f"B00{n}X:a-{n}." for n in range(99)], " ")),
+    "names": ("whitespace", rows_of(["Wham!", "R.E.M.", "Blur", "ABBA", "Oasis", "U2"], " ")),
+    "grid cells": ("whitespace", rows_of([f"{n % 3},{n // 3}" for n in range(9)], " ")),
+    "a table": ("whitespace", [f"{n % 2},{line}" for n, line in enumerate(LINES)]),
+    "saved lists": ("whitespace", [str([n, n + 1]) for n in range(50)]),
+    "baskets": ("commas", rows_of(ANIMALS, ", ")),
+    "numbers": ("commas", rows_of([str(n) for n in range(10**5)], ",")),
+    "long names": ("commas", rows_of(NAMES, ", ")),
+    "long names, tight": ("commas", rows_of(NAMES, ",")),
+}
+
+
+@pytest.mark.parametrize("items", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_choice(kind, items):
+    wanted, rows = KINDS[kind]
+    assert choose_tokenizer(rows, items) == wanted
+    assert read_corpus(rows, tokenizer=None, items=items).tokenizer.startswith(wanted)
+
+
+def piped(lines):
+    reading, writing = os.pipe()
+    os.write(writing, "\n".join(lines).encode())
+    os.close(writing)
+    return open(reading)
+
+
+@pytest.mark.parametrize("kind", [Word2Rate, GloVe])
+def test_a_source_that_is_read_once_loses_nothing(kind):
+    wanted = kind(PROSE, tokenizer="text", workers=1, epochs=1).train()
+    with piped(PROSE) as pipe:
+        for source in (PROSE, iter(PROSE), pipe):
+            model = kind(source, workers=1, epochs=1).train()
+            assert model.tokenizer == "text"
+            np.testing.assert_array_equal(model.wv.vectors, wanted.wv.vectors)
+
+
+def test_shards_agree_though_they_differ():
+    def each(value):
+        return [PROSE, value] if isinstance(value, list) else [value]
+
+    assert read_corpus(LINES[:9], tokenizer=None, each=each).tokenizer == "text-3"
+
+
+def test_the_choice_is_told_and_saved_and_lasts_until_a_fresh_start(caplog):
+    with caplog.at_level(logging.INFO, "w2rate"):
+        model = pickle.loads(pickle.dumps(small(PROSE).train()))
+    assert "chose tokenizer='text'" in caplog.text and "tokenizer='text'" in repr(model)
+    assert model.train(LINES).tokenize("The IL-6, Cat") == ["the", "il-6", ",", "cat"]
+    with pytest.raises(ValueError, match="nothing to train"):
+        model.fit(ANIMALS)
+    assert model.tokenizer == "text"
+    assert model.fit(LINES).tokenize("The Cat,") == ["The", "Cat,"]
+    assert "Cat." in small(PROSE, tokenizer="whitespace").train().fit().wv
+
+
+def test_listed_tokens_of_a_query_find_the_words_that_the_model_lower_cased():
+    model = small(PROSE).train()
+    found, wanted = model.embed([["The", "Cat", "Yak"], "the cat yak"])
+    np.testing.assert_array_equal(found, wanted)
+
+
+def test_a_string_that_spells_one_word_is_that_word():
+    model = small([[name, "the", "Big"] for name in NAMES] * 9).train()
+    assert model.tokenize(NAMES[0]) == NAMES[:1]
+    wanted = model.embed([NAMES[:1]])
+    np.testing.assert_array_equal(model.embed(NAMES[:1]), wanted)
+    np.testing.assert_allclose(model.embed(NAMES[0]), wanted[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [Word2Rate, GloVe])
+def test_a_flat_list_of_words_is_refused_whatever_strays_it_has(kind):
+    words = " ".join(PROSE).split()
+    with pytest.raises(ValueError, match="all but 2 or fewer of the 722 sentences is one token"):
+        kind([*words, "new york", "los angeles"]).train()

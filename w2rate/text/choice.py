@@ -1,0 +1,114 @@
+"""Choose the tokenizer that suits a sample of texts."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from ._punctuation import ALPHABETIC, SYLLABIC
+from ._text import SENTENCE_END, TOKEN_EDGE
+
+# The sample is so many rows, of about so many characters in all, from so many of the first bytes.
+_ROWS, _CHARACTERS, _BYTES = 1000, 100_000, 1 << 22
+_STOPS = ".!?…。！？؟۔।։።"
+_MARKS = _STOPS + ",;:，；：、،؛"
+_CLOSERS = "\"')]”’»"
+_CLAUSE = re.compile(f"[{SYLLABIC}]{{8,}}|[{ALPHABETIC}]{{20,}}|[{SYLLABIC}{ALPHABETIC}][{_MARKS}]")
+_UNSPACED = re.compile(f"[{SYLLABIC}]{{4,}}|[{ALPHABETIC}]{{12,}}")
+_WORD = re.compile(r"[^\W\d_][^\d.]+")
+# Words with a mark glued on are 4 to 15 in 100 in raw prose, and 1 or less in tokenised text.
+_GLUED_SHARE = 0.015
+
+
+def choose_tokenizer(texts: Sequence[Any], items: bool = False) -> str:
+    """Raw prose and unspaced scripts get "text", and lists such as "rice, green tea" "commas".
+    All else gets "whitespace", which changes no token: tokenised text, ids, and token lists.
+
+    `items` says that the model expects sequences of things. Only a sample of `texts` is read.
+    """
+    rows = [row for row in dict.fromkeys(map(str.strip, _spread(texts))) if row]
+    if not rows:
+        return "whitespace"
+    sentences = [row.split() for row in rows]
+    if _is_unspaced(sentences):
+        return "text"
+    if _are_lists(rows, items):
+        return "commas"
+    return "text" if _is_prose(sentences) else "whitespace"
+
+
+def sampled(blocks: Iterator[bytes]) -> tuple[list[str], Iterator[bytes]]:
+    """Some texts from the first blocks, and then all the blocks, none of which is read twice."""
+    first, size = [], 0
+    for block in blocks:
+        first.append(block)
+        if (size := size + len(block)) >= _BYTES:
+            break
+    parts = (part for block in first for part in block.split(SENTENCE_END))
+    texts = _spread([part for part in parts if part and TOKEN_EDGE not in part], bytes)
+    return [text.decode(errors="ignore") for text in texts], chain(first, blocks)
+
+
+def _spread(rows: Sequence[Any], kind: type = str) -> list[Any]:
+    """Evenly spaced rows of this type, with the long ones cut short."""
+    # An odd step, as rows may alternate, like a label and its text.
+    some = [row for row in rows[:: len(rows) // _ROWS | 1] if isinstance(row, kind)]
+    longest = max(_CHARACTERS // max(len(some), 1), 400)
+    return [row[:longest] for row in some]  # type: ignore[index]
+
+
+def _is_unspaced(sentences: list[list[str]]) -> bool:
+    tokens = list(chain.from_iterable(sentences))
+    # Long names of items come again and again, and clauses do not.
+    clauses = set(filter(_CLAUSE.search, tokens))
+    clauses.update(words[0] for words in sentences if not words[1:] and _UNSPACED.search(words[0]))
+    return 2 * _length(clauses) > _length(tokens)
+
+
+def _length(tokens: Iterable[str]) -> int:
+    return sum(map(len, tokens))
+
+
+def _are_lists(rows: list[str], items: bool) -> bool:
+    """Whether commas part the rows into things: short ones, or ones that come again."""
+    text = "\n".join(rows)
+    commas = text.count(",")
+    written = sum(row[0] in "[{" or row.rstrip(_CLOSERS).endswith(tuple(_STOPS)) for row in rows)
+    if 4 * sum("," in row for row in rows) < len(rows) or 4 * written > len(rows):
+        return False
+    parts = Counter(tuple(part.split()) for row in rows for part in row.split(","))
+    del parts[()]
+    words = sum(len(part) * count for part, count in parts.items())
+    if words == parts.total():
+        return True
+    if 4 * text.count(". ") > commas:  # rows of several sentences
+        return False
+    if 2 * text.count(" , ") > commas or all("," in token[1:-1] for token in text.split()):
+        return False  # the comma is a token, or part of each one's spelling, as in a grid's cells
+    if 2 * text.count(", ") > commas and words <= (4 if items else 1.5) * parts.total():
+        return True
+    # Single words recur in any text.
+    longer = [(len(part) * count, count > 1) for part, count in parts.items() if part[1:]]
+    return 2 * sum(size for size, recurs in longer if recurs) > sum(size for size, _ in longer)
+
+
+def _is_prose(sentences: list[list[str]]) -> bool:
+    tokens = list(chain.from_iterable(sentences))
+    if len(tokens) < 1.2 * len(sentences):  # a list of words
+        return False
+    glued = list(filter(None, map(_word_before_mark, tokens)))
+    alone = sum(not token.strip(_MARKS) for token in tokens)
+    if len(glued) <= max(alone, _GLUED_SHARE * len(tokens)):
+        return False
+    # A name such as "Wham!" or "Inc." is never without its mark, and ends few rows.
+    known = set(map(str.lower, tokens))
+    twins = sum(word.lower() in known for word in glued)
+    endings = sum(bool(_word_before_mark(words[-1])) for words in sentences)
+    return 4 * twins >= len(glued) or 2 * endings >= len(sentences)
+
+
+def _word_before_mark(token: str) -> str | None:
+    token = token.rstrip(_CLOSERS)
+    word = token.rstrip(_MARKS)
+    return word if word != token and _WORD.fullmatch(word) else None
