@@ -13,6 +13,11 @@ from w2rate.teachers.teacher import Teacher
 TEXTS = [f"text number {n}" for n in range(100)]
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_failure(monkeypatch):
+    monkeypatch.setattr("w2rate.teachers.teacher._rescued", {})
+
+
 def encode(texts, seed=0):
     return [np.random.default_rng([seed, zlib.crc32(t.encode())]).normal(size=8) for t in texts]
 
