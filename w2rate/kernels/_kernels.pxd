@@ -51,6 +51,15 @@ cdef extern from "kernels/kernels.h" nogil:
         float* repeat
         float scale, tie, keep_rate, push_rate, target_rate, repeat_rate
 
+    ctypedef struct Step:
+        const float* keep
+        const float* mask
+
+    ctypedef struct Own:
+        int count
+        int* items
+        float* counts
+
     ctypedef struct Block:
         int count
         const float* states
@@ -96,13 +105,23 @@ cdef extern from "kernels/kernels.h" nogil:
         float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil
         void (*dots)(float*, const float*, float**, int, int) noexcept nogil
         void (*multiply)(float*, Strided, const float*, int, int, Py_ssize_t) noexcept nogil
-        void (*scan)(const Scanner*, float*, const int*, const float**, int) noexcept nogil
+        void (*look_up)(const Scanner*, Step*, const int*, const float**, int) noexcept nogil
+        void (*scan)(float*, const Step*, int, int) noexcept nogil
         float (*learn_block)(const Scanner*, const Block*) noexcept nogil
-        void (*unscan)(
-            const Scanner*, float*, const float*, const int*, const float**, int
-        ) noexcept nogil
+        void (*unscan)(float*, const Step*, int, int) noexcept nogil
+        void (*update)(const Scanner*, int, const float*, const float*, const float*) noexcept nogil
         void (*project_chains)(float*, int) noexcept nogil
         double (*exponentiate)(float*, const float*, float, Py_ssize_t, float*) noexcept nogil
+        void (*step_targets)(
+            const Scanner*, float*, const float*, const int*, const float*, int
+        ) noexcept nogil
+        void (*score_habits)(
+            float*, float*, const Own*, const float*, const float*, const float*
+        ) noexcept nogil
+        void (*learn_habits)(
+            const Scanner*, float*, float*, const Own*, const float*, const float*, float
+        ) noexcept nogil
+        void (*logarithms)(float*, Py_ssize_t) noexcept nogil
         void (*widen)(float*, const Coding*, const uint8_t*, float, uint8_t*) noexcept nogil
 
     int padded(int size)

@@ -14,6 +14,9 @@
 #include "bifop.h"
 #include "softmax.h"
 
+/* And this on softmax.h. */
+#include "events.h"
+
 /* With a constant size the loops unroll, so the common sizes get their own copies. */
 #define SPECIALISE(name, common, other)                                                          \
     static void compose_##name(float *out, float *walk, float *const *matrices, int count,       \
@@ -71,10 +74,16 @@ const Kernels TABLE = {
     .fit_pair = fit_pair,
     .dots = dots,
     .multiply = multiply,
+    .look_up = look_up,
     .scan = scan,
     .learn_block = learn_block,
     .unscan = unscan,
+    .update = update,
     .project_chains = project_chains,
     .exponentiate = exponentiate,
+    .step_targets = step_targets,
+    .score_habits = score_habits,
+    .learn_habits = learn_habits,
+    .logarithms = logarithms,
     .widen = widen,
 };

@@ -14,15 +14,16 @@ from ..files._quantised cimport Reader, read_row
 from ..kernels._kernels cimport (
     BOUNDARY,
     FIRST_WORD,
-    ROW_FLOATS,
     Arena,
     Kernels,
     Scanner,
+    Step,
     active,
     enter_fast_floats,
     leave_fast_floats,
     scan_width,
 )
+from ._best cimport find_best
 from ._counts cimport gram_context
 
 import numpy as np
@@ -83,46 +84,6 @@ cdef inline int64_t find(const uint64_t* keys, int64_t last, uint64_t key) noexc
     return -1
 
 
-cdef inline bint is_worse(const float* scores, int one, int other) noexcept nogil:
-    return scores[one] < scores[other] or (scores[one] == scores[other] and one > other)
-
-
-cdef inline void sink(const float* scores, int* heap, int size, int place) noexcept nogil:
-    """Restore a heap that has its worst token on top."""
-    cdef int64_t child = 2 * <int64_t>place + 1
-    while child < size:
-        child += child + 1 < size and is_worse(scores, heap[child + 1], heap[child])
-        if not is_worse(scores, heap[child], heap[place]):
-            return
-        heap[place], heap[child] = heap[child], heap[place]
-        place, child = child, 2 * child + 1
-
-
-cdef void find_best(const float* scores, int count, int* best, int wanted) noexcept nogil:
-    """The `wanted` words with the greatest scores, best first, and the first of equals."""
-    cdef int k
-    for k in range(wanted):
-        best[k] = FIRST_WORD + k
-    for k in range(wanted // 2, -1, -1):
-        sink(scores, best, wanted, k)
-    cdef float least = scores[best[0]]
-    cdef int line, start, above
-    for line in range((count + ROW_FLOATS - 1) // ROW_FLOATS):
-        start, above = line * ROW_FLOATS, 0
-        for k in range(ROW_FLOATS):  # with no branch, this is done in SIMD
-            above += (scores + start)[k] > least
-        if not above:
-            continue
-        for k in range(max(start, FIRST_WORD + wanted), min(start + ROW_FLOATS, count)):
-            if scores[k] > least:
-                best[0] = k
-                sink(scores, best, wanted, 0)
-                least = scores[best[0]]
-    for k in range(wanted - 1, 0, -1):
-        best[0], best[k] = best[k], best[0]
-        sink(scores, best, k, 0)
-
-
 @cython.final
 cdef class PredictKernel:
     """It holds no scratch, so threads may share it."""
@@ -170,6 +131,7 @@ cdef class PredictKernel:
         cdef float[:, ::1] contexts = out
         cdef const Kernels* kernels = active()
         cdef Reader chains = None if self.quantised is None else Reader(self.quantised, 1)
+        cdef Step step
         cdef Py_ssize_t i, j
         cdef unsigned float_mode
         with nogil:
@@ -177,7 +139,8 @@ cdef class PredictKernel:
             for i in range(positions.shape[0]):
                 while start <= positions[i]:
                     if chains is None:
-                        kernels.scan(&self.model, &walk[0], &tokens[start], NULL, 1)
+                        kernels.look_up(&self.model, &step, &tokens[start], NULL, 1)
+                        kernels.scan(&walk[0], &step, 1, self.model.size)
                     else:
                         self.scan_quantised(chains, &walk[0], tokens[start])
                     memcpy(&walk[0], &walk[self.width], 4 * self.width)
@@ -190,12 +153,12 @@ cdef class PredictKernel:
 
     cdef void scan_quantised(self, Reader chains, float* walk, int token) noexcept nogil:
         cdef Scanner one = self.model
-        cdef int first = 0
         one.chains = read_row(chains, token, 0)
         if token == BOUNDARY:  # it must forget all of the sequence before
             memset(one.chains, 0, 4 * self.width)
         active().project_chains(one.chains, one.size)
-        active().scan(&one, walk, &first, NULL, 1)
+        cdef Step step = Step(one.chains, NULL)
+        active().scan(walk, &step, 1, one.size)
 
     def add_repeats(
         self, float[:, ::1] logits, const int[::1] tokens, const int64_t[::1] positions

@@ -12,6 +12,7 @@ from ...kernels._kernels cimport (
     Block,
     Kernels,
     Scanner,
+    Step,
     active,
     below,
     enter_fast_floats,
@@ -56,6 +57,7 @@ cdef class Learner:
     cdef uint32_t mask_count
     cdef float* states
     cdef float* gradients
+    cdef Step steps[STRETCH]
     cdef const float* push_masks[STRETCH]
     cdef const float* state_masks[STRETCH]
     cdef int* read_until  # for each token, 1 + the position where this chunk last read it
@@ -139,7 +141,8 @@ cdef class Learner:
 
     cdef int warm_up(self, const int* tokens, int start, int count) noexcept nogil:
         cdef int t
-        self.kernels.scan(&self.model, self.states, tokens + start, NULL, count)
+        self.kernels.look_up(&self.model, self.steps, tokens + start, NULL, count)
+        self.kernels.scan(self.states, self.steps, count, self.model.size)
         memcpy(self.states, self.states + count * self.width, 4 * self.width)
         for t in range(start, start + count):
             self.note(tokens[t], t)
@@ -162,7 +165,8 @@ cdef class Learner:
             bits = random_bits(&self.random)
             self.push_masks[t] = self.dropout + below(<uint32_t>bits, self.mask_count)
             self.state_masks[t] = self.dropout + below(bits >> 32, self.mask_count)
-        self.kernels.scan(&self.model, self.states, tokens + start, self.push_masks, count)
+        self.kernels.look_up(&self.model, self.steps, tokens + start, self.push_masks, count)
+        self.kernels.scan(self.states, self.steps, count, self.model.size)
         for k in range((count + BLOCK - 1) // BLOCK):
             t = k * BLOCK
             block.count, block.wanted = min(count - t, BLOCK), tokens + start + t + 1
@@ -171,9 +175,13 @@ cdef class Learner:
             self.draw_pool()
             self.mark_block(tokens + start + t, scored + t, start + t)
             loss += self.kernels.learn_block(&self.model, block)
-        self.kernels.unscan(
-            &self.model, self.gradients, self.states, tokens + start, self.push_masks, count
-        )
+        self.kernels.unscan(self.gradients, self.steps, count, self.model.size)
+        for t in range(count - 1, -1, -1):
+            k = t * self.width
+            self.kernels.update(
+                &self.model, tokens[start + t], self.gradients + k, self.states + k,
+                self.push_masks[t],
+            )
         memcpy(self.states, self.states + count * self.width, 4 * self.width)
         return loss
 
