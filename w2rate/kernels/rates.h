@@ -6,9 +6,9 @@
  * pass with no scalar store.
  */
 
-typedef void (*Step)(float *next, const float *record, const float *matrix, int size);
+typedef void (*MatrixStep)(float *next, const float *record, const float *matrix, int size);
 
-INLINE void walk_forward(Step step, float *out, float *walk, float *const *matrices, int count,
+INLINE void walk_forward(MatrixStep step, float *out, float *walk, float *const *matrices, int count,
                          int size) {
     int stride = RECORD_ROWS * padded(size);
     for (int k = 0; k < count; k++, walk += stride) step(walk + stride, walk, matrices[k], size);
