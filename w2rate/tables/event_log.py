@@ -1,0 +1,296 @@
+"""A log of who did what and when, from a table in memory or from files."""
+
+import bisect
+import csv
+import json
+import math
+import reprlib
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..files.inputs import open_stream
+from ..files.names import find_files, is_source
+from ..util.checks import check_bool, thread_count
+from .columns import Column, checked_column, position
+from .database import Database, open_database, path_literal
+from .dates import BadTime, as_time, from_digits, hours_in_seconds, may_be_digits
+from .files import EXTENSIONS, read_table, readable_paths
+from .ids import BadId, Id, as_id, without_float_spellings
+from .item_texts import read_item_texts
+from .log_columns import Coded, Loaded, Times, coded_in_memory, times_in_memory
+from .memory import as_columns, column_names, column_of, rows_in_memory
+from .xes import is_xes, xes_events
+
+__all__ = ["EventLog", "as_id", "as_time", "read_item_texts", "read_log"]
+
+_MOST_THREADS = 8  # each costs memory, and more gain little
+_ROWS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class EventLog:
+    """`users` and `items` are the distinct ids in order, integers before strings. The arrays have
+    an entry for each row of the table."""
+
+    users: list[Id] = field(repr=False)
+    items: list[Id] = field(repr=False)
+    user_rows: np.ndarray  # int32, into users
+    item_rows: np.ndarray  # int32, into items
+    times: np.ndarray  # float64
+    clock: str  # "dates": Unix seconds; "numbers": the log's own unit; "rows": row numbers
+    ordered: bool  # whether the rows' order counts within an instant
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+
+@dataclass
+class _Cells:
+    """A log before its checks, with what an error needs."""
+
+    users: Coded
+    items: Coded
+    times: Times | None
+    place: Callable[[int], str]
+    time_at: Callable[[int], Any]
+    ordered: bool = False
+    text_rows: Sequence[range] = ()  # where a row of empty cells is a spreadsheet's padding
+
+
+def read_log(
+    source: Any,
+    *,
+    user: Column = "user",
+    item: Column = "item",
+    time: Column | None = "time",
+    day_first: bool | None = None,
+    workers: int | None = None,
+    encoding: str = "utf-8",
+) -> EventLog:
+    """Read a table of pandas, Polars or Arrow, a dict of columns, a list of dicts, or files."""
+    roles = {"user": user, "item": item} | ({} if time is None else {"time": time})
+    columns = [checked_column(role, column) for role, column in roles.items()]
+    if user is None or item is None or len(set(columns)) < len(columns):
+        raise ValueError(f"{', '.join(roles)} must each name a column of its own, not {columns}")
+    day_first = None if day_first is None else check_bool("day_first", day_first)
+    threads = min(thread_count(workers), _MOST_THREADS)
+    wanted = list(roles.values())
+    if isinstance(source, list | tuple) and source and all(isinstance(s, str) for s in source):
+        files = [file for name in source for file in find_files(name)]
+    elif is_source(source):
+        files = find_files(source)
+    else:
+        table, files = as_columns(source, wanted), []
+        if hasattr(table, "iloc") or not _is_arrow(table):
+            return _checked(_from_memory(table, wanted), wanted, day_first)
+    with open_database(readable_paths(files), threads) as database:
+        if files:
+            cells = _from_files(database, files, wanted, encoding)
+        else:
+            cells = _from_arrow(database, table, wanted)
+        return _checked(cells, wanted, day_first)
+
+
+def _is_arrow(table: Any) -> bool:
+    return hasattr(table, "__arrow_c_stream__")
+
+
+class _ArrowStream:
+    """Given a table of Polars itself, DuckDB would ask for pyarrow."""
+
+    def __init__(self, table: Any) -> None:
+        self._table = table
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self._table.__arrow_c_stream__(requested_schema)
+
+
+def _from_arrow(database: Database, table: Any, columns: list[Column]) -> _Cells:
+    names = column_names(table)
+    chosen = [names[position(names, column, "the table")] for column in columns]
+    database.register("given", _ArrowStream(table.select(chosen)))
+    loaded = Loaded(database)
+    cells = ", ".join(f"#{at + 1} AS c{at}" for at in range(len(columns)))
+    loaded.add(f"SELECT {cells} FROM given")
+    times = loaded.times() if len(columns) > 2 else None
+    return _Cells(loaded.ids(0), loaded.ids(1), times, "row {}".format, loaded.time_at)
+
+
+def _from_memory(table: Any, columns: list[Column]) -> _Cells:
+    given = [column_of(table, column) for column in columns]
+    for column, cells in zip(columns, given, strict=True):
+        is_flat = isinstance(cells, Sized) and getattr(cells, "ndim", 1) == 1
+        if not is_flat or isinstance(cells, str | bytes | Mapping | set | frozenset):
+            raise TypeError(
+                f"the column {column!r} is {reprlib.repr(cells)}: pass a list or an array, with "
+                "a cell for each event"
+            )
+    if len(set(lengths := list(map(len, given)))) > 1:
+        raise ValueError(f"the columns {columns} differ in length: they have {lengths} cells")
+
+    def time_at(row: int) -> Any:
+        return next(cell for at, cell in enumerate(rows_in_memory(given[2])) if at == row)
+
+    users, items = map(coded_in_memory, given[:2])
+    times = None
+    if len(columns) > 2:
+        times = times_in_memory(given[2]) if lengths[0] else Times(np.empty(0))
+    return _Cells(users, items, times, "row {}".format, time_at)
+
+
+def _from_files(
+    database: Database, files: list[Any], columns: list[Column], encoding: str
+) -> _Cells:
+    loaded, starts, text_rows, ordered = Loaded(database), [0], [], True
+    places: list[Callable[[int], str]] = []
+    for file in files:
+        with open_stream(file, (*EXTENSIONS, ".xes")) as stream:
+            if is_xes(stream):
+                count = loaded.add(_written(database, xes_events(stream, columns), len(columns)))
+                places.append(_event_place(stream.name))
+            else:
+                table = read_table(file, stream, columns, database, encoding)
+                rows = (cells for batch in table.batches() for _, cells in batch)
+                query = table.query or _written(database, rows, len(columns), table.is_json)
+                with table.naming_refusal():
+                    count = loaded.add(query)
+                places.append(table.place_of_row)
+                ordered = False
+                if table.is_delimited:
+                    text_rows.append(range(starts[-1], starts[-1] + count))
+        starts.append(starts[-1] + count)
+
+    def place(row: int) -> str:
+        at = bisect.bisect_right(starts, row) - 1
+        return places[at](row - starts[at])
+
+    times = loaded.times() if len(columns) > 2 else None
+    return _Cells(loaded.ids(0), loaded.ids(1), times, place, loaded.time_at, ordered, text_rows)
+
+
+def _event_place(name: str) -> Callable[[int], str]:
+    return lambda row: f"{name}, event {row + 1}"
+
+
+def _written(
+    database: Database, rows: Iterable[Sequence[Any]], width: int, is_json: bool = False
+) -> str:
+    """A query for rows that Python had to read."""
+    with open(path := database.new_path(), "w", encoding="utf-8", newline="") as file:
+        cells = (map(json.dumps, row) for row in rows) if is_json else rows
+        csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(cells)
+    columns = {f"c{at}": "JSON" if is_json else "VARCHAR" for at in range(width)}
+    return (
+        f"FROM read_csv({path_literal(path)}, auto_detect=false, header=false, delim=',', "
+        f"""quote='"', escape='"', new_line='\\n', columns={columns}, hive_partitioning=false)"""
+    )
+
+
+def _checked(cells: _Cells, columns: list[Column], day_first: bool | None) -> EventLog:
+    _drop_padding(cells)
+    users, user_rows = _sorted_ids(cells.users, columns[0], cells.place)
+    items, item_rows = _sorted_ids(cells.items, columns[1], cells.place)
+    if cells.times is None:
+        times = np.arange(len(user_rows), dtype=np.float64)
+        return EventLog(users, items, user_rows, item_rows, times, "rows", True)
+    try:
+        times, clock = _seconds(cells.times, day_first)
+    except BadTime as problem:
+        cell = cells.time_at(problem.at)
+        shown = "" if cell is None or str(cell) == "" else f", {str(cell)[:60]!r},"
+        raise ValueError(f"{cells.place(problem.at)}: {columns[2]!r}{shown} {problem}") from None
+    return EventLog(users, items, user_rows, item_rows, times, clock, cells.ordered)
+
+
+def _drop_padding(cells: _Cells) -> None:
+    if not (cells.text_rows and "" in cells.users.values and "" in cells.items.values):
+        return
+    empty = np.zeros(len(cells.users.rows), bool)
+    for rows in cells.text_rows:
+        empty[rows.start : rows.stop] = True
+    for ids in (cells.users, cells.items):
+        empty &= ids.rows == ids.values.index("")
+    if times := cells.times:
+        empty &= np.isnan(times.numbers)
+    kept = np.flatnonzero(~empty)
+    for coded in (cells.users, cells.items, times and times.hours):
+        if coded:
+            used, coded.rows = np.unique(coded.rows[kept], return_inverse=True)
+            coded.values = [coded.values[at] for at in used]
+    if times:
+        times.numbers = times.numbers[kept]
+        times.is_date = np.broadcast_to(times.is_date, empty.shape)[kept]
+    place, time_at = cells.place, cells.time_at
+    cells.place, cells.time_at = (lambda row: place(kept[row])), (lambda row: time_at(kept[row]))
+
+
+def _sorted_ids(
+    coded: Coded, column: Column, place: Callable[[int], str]
+) -> tuple[list[Id], np.ndarray]:
+    ids, faults = [], {}
+    for at, value in enumerate(coded.values):
+        try:
+            ids.append(as_id(value))
+        except BadId as fault:
+            faults[at] = str(fault)
+    if faults:
+        row = _first_row(coded, list(faults))
+        raise ValueError(f"{place(row)}: {column!r} {faults[coded.rows[row]]}")
+    ids = without_float_spellings(ids)
+    strings = {it for it in ids if type(it) is str}
+    integers = sorted({it for it in ids if type(it) is int})
+    for number in integers if strings else ():
+        if str(number) in strings:
+            row = max(_first_row(coded, [ids.index(it)]) for it in (number, str(number)))
+            raise ValueError(
+                f"{place(row)}: {column!r} has both the number {number} and the string "
+                f"'{number}'. Write all its ids one way."
+            )
+    distinct: list[Id] = [*integers, *sorted(strings)]
+    del strings
+    ranks = dict(zip(distinct, range(len(distinct)), strict=True))
+    moved = np.fromiter(map(ranks.__getitem__, ids), np.int32, len(ids))
+    rows = coded.rows.astype(np.int32, copy=False)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        rows[start : start + _ROWS_AT_ONCE] = moved[rows[start : start + _ROWS_AT_ONCE]]
+    return distinct, rows
+
+
+def _first_row(coded: Coded, positions: Any) -> int:
+    chosen = np.zeros(len(coded.values), bool)
+    chosen[positions] = True
+    return int(chosen[coded.rows].argmax())
+
+
+def _seconds(given: Times, day_first: bool | None) -> tuple[np.ndarray, str]:
+    """The times and their clock. A BadTime has the first row at fault."""
+    times, hours = given.numbers, given.hours
+    if not (finite := np.isfinite(times)).all():
+        raise BadTime("is empty, or not a finite time: fill or drop such rows", finite.argmin())
+    is_date = np.broadcast_to(given.is_date, times.shape)
+    if hours:
+        is_written = np.array([hour is not None for hour in hours.values])
+        written, starts = np.flatnonzero(is_written), np.zeros(len(is_written))
+        try:
+            if len(written):
+                starts[written] = hours_in_seconds([hours.values[at] for at in written], day_first)
+        except BadTime as problem:
+            raise BadTime(str(problem), _first_row(hours, written[problem.at])) from None
+        for start in range(0, len(times), _ROWS_AT_ONCE):
+            times[start : start + _ROWS_AT_ONCE] += starts[
+                hours.rows[start : start + _ROWS_AT_ONCE]
+            ]
+        is_date = is_date | is_written[hours.rows]
+    if len(times) and is_date.all():
+        return times, "dates"
+    if is_date.any():
+        odd = "a number, but the first is a date" if is_date[0] else "a date, but not the first"
+        raise BadTime(f"is {odd}. Write all the times one way", (is_date != is_date[0]).argmax())
+    if len(times) and may_be_digits(times.min(), times.max()):
+        distinct, rows = np.unique(times, return_inverse=True)
+        if not any(math.isnan(from_digits(number)) for number in distinct):
+            return np.array(list(map(from_digits, distinct)))[rows], "dates"
+    return times, "numbers"
