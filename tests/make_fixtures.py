@@ -134,6 +134,14 @@ def answers(model):
     return {name: np.asarray(values).tolist() for name, values in found.items()}
 
 
+def score_unknown_words_as_zero(monkeypatch):
+    """Formats 1 and 2 were recorded with that wrong answer. With it put back, the rest of each
+    score can still be checked."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("w2rate.") and "unknown_gain" in vars(module):
+            monkeypatch.setattr(module, "unknown_gain", lambda counts: 0.0)
+
+
 def assert_answers_as_recorded(path, mmap):
     kind, _ = MODELS[path.name.partition("-format-")[0]]
     found = answers(kind.load(path, mmap, verify=True))

@@ -21,7 +21,10 @@ from release_questions import DATA, SIX, TEXT, assert_answers
 from w2rate import DivergenceError, KeyedVectors, NotTrainedError, TaggedDocument, Word2Rate
 from w2rate.evaluation import Result
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("scores_as_recorded"),
+]
 
 STEMS = sorted(path.name.removesuffix(".json.gz") for path in (DATA / RELEASE).glob("*.json.gz"))
 SAVED = [stem for stem in STEMS if saved_file(stem).exists()]

@@ -22,6 +22,8 @@ from release_questions import (
 from w2rate import DivergenceError, KeyedVectors, NotTrainedError
 from w2rate.evaluation import Result
 
+pytestmark = pytest.mark.usefixtures("scores_as_recorded")
+
 # Each is "NAME.pickle" or "NAME.saved".
 KEPT = sorted(path.name.removesuffix(".json.gz") for path in DATA.glob("*.*.json.gz"))
 UNTRAINED = ["word2rate-untrained.pickle", "glove-untrained.pickle", "classifier-unfitted.pickle"]
