@@ -296,6 +296,14 @@ def test_score_is_the_mean_gain_over_word_frequency(model):
     assert isinstance(model.score(" ".join(SHORT)), float)
 
 
+def test_an_unknown_token_scores_as_a_very_bad_fit(model):
+    worst = -np.log(1 + model._state.vocabulary.counts.sum())
+    texts = [" ".join(SHORT), " ".join(["xx", *SHORT, "yy"]), "xx yy", ""]
+    known = model.score(texts[0])
+    close(model.score(texts), [known, (6 * known + 2 * worst) / 8, worst, 0])
+    close(model.score(texts[1]), (6 * known + 2 * worst) / 8)
+
+
 @pytest.mark.parametrize("gap", [0, 3, 6])
 def test_predict_ranks_the_models_probabilities(model, gap):
     plain, counts, words = Plain(model), model._state.vocabulary.counts, model.wv.index_to_key

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..kernels._kernels import padded_size
+from ..queries.scores import unknown_gain
 from ..text.vocabulary import Vocabulary
 from ..util.threads import map_blocks
 from ..vectors.keyed import KeyedVectors
@@ -77,6 +78,10 @@ class WordTables:
         settings, kept = self._settings, np.maximum(self._counts, 1) * self.keep_chances
         noise = settings.negative * sampling.negative_chances(self._counts, settings.ns_exponent)
         return np.asarray(np.log((1 if settings.hs else noise) * kept.sum() / kept))
+
+    @cached_property
+    def unknown_gain(self) -> float:
+        return unknown_gain(self._counts)
 
     @cached_property
     def paths(self) -> huffman.Paths | None:

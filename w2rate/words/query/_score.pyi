@@ -7,12 +7,14 @@ from ._chains import Chains
 from .inputs import ScoredBag
 
 class Scorer:
+    unknown_gain: float
     def __init__(
         self,
         reach: dict[str, Any],
         targets: ndarray,
         bias: int,
         offsets: ndarray,  # WordTables.score_offsets
+        unknown_gain: float,
         paths: Paths | None,  # with hs
         bag: ScoredBag | None,
         chains: Chains | None,

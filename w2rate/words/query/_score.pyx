@@ -41,6 +41,7 @@ cdef class Scorer:
     cdef const float* path_signs
     cdef const int64_t* path_offsets
     cdef Py_ssize_t words
+    cdef readonly double unknown_gain
     cdef int bag_size, width, bias
     cdef bint has_chains
     cdef float* context
@@ -49,11 +50,12 @@ cdef class Scorer:
     cdef float** rows
     cdef int held[HELD_ROWS]  # 1 + the word in each slot of `vectors`
 
-    def __init__(self, Reach reach, targets, int bias, offsets, paths, bag, Chains chains):
+    def __init__(self, Reach reach, targets, int bias, offsets, double unknown_gain, paths, bag,
+                 Chains chains):
         cdef Arena arena = Arena()
         cdef size_t most = 2 * BAG_SPAN * reach.bag
         self.arena, self.kernels, self.reach, self.chains = arena, active(), reach, chains
-        self.targets = Reader(targets, 1)
+        self.targets, self.unknown_gain = Reader(targets, 1), unknown_gain
         self.offsets, self.words = <double*>arena.hold(offsets, np.float64), len(offsets)
         self.width, self.bias, self.has_chains = targets.shape[1], bias, chains is not None
         self.context = <float*>arena.take(4 * self.width)
@@ -89,7 +91,8 @@ cdef class Scorer:
         cdef int count = keep_known(ids, self.words, words)
         if not count:
             return None
-        cdef float mean = self.total(words, count) / ids.shape[0]
+        cdef double total = self.total(words, count) + self.unknown_gain * (ids.shape[0] - count)
+        cdef float mean = total / ids.shape[0]
         return mean if isfinite(mean) else None
 
     def context_at(self, const int32_t[::1] ids, Py_ssize_t place):

@@ -45,13 +45,15 @@ def embed_tokens(state: State, sentence: Sentence) -> np.ndarray:
 
 
 def score(state: State, sentences: str | Iterable[Sentence]) -> Any:
-    """The mean over tokens of log(P(word | context) / P(word)). An unknown token counts as 0."""
+    """The mean over tokens of log(P(word | context) / P(word)). See `unknown_gain` too."""
     if (one := single(state, sentences, _scorer)) and (mean := one[0].mean(one[1])) is not None:
         return mean
 
     def work(batch: Batch) -> np.ndarray:
-        totals = _scorer(state).totals(batch.ids, batch.offsets)
-        return np.asarray(totals / np.maximum(np.diff(batch.token_offsets), 1))
+        scorer, tokens = _scorer(state), np.diff(batch.token_offsets)
+        totals = scorer.totals(batch.ids, batch.offsets)
+        totals += scorer.unknown_gain * (tokens - batch.lengths)
+        return np.asarray(totals / np.maximum(tokens, 1))
 
     scores = map_sentences(state, sentences, work, BATCH_SENTENCES)
     return scores if scores.ndim else float(scores)
@@ -109,6 +111,7 @@ def _scorer(state: State) -> Scorer:
         targets=state.weights.targets,
         bias=layout.bias,
         offsets=readout.score_offsets,
+        unknown_gain=readout.unknown_gain,
         paths=readout.paths,
         bag=bag,
         chains=chains_of(state) if layout.chain else None,
