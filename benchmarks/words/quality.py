@@ -34,7 +34,7 @@ from w2rate import KeyedVectors, Word2Rate
 from w2rate.evaluation.tasks import load_task
 from w2rate.vectors.neighbours import unit
 from w2rate.words.constants import Constants
-from w2rate.words.inflections import draw_forms_together
+from w2rate.words.inflections.forms import draw_forms_together
 from w2rate.words.readout import read_out
 from w2rate.words.settings import Settings
 
@@ -108,8 +108,7 @@ def with_forms(wv: KeyedVectors) -> KeyedVectors:
     """A peer's vectors after the last steps of our read-out, to show what those alone give."""
     words, vectors = wv.index_to_key, wv.vectors - wv.vectors.mean(axis=0)
     counts = np.array([wv.get_vecattr(word, "count") for word in words])
-    least_evidence = Constants.for_new_model(Settings()).least_form_evidence
-    draw_forms_together(vectors, words, counts, Settings().form_share, least_evidence)
+    draw_forms_together(vectors, words, counts, Settings().form_share)
     shared = KeyedVectors(wv.vector_size)
     shared.add_vectors(words, vectors)
     return shared

@@ -3,6 +3,7 @@
 import itertools
 import tracemalloc
 
+import numpy as np
 import pytest
 import scipy.sparse  # noqa: F401  or its import would be measured
 
@@ -22,10 +23,10 @@ WORDS = [stem + "st" + ending for stem in STEMS for ending in ENDINGS]
 )  # fmt: skip
 def test_the_estimate_bounds_the_peak_and_is_near_it(settings):
     model = Word2Rate([WORDS], min_count=1, **settings).build_vocab()
-    if model.form_share:
-        model._state.weights.vectors[::2, : model.vector_size] += (
-            0.03  # so that many pairs are near
-        )
+    if model.form_share:  # so that the forms of a stem are near each other
+        stems = np.random.default_rng(0).normal(size=(len(STEMS), model.vector_size))
+        rows = [STEMS.index(word[:4]) for word in model._state.vocabulary.words]
+        model._state.weights.vectors[:, : model.vector_size] += stems[rows]
     tracemalloc.start()
     try:
         model._state.read_out()

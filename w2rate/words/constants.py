@@ -21,7 +21,7 @@ class Constants:
     chain_mix: float
     small_corpus: int
     most_chain_boost: float
-    least_form_evidence: float
+    least_form_evidence: float | None
     pooling: str
     sif: float
     peak_sif: float
@@ -42,6 +42,8 @@ class Constants:
                 check_float(field.name, getattr(self, field.name), 0)
             elif field.type is int:
                 check_int(field.name, getattr(self, field.name), 1)
+        if self.least_form_evidence is not None:
+            check_float("least_form_evidence", self.least_form_evidence, 0)
         check_float("peak_share", self.peak_share, 0, 1)
         check_float("sif", min(self.sif, self.peak_sif), 0, above=True)
         if self.pooling not in POOLINGS:
@@ -65,8 +67,8 @@ class Constants:
             # The chains read every token and the bag few, so on less text they get more say.
             small_corpus=5_000_000,
             most_chain_boost=2.2,
-            # Two words are forms of one if they have this much of the median pair's evidence.
-            least_form_evidence=0.6,
+            # A model from a file of format 1 or 2 has a number here, for inflections/earlier.py.
+            least_form_evidence=None,
             pooling=chain.default_pooling if chain else "final",
             # Smooth inverse frequency (Arora, Liang and Ma, 2017): a word of probability p
             # weighs a / (a + p).

@@ -15,7 +15,7 @@ from ..vectors.keyed import KeyedVectors
 from ..vectors.subwords import Subwords, ngram_rows
 from . import _products
 from .constants import Constants
-from .inflections import draw_forms_together
+from .inflections.forms import draw_forms_together
 from .layout import Layout
 from .outputs import huffman, sampling
 from .settings import Settings
@@ -144,8 +144,8 @@ def read_out(
         boost = min(max(shortfall**0.5, 1), constants.most_chain_boost)
         _fold_in_chains(vectors, weights, boost * constants.chain_mix, counts, threads)
     if settings.form_share:
-        strength = settings.form_share, constants.least_form_evidence
-        draw_forms_together(vectors, vocabulary.words, counts, *strength, threads)
+        share, evidence = settings.form_share, constants.least_form_evidence
+        draw_forms_together(vectors, vocabulary.words, counts, share, threads, evidence)
     subwords = None
     if weights.ngrams is not None and settings.min_n and settings.max_n:
         subwords = Subwords(settings.min_n, settings.max_n, weights.ngrams, centre)
@@ -169,7 +169,7 @@ def peak_bytes(settings: Settings, words: int) -> int:
     if layout.staged and not (settings.hs or settings.bucket):
         stages.append((8, 4 * layout.width))
     if settings.form_share:
-        stages.append((max(800, 4 * size + 200), 16 * size + 400))
+        stages.append((max(800, 4 * size + 200), 4 * size + 400))
     if settings.min_n and settings.max_n:
         ngrams = 12 * (settings.max_n - settings.min_n + 1)
         stages.append((4 * layout.bag_width + 16 * ngrams, 2000 // threads))
