@@ -11,9 +11,9 @@ import mmap as mapping
 import os
 import threading
 import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,17 +33,27 @@ from .quantised import Quantised, folded, table_name, unfolded
 _BLOCK_BYTES = 1 << 22
 _BYTES_A_THREAD = 1 << 24
 _CHECKSUMS = "checksums"
+_ACCESS = {"r": mapping.ACCESS_READ, "c": mapping.ACCESS_COPY}
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def checked() -> None:
+    """The `check` of contents that have none left to make."""
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """The contents of a file. A float32 table of a compact model may be a `Quantised`."""
+    """The contents of a file. A float32 table of a compact model may be a `Quantised`.
+
+    `check` holds mapped tensors to their checksums, once. Call it before they go into anything
+    that outlives the mapping, such as a file, a pickle or new weights, which would hide damage.
+    """
 
     path: str
     kind: str
     metadata: dict[str, Any]
     tensors: dict[str, np.ndarray]
+    check: Callable[[], None] = checked
 
     def damaged(self, reason: str) -> ValueError:
         """The error to raise when the contents make no sense."""
@@ -207,7 +217,8 @@ def read_file(
 
     `mmap="r"` maps the tensors read-only, `"c"` maps them copy-on-write, and None reads them.
     `only` names the tensors that are wanted, if not all are. The header and the tensors that are
-    read are checked against their checksums; mapped ones only with `verify`.
+    read are checked against their checksums, as are mapped ones of a single block. Larger ones
+    wait for `Stored.check`, or `verify`.
     """
     if mmap not in (None, "r", "c"):
         raise ValueError(f"mmap must be None, 'r' (read-only) or 'c' (copy-on-write), not {mmap!r}")
@@ -224,26 +235,63 @@ def read_file(
                 "saved it, or read its word vectors with KeyedVectors.load"
             )
         sums = _checksums(descriptor, base, about, entries, name) if version > 1 else None
-        access = mapping.ACCESS_READ if mmap == "r" else mapping.ACCESS_COPY
-        pages = mapping.mmap(descriptor, 0, access=access) if mmap else None
-        wanted = (entry for entry in entries if only is None or table_name(entry.name) in only)
+        wanted = [entry for entry in entries if only is None or table_name(entry.name) in only]
+        pages = mapping.mmap(descriptor, 0, access=_ACCESS[mmap]) if mmap else None
         tensors = {entry.name: _tensor(entry, pages, base, name) for entry in wanted}
+        blocks = {n: block for n, block in enumerate(_blocks(entries)) if block.name in tensors}
 
-        def take(number: int) -> None:
-            key, rows, start = blocks[number]
-            data = np.atleast_1d(tensors[key])[rows].reshape(-1).view(np.uint8).data
-            if not mmap and os.preadv(descriptor, [data], base + start) != len(data):
+        def read(number: int) -> None:
+            data = _block_data(tensors, blocks[number])
+            if os.preadv(descriptor, [data], base + blocks[number].start) != len(data):
                 raise damaged(name, "it was cut short while being read")
-            if sums is not None and zlib.crc32(data) != sums[number]:
-                raise damaged(name, f"{key!r} does not fit its checksum")
+            if sums is not None:
+                _check_block(tensors, blocks[number], sums[number], name)
 
-        if verify or not mmap:
-            blocks = _blocks(entries)
-            numbers = [number for number, block in enumerate(blocks) if block.name in tensors]
-            for_each(take, numbers, _threads(sum(tensor.nbytes for tensor in tensors.values())))
+        check: Callable[..., None] = checked
+        if pages is None:
+            for_each(read, list(blocks), _threads(sum(table.nbytes for table in tensors.values())))
+        elif sums is not None:
+            # A user may write to the pages of "c", so the check has its own.
+            pages = pages if mmap == "r" else mapping.mmap(descriptor, 0, access=_ACCESS["r"])
+            saved = {entry.name: _tensor(entry, pages, base, name) for entry in wanted}
+            check = _Unchecked(name, pages, saved, [(blocks[n], sums[n]) for n in blocks])
+            check(math.inf if verify else _BLOCK_BYTES)
     if verify and sums is None:
         warn(f"{name} has format 1, with no checksums to verify: saving it again adds them")
-    return present_format(name, found, version, metadata, tensors)
+    return replace(present_format(name, found, version, metadata, tensors), check=check)
+
+
+def _block_data(tensors: dict[str, np.ndarray], block: _Block) -> memoryview:
+    return np.atleast_1d(tensors[block.name])[block.rows].reshape(-1).view(np.uint8).data
+
+
+def _check_block(tensors: dict[str, np.ndarray], block: _Block, checksum: int, path: str) -> None:
+    if zlib.crc32(_block_data(tensors, block)) != checksum:
+        raise damaged(path, f"{block.name!r} does not fit its checksum")
+
+
+@dataclass
+class _Unchecked:
+    """The blocks of a mapped file that are still to be checked, each with its checksum."""
+
+    path: str
+    pages: mapping.mmap | None
+    tensors: dict[str, np.ndarray]
+    blocks: list[tuple[_Block, int]]
+
+    def __call__(self, most_bytes: float = math.inf) -> None:
+        """Check those of the tensors up to that size."""
+        pages, tensors, blocks = self.pages, self.tensors, self.blocks
+        if pages is None or not tensors:
+            return
+        if pages.size() != len(pages):  # reading past its end would kill the process
+            raise damaged(self.path, "it was overwritten while it was mapped")
+        due = [pair for pair in blocks if tensors[pair[0].name].nbytes <= most_bytes]
+        threads = _threads(len(due) * _BLOCK_BYTES if most_bytes > _BLOCK_BYTES else 0)
+        for_each(lambda pair: _check_block(tensors, *pair, self.path), due, threads)
+        self.blocks = [pair for pair in blocks if tensors[pair[0].name].nbytes > most_bytes]
+        if not self.blocks:
+            self.pages, self.tensors = None, {}  # so that the mapping can end
 
 
 def _checksums(

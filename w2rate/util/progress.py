@@ -1,6 +1,7 @@
 """Progress reports: a bar on a terminal, log records elsewhere."""
 
 import logging
+import math
 import sys
 import time
 
@@ -31,16 +32,18 @@ class Progress:
         self._started = self._logged = time.monotonic()
 
     def update(self, done: int, label: str, loss: float) -> None:
+        """Work that has no loss gives NaN."""
+        figure = "" if math.isnan(loss) else f"loss {loss:.3f}"
         if self._bar is not None:
             self._bar.set_description_str(label, refresh=False)
-            self._bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+            self._bar.set_postfix_str(figure, refresh=False)
             self._bar.update(done - self._bar.n)
         elif (now := time.monotonic()) - self._logged >= LOG_SECONDS and done > self._first:
             self._logged = now
             speed = (done - self._first) / (now - self._started)
             logger.info(
                 f"{label}: {done / self._total:.0%} done, {speed:,.0f} {self._unit}/s, "
-                f"loss {loss:.3f}, {(self._total - done) / speed:,.0f} s left"
+                f"{figure and figure + ', '}{(self._total - done) / speed:,.0f} s left"
             )
 
     def close(self) -> None:

@@ -32,7 +32,7 @@ def given_vectors(pretrained: Any) -> KeyedVectors:
     else:
         vectors = getattr(pretrained, "wv", pretrained)
     if isinstance(vectors, KeyedVectors):
-        vectors._require_in_place()
+        vectors._require_whole()
     elif hasattr(vectors, "index_to_key") and hasattr(vectors, "vectors"):
         vectors = _from_gensim(vectors)
     else:
@@ -73,9 +73,7 @@ def read_model_or_vectors(path: Any) -> Any:
         kind = read_file(name, only=()).kind
         if kind not in WORD_VECTOR_MODELS:
             return _saved(name, None)
-        # Most of a Word2Rate is never read, so checking it all would cost more than the fit.
-        verify = kind != "word2rate"
-        return WORD_VECTOR_MODELS[kind].load(name, "r" if plain else None, verify=verify)
+        return WORD_VECTOR_MODELS[kind].load(name)
 
     return _read(path, load)
 
@@ -122,8 +120,13 @@ def _unpacked(stream: Stream, load: Callable[[str, bool], Any]) -> Any:
 
 
 def _from_gensim(theirs: Any) -> KeyedVectors:
+    words, rows = theirs.index_to_key, theirs.vectors
     counts = getattr(theirs, "expandos", {}).get("count")
-    vectors = _checked(theirs.index_to_key, theirs.vectors, counts)
+    if None in words:  # an unfilled row, as gensim's loader leaves for each repeated word
+        filled = [row for row, word in enumerate(words) if word is not None]
+        counts = counts[filled] if counts is not None and len(counts) >= len(words) else None
+        words, rows = [words[row] for row in filled], rows[filled]
+    vectors = _checked(words, rows, counts)
     table = getattr(theirs, "vectors_ngrams", None)
     if table is not None and len(table) and max(theirs.min_n, 1) <= theirs.max_n:
         table = np.array(table, np.float32)

@@ -18,9 +18,10 @@ from ..files.streams import open_output, text_encoding
 from ..text.tokens import Token, is_integer, is_token, twin
 from ..util.checks import MAX_COUNT, check_int
 from . import fasttext, formats, neighbours, projector, word_tasks
+from .editing import EditableTable
 from .movers import movers_distance
 from .neighbours import unit
-from .table import KIND, TENSOR_NAMES, VectorTable, float_type
+from .table import KIND, TENSOR_NAMES, float_type
 
 logger = logging.getLogger("w2rate.vectors")
 # Each kind of file's model, which can make word vectors from the weights. The models enter here.
@@ -74,7 +75,7 @@ def _weighted(terms: Any, sign: float, integer_keys: bool) -> list[tuple[Any, fl
     return weighted
 
 
-class KeyedVectors(VectorTable):
+class KeyedVectors(EditableTable):
     """Word vectors, usable without a model. Any number of threads may query them at once."""
 
     def _vector(self, term: Term, norm: bool = False) -> np.ndarray:
@@ -111,7 +112,7 @@ class KeyedVectors(VectorTable):
     ) -> Any:
         if topn is None:
             return scores
-        asked = {term for term, _ in terms if is_token(term)}
+        asked = {self._key(term) for term, _ in terms if is_token(term)}
         rows = neighbours.best(scores, check_int("topn", topn, 0) + len(asked))
         return self._named((rows + first).tolist(), scores[rows].tolist(), asked)[:topn]
 
@@ -190,7 +191,7 @@ class KeyedVectors(VectorTable):
         units = unit(np.array([self._vector(term) for term in terms]))
         found = neighbours.nearest(self._table(rows), self._scales[rows], units, topn + 1)
         return [
-            self._named(*result, [term] if is_token(term) else [])[:topn]
+            self._named(*result, [self._key(term)] if is_token(term) else [])[:topn]
             for term, result in zip(terms, found, strict=True)
         ]
 
@@ -281,7 +282,8 @@ class KeyedVectors(VectorTable):
         distances = self.distances(key1)
         bar = distances[self.get_index(key2)] if key2 in self else self.distance(key1, key2)
         closer = (self._words[row] for row in np.flatnonzero(distances < bar).tolist())
-        return [word for word in closer if word != key1]
+        asked = self._key(key1)
+        return [word for word in closer if word != asked]
 
     def rank(self, key1: Token, key2: Token) -> int:
         """The place of `key2` among the neighbours of `key1`, from 1."""
@@ -446,7 +448,7 @@ class KeyedVectors(VectorTable):
             from gensim.models import KeyedVectors as GensimVectors
         except ImportError as error:
             raise ImportError("to_gensim needs gensim: pip install gensim") from error
-        self._require_in_place()
+        self._require_whole()
         copied = GensimVectors(self.vector_size, dtype=self._rows.dtype)
         copied.add_vectors(self._words, self._table()[:])
         if self._counts is not None:

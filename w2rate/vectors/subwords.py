@@ -1,12 +1,14 @@
 """Character n-grams, which give a vector to a word that training never saw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..text.tokens import Token
 from ..util.resources import require_memory
+from .neighbours import unit
 
 MAX_NGRAM = 64
 MAX_BUCKET = 2**31 - 1
@@ -14,6 +16,8 @@ MAX_BUCKET = 2**31 - 1
 _FNV_BASIS = np.uint64(0xCBF29CE484222325)
 _FNV_PRIME = np.uint64(0x100000001B3)
 _WORDS_AT_ONCE = 8192  # keeps the scratch arrays in the cache
+# Median cosines with the new vectors: of old ones that stay, and of a map that explains a move.
+_UNMOVED, _EXPLAINED = 0.9999, 0.8
 
 
 def ngram_rows(
@@ -99,13 +103,15 @@ def _check(min_n: int, max_n: int, bucket: int) -> None:
 @dataclass(frozen=True, eq=False)
 class Subwords:
     """A row for each n-gram bucket. `table` is not copied, and may have padding columns.
-    With `fasttext`, n-grams find their rows by that program's rule."""
+    With `fasttext`, n-grams find their rows by that program's rule. `mapping` is a matrix and then
+    a row to add, for a table whose words have been moved. All zeros, it stands for no n-grams."""
 
     min_n: int
     max_n: int
     table: np.ndarray
     offset: np.ndarray | None = None
     fasttext: bool = False
+    mapping: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if self.table.ndim != 2 or self.table.dtype != np.float32:
@@ -117,9 +123,35 @@ class Subwords:
         require_memory(self.table.nbytes, "let go of the earlier model.wv before training more")
         object.__setattr__(self, "table", self.table.copy())
 
+    def following(self, old: np.ndarray, new: np.ndarray) -> "Subwords":
+        """For words whose vectors go from `old` to `new`. If no linear map explains that, the
+        n-grams say nothing of the new vectors."""
+        old, new = old.astype(np.float64), new.astype(np.float64)
+
+        def agreement(vectors: np.ndarray) -> float:
+            return float(np.median((unit(vectors) * unit(new)).sum(axis=1)))
+
+        if self._is_lost or np.median(np.abs(new - old).max(axis=1)) == 0:
+            return self
+        still = np.eye(old.shape[1] + 1)[:, :-1]
+        inputs = np.column_stack([old, np.ones(len(old))])
+        if agreement(old) > _UNMOVED:  # only the lengths have changed
+            move = still * np.linalg.norm(new) / np.linalg.norm(old)
+        else:  # fitting the change leaves alone the directions that no word shows
+            move = still + np.linalg.lstsq(inputs, new - old, rcond=1e-5)[0]
+            if agreement(inputs @ move) < _EXPLAINED:
+                return replace(self, mapping=np.zeros(move.shape, np.float32))
+        mapping = (still if self.mapping is None else self.mapping) @ move[:-1]
+        mapping[-1] += move[-1]
+        return replace(self, mapping=mapping.astype(np.float32))
+
+    @cached_property
+    def _is_lost(self) -> bool:
+        return self.mapping is not None and not self.mapping.any()
+
     def covers(self, word: object) -> bool:
         """Whether `word` is a string that is long enough to have an n-gram."""
-        return isinstance(word, str) and len(word) >= max(1, self.min_n - 2)
+        return isinstance(word, str) and len(word) >= max(1, self.min_n - 2) and not self._is_lost
 
     def vectors(self, words: Sequence[Token], size: int) -> np.ndarray:
         """For each word, the mean of its n-grams' rows minus `offset`; zeros if not covered."""
@@ -134,4 +166,6 @@ class Subwords:
         for i, word in enumerate(words):
             if self.covers(word) and offsets[i] < offsets[i + 1]:
                 result[i] = self.table[rows[offsets[i] : offsets[i + 1]], :size].mean(0) - offset
+                if self.mapping is not None:
+                    result[i] = result[i] @ self.mapping[:-1] + self.mapping[-1]
         return result

@@ -1,24 +1,23 @@
-"""Words and their vectors: the look-up, editing and storage that KeyedVectors is built on."""
+"""Words and their vectors: the look-up and storage that KeyedVectors is built on."""
 
-import copy
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from ..errors import UnknownWordError
 from ..files import pickles
 from ..files.quantised import Quantised, Table, quantise, subset
-from ..files.tensor_file import Stored, string_tensors
+from ..files.tensor_file import Stored, checked, string_tensors
+from ..text.tokenizers import separator, tokenize
 from ..text.tokens import (
     Token,
     count_integers,
-    is_integer,
     is_token,
-    plain,
     stored_tokens,
     token_tensors,
     twin,
@@ -33,6 +32,7 @@ FLOAT_TYPES = (np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64))
 TENSOR_NAMES = frozenset(
     {"words", "words.offsets", "vectors", "counts", "word_attributes", "word_attributes.offsets"}
     | {"ngram_range", "ngram_vectors", "ngram_offset", "ngram_fasttext", "words.integers"}
+    | {"ngram_mapping", "assigned", "folding", "folding.offsets"}
 )
 # Names from older gensim, and what takes their place.
 _RETIRED = {
@@ -50,7 +50,7 @@ def float_type(dtype: DTypeLike) -> np.dtype:
     return np.dtype(dtype)
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
+def read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
@@ -61,17 +61,6 @@ def _out_of_place() -> ValueError:
         "index_to_key or key_to_index was changed, and the words no longer fit their vectors. "
         "Undo that or load the vectors again, and change a copy, such as sorted(wv.index_to_key)."
     )
-
-
-def _attribute_value(name: str, value: Any) -> Any:
-    if not isinstance(name, str):
-        raise TypeError(f"an attribute's name is a string, not {name!r}")
-    if name == "count":
-        return np.int64(check_int("a count", value, 0))
-    value = value.item() if isinstance(value, np.generic) else value
-    if not isinstance(value, str | int | float | None):
-        raise TypeError(f"{name!r} must be a number or a string, not {type(value).__name__}")
-    return value
 
 
 class VectorTable:
@@ -88,6 +77,10 @@ class VectorTable:
         self._counts: np.ndarray | None = None  # as long as _rows
         self._attributes: dict[str, dict[Token, Any]] = {}
         self._subwords: Subwords | None = None
+        self._folding: str | None = None  # the tokenizer that respells a missing key
+        self._assigned: np.ndarray | None = None  # for each of _rows, whether a user gave it
+        self._check_file: Callable[[], None] = checked  # see Stored.check
+        self._lent: weakref.ref[np.ndarray] | None = None  # what `vectors` last gave
         self._borrowed = False  # the data is a model's, a file's or a copy's too
         # Caches are built whole and then assigned, which is all that threads need.
         self._index: dict[Any, int] | None = None
@@ -102,6 +95,7 @@ class VectorTable:
         vectors: np.ndarray,
         counts: np.ndarray | None = None,
         subwords: Subwords | None = None,
+        folding: str | None = None,
     ) -> Self:
         """Wrap distinct, plain `words` and arrays without copying. Nothing here writes to them,
         and an owner who does must make a new wrapper."""
@@ -114,15 +108,19 @@ class VectorTable:
         table = cls(vectors.shape[1], dtype=vectors.dtype)
         table._words, table._rows, table._subwords = words, vectors, subwords
         table._counts = None if counts is None else np.asarray(counts, np.int64)
-        table._borrowed = True
+        table._folding, table._borrowed = folding, True
         return table
 
     def _tensors(self) -> dict[str, Any]:
         """What any saved file holds so that `_from_stored` can read its word vectors."""
-        self._require_in_place()
+        self._require_whole()
         tensors = token_tensors("words", self._words) | {"vectors": self._table()}
         if self._counts is not None:
             tensors["counts"] = self._counts[: len(self)]
+        if self._assigned is not None:
+            tensors["assigned"] = self._assigned[: len(self)]
+        if self._folding is not None:
+            tensors |= string_tensors("folding", [self._folding])
         if self._attributes:
             form = list if self._has_integers else dict  # JSON's keys are strings
             notes = {name: form(of.items()) for name, of in self._attributes.items()}
@@ -134,6 +132,8 @@ class VectorTable:
                 tensors["ngram_fasttext"] = np.ones(1, bool)
             if subwords.offset is not None:
                 tensors["ngram_offset"] = subwords.offset[: self.vector_size].astype(np.float32)
+            if subwords.mapping is not None:
+                tensors["ngram_mapping"] = subwords.mapping
         return tensors
 
     @classmethod
@@ -145,36 +145,51 @@ class VectorTable:
         if len(set(words)) != len(words):
             raise stored.damaged("it lists a word twice")
         vectors = stored.tensor("vectors", stored.tensors["vectors"].dtype, (len(words), None))
-        counts = ngrams = offset = None
+        counts = ngrams = offset = mapping = assigned = None
         if "counts" in stored.tensors:
             counts = stored.tensor("counts", np.int64, (len(words),))
         if "ngram_offset" in stored.tensors:
             offset = stored.tensor("ngram_offset", np.float32, vectors.shape[1:])
+        if "ngram_mapping" in stored.tensors:
+            size = vectors.shape[1]
+            mapping = stored.tensor("ngram_mapping", np.float32, (size + 1, size))
+        if "assigned" in stored.tensors:
+            assigned = stored.tensor("assigned", bool, (len(words),))
         if "ngram_range" in stored.tensors:
             min_n, max_n = stored.tensor("ngram_range", np.int64, (2,)).tolist()
             ngrams = stored.tensor("ngram_vectors", np.float32, (None, None))
         notes = stored.strings("word_attributes") if "word_attributes" in stored.tensors else ["{}"]
+        foldings = stored.strings("folding") if "folding" in stored.tensors else None
         try:
-            fasttext = "ngram_fasttext" in stored.tensors
-            subwords = None if ngrams is None else Subwords(min_n, max_n, ngrams, offset, fasttext)
+            rule = offset, "ngram_fasttext" in stored.tensors, mapping
+            subwords = None if ngrams is None else Subwords(min_n, max_n, ngrams, *rule)
             table = cls._from_arrays(words, vectors, counts, subwords)
+            if foldings is not None:
+                separator(foldings[0])
+                table._folding = foldings[0]
             table._attributes = {name: dict(of) for name, of in json.loads(notes[0]).items()}
         except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
             raise stored.damaged(str(error)) from None
+        table._assigned, table._check_file = assigned, stored.check
         return table
 
     def _compacted(self, rows: np.ndarray, bits: int) -> Self:
         """The words at `rows`, with quantised vectors."""
-        self._require_in_place()
-        words, subwords = [self._words[row] for row in rows.tolist()], self._subwords
-        if subwords:
+        self._require_whole()
+        if subwords := self._subwords:
             ngrams = quantise(subwords.table, NGRAM_BITS, columns=np.arange(self.vector_size))
             subwords = replace(subwords, table=ngrams)
+        return self._part(rows, quantise(self._table(), bits, rows), subwords)
+
+    def _part(self, rows: np.ndarray, vectors: Any, subwords: Subwords | None) -> Self:
+        """The words at `rows`, with all that is recorded of them."""
+        words = [self._words[row] for row in rows.tolist()]
         counts = None if self._counts is None else self._counts[rows]
-        small = self._from_arrays(words, quantise(self._table(), bits, rows), counts, subwords)
+        part = self._from_arrays(words, vectors, counts, subwords, self._folding)
+        part._assigned = None if self._assigned is None else self._assigned[rows]
         for name, values in self._attributes.items():
-            small._attributes[name] = {word: values[word] for word in values if word in small}
-        return small
+            part._attributes[name] = {w: values[w] for w in values if w in part.key_to_index}
+        return part
 
     def __getstate__(self) -> dict[str, Any]:
         own = vars(VectorTable(1))
@@ -227,27 +242,16 @@ class VectorTable:
             if not 0 <= row < count or index.get(words[row]) != row:
                 raise _out_of_place()
 
-    @property
-    def vectors(self) -> np.ndarray:
-        """All the vectors, read-only. Assign a whole new matrix to change them.
-
-        A compact model's are widened to float32 for this, and kept. No query needs that.
-        """
-        if isinstance(table := self._table(), np.ndarray):
-            return table
-        if self._widened is None:
-            self._widened = table[:]
-        return _read_only(self._widened)
-
-    @vectors.setter
-    def vectors(self, vectors: ArrayLike) -> None:
-        self.add_vectors(self._words, vectors, replace=True)
+    def _require_whole(self) -> None:
+        """Before the table is copied to a place where its faults would no longer show."""
+        self._require_in_place()
+        self._check_file()
 
     def _table(self, rows: slice | None = None) -> Table:
         """The vectors as they are kept, which may be quantised."""
         table: Table = self._rows
         if not isinstance(table, Quantised):
-            table = _read_only(table[: len(self._words)])
+            table = read_only(table[: len(self._words)])
         return table if rows is None else subset(table, rows)
 
     @property
@@ -270,7 +274,7 @@ class VectorTable:
 
     def _spellings(self, rows: slice = slice(None)) -> list[str]:
         """The words as a text file has them."""
-        self._require_in_place()
+        self._require_whole()
         words = self._words[rows]
         for word in words if self._has_integers else ():
             if not isinstance(word, str) and str(word) in self:
@@ -280,6 +284,12 @@ class VectorTable:
                 )
         return list(map(str, words))
 
+    def _key(self, key: Any) -> Any:
+        """A missing key as the tokenizer would spell it: "York" as "york". Any other as it is."""
+        if self._folding is None or not isinstance(key, str) or key in self.key_to_index:
+            return key
+        return " ".join(tokenize(key, self._folding))
+
     def __len__(self) -> int:
         return len(self._words)
 
@@ -287,7 +297,7 @@ class VectorTable:
         return iter(self._words)
 
     def __contains__(self, key: object) -> bool:
-        return is_token(key) and key in self.key_to_index
+        return is_token(key) and self._key(key) in self.key_to_index
 
     def has_index_for(self, key: Token) -> bool:
         """Whether `key` is in the vocabulary."""
@@ -298,7 +308,7 @@ class VectorTable:
             return True
         # N-grams would hide that "12" was given for 12.
         return isinstance(key, str) and bool(
-            self._subwords and self._subwords.covers(key) and twin(key) not in self
+            self._subwords and self._subwords.covers(self._key(key)) and twin(key) not in self
         )
 
     def __getitem__(self, key_or_keys: Token | Iterable[Token]) -> np.ndarray:
@@ -310,22 +320,22 @@ class VectorTable:
 
     def get_index(self, key: Token, default: int | None = None) -> int:
         """The row of `key`; for an unknown word, `default` if that is given."""
-        index = self.key_to_index.get(key)
+        index = self.key_to_index.get(found := self._key(key))
         if index is None or not is_token(key):  # a dict takes True and 1.0 for 1
             if default is None:
                 raise UnknownWordError(key, self.key_to_index)
             return default
-        if index >= len(self._words) or self._words[index] != key:
+        if index >= len(self._words) or self._words[index] != found:
             raise _out_of_place()
         return index
 
     def get_vector(self, key: Token, norm: bool = False) -> np.ndarray:
         """The read-only vector of `key`, at length 1 if `norm`."""
         if self._subwords and key not in self and self._has_vector(key):
-            vector = self._subwords.vectors([key], self.vector_size)[0]
+            vector = self._subwords.vectors([self._key(key)], self.vector_size)[0]
         else:
-            vector = self._rows[self.get_index(key)]
-        return _read_only(unit(vector) if norm else vector)
+            vector = self._rows[self.get_index(key)].copy()  # which no edit can reach
+        return read_only(unit(vector) if norm else vector)
 
     def get(self, word: Token, default: Any = None) -> Any:
         """`wv[word]`, or `default` where that would raise KeyError."""
@@ -345,95 +355,6 @@ class VectorTable:
         index = self.get_index(key)
         if attr == "count" and self._counts is not None:
             return int(self._counts[index])
-        if key not in self._attributes.get(attr, ()):
+        if (found := self._words[index]) not in self._attributes.get(attr, ()):
             raise KeyError(f"{key!r} has no attribute {attr!r}; set it with set_vecattr")
-        return self._attributes[attr][key]
-
-    def set_vecattr(self, key: Token, attr: str, val: Any) -> None:
-        """Store a number or a string with a word. It is saved with the vectors."""
-        index, value = self.get_index(key), _attribute_value(attr, val)
-        self._prepare_edit(len(self))
-        if attr == "count":
-            if self._counts is None:
-                self._counts = np.zeros(len(self._rows), np.int64)
-            self._counts[index] = value
-        else:
-            self._attributes.setdefault(attr, {})[plain(key)] = value
-
-    def __setitem__(self, keys: Token | Iterable[Token], weights: ArrayLike) -> None:
-        listed = [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else list(keys)
-        if any(map(is_integer, listed)) and len(self) and not self._has_integers:
-            raise TypeError(
-                "these keys are strings, never positions; to add an integer key, use add_vector"
-            )
-        self.add_vectors(keys if is_token(keys) else listed, weights, replace=True)
-
-    def add_vector(self, key: Token, vector: ArrayLike) -> int:
-        """Add a word unless it is there already, and return its row."""
-        self.add_vectors([key], np.asarray(vector)[None])
-        return self.get_index(key)
-
-    def add_vectors(
-        self,
-        keys: Token | Iterable[Token],
-        weights: ArrayLike,
-        extras: Mapping[str, Iterable[Any]] | None = None,
-        replace: bool = False,
-    ) -> None:
-        """Append words. Those already there keep their vectors unless `replace` is true.
-
-        `extras` maps an attribute's name to a value for each key. Bad input changes nothing.
-        """
-        with np.errstate(over="ignore"):
-            vectors = np.asarray(weights, self._rows.dtype)
-        if isinstance(keys, str) or not isinstance(keys, Iterable):
-            keys, vectors = [keys], vectors.reshape(1, -1)
-        words = list(keys)
-        for word in words:
-            if not is_token(word):
-                raise TypeError(f"keys are strings or integers, not {type(word).__name__}")
-        if vectors.shape != (len(words), self.vector_size) and (words or vectors.size):
-            wanted = (len(words), self.vector_size)
-            raise ValueError(f"expected vectors of shape {wanted}, got {vectors.shape}")
-        if not np.isfinite(vectors).all():
-            raise ValueError(f"a vector holds NaN or a number too large for {vectors.dtype}")
-        columns = {
-            name: [_attribute_value(name, value) for value in values]
-            for name, values in (extras or {}).items()
-        }
-        if any(len(column) != len(words) for column in columns.values()):
-            raise ValueError("each of the extras needs one value for each key")
-
-        sources: dict[Any, int] = {}
-        for position, word in enumerate(words):
-            if replace or (word not in self and word not in sources):
-                sources[plain(word)] = position
-        if not sources:
-            return
-        new = [word for word in sources if word not in self]
-        self._prepare_edit(len(self) + len(new))
-        index = self.key_to_index
-        index.update(zip(new, range(len(self), len(self) + len(new)), strict=True))
-        self._cached_has_integers = self._has_integers or count_integers(new) > 0
-        self._words += new
-        self._rows[[index[word] for word in sources]] = vectors[list(sources.values())]
-        self._cached_scales = None
-        for name, column in columns.items():
-            for word, position in sources.items():
-                self.set_vecattr(word, name, column[position])
-
-    def _prepare_edit(self, size: int) -> None:
-        """Own the data, with room for `size` words."""
-        self._edits += 1
-        if not self._borrowed and size <= len(self._rows):
-            return
-        if size > len(self):
-            size = max(size, len(self) * 5 // 4)  # so that adding one at a time stays linear
-        spare = (0, size - len(self))
-        self._rows, self._widened = np.pad(self.vectors, (spare, (0, 0))), None
-        if self._counts is not None:
-            self._counts = np.pad(self._counts[: len(self)], spare)
-        if self._borrowed:
-            self._words, self._index = list(self._words), copy.copy(self._index)
-            self._attributes = copy.deepcopy(self._attributes)
-            self._borrowed = False
+        return self._attributes[attr][found]

@@ -3,12 +3,12 @@
 import math
 import re
 import reprlib
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..errors import InputWarning, warn
 from ..files.local import FilePath
 from ..files.streams import read_lines
 from .neighbours import inverse_norms, nearest, unit
@@ -149,9 +149,9 @@ def score_analogies(
         results.append(result)
     asked = len(total["correct"]) + len(total["incorrect"])
     if not askable:
-        warnings.warn(
+        warn(
             "no question has four known words, so the accuracy says nothing: check the file's "
             "language and case, and restrict_vocab",
-            stacklevel=3,
+            InputWarning,
         )
     return len(total["correct"]) / max(asked, 1), [*results, total]
