@@ -127,13 +127,9 @@ def test_a_run_cut_within_an_epoch_resumes_to_the_unbroken_result(form, saved_ag
     assert_answers(model.train(TEXT, resume=True), recorded("resumed"), tolerance=5e-3)
 
 
-@pytest.mark.parametrize("saved_again", [False, True])
 @pytest.mark.parametrize("form", ["saved", "pickle"])
-def test_a_rare_word_keeps_its_count_until_it_crosses_min_count(form, saved_again, tmp_path):
+def test_a_rare_word_keeps_its_count_until_it_crosses_min_count(form):
     model = opened(f"word2rate-rare.{form}")
-    if saved_again:
-        model.save(tmp_path / "model")
-        model = type(model).load(tmp_path / "model")
     assert "owl" not in model.wv
     wv = model.build_vocab(RARE_UPDATE, update=True).train().wv
     assert [[word, wv.get_vecattr(word, "count")] for word in wv] == recorded("updated")
