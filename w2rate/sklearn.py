@@ -10,7 +10,7 @@ from .classifier.examples import column_texts
 from .documents.model import Doc2Rate
 from .files.local import FilePath
 from .queries.poolings import Pooling
-from .text.tables import is_table
+from .tables.memory import is_table
 from .word2rate import Word2Rate
 
 try:

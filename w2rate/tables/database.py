@@ -20,11 +20,17 @@ class Refused(ValueError):
 class Database:
     def __init__(self, duckdb: Any, connection: Any, scratch: str) -> None:
         self._duckdb, self._connection, self._scratch = duckdb, connection, scratch
+        self._paths: list[str] = []
         self._numbers = itertools.count()
 
     def new_path(self) -> str:
         """For a file that DuckDB may read, and that goes when the database does."""
-        return os.path.join(self._scratch, f"table{next(self._numbers)}")
+        self._paths.append(os.path.join(self._scratch, f"table{next(self._numbers)}"))
+        return self._paths[-1]
+
+    def remove_files(self) -> None:
+        while self._paths:
+            os.remove(self._paths.pop())
 
     def register(self, name: str, table: Any) -> None:
         with self._translating():

@@ -17,6 +17,7 @@ MAX_RECORD_LENGTH = 1 << 26
 DELIMITERS = {".csv": ",;\t|", ".tsv": "\t,;|", ".tab": "\t,;|"}
 _MOST_TITLES = 20
 _LINES_COMPARED = 100
+_RETURN = "\udc0d"  # stands for a stray CR, which the csv module would take for a line's end
 _ESCAPED = re.compile(r'\\([\\"])')
 
 
@@ -158,7 +159,7 @@ def split(line: str, lines: Lines, delimiter: str, width: int = 0) -> list[str]:
         part: str | None = line
         while part is not None:
             text = _ESCAPED.sub(lambda m: m[1].replace('"', '""'), part) if escaped else part
-            yield text.replace("\r", " ") + "\n"
+            yield text.replace("\r", _RETURN) + "\n"
             if delimiter == "\t" and not taken and _stands_alone(line, lines, width):
                 return
             if (part := next(iter(lines), None)) is not None:
@@ -170,7 +171,7 @@ def split(line: str, lines: Lines, delimiter: str, width: int = 0) -> list[str]:
             parts(escaped), delimiter=delimiter, strict=True, skipinitialspace=padded
         )
         try:
-            cells = next(reader)
+            cells = [cell.replace(_RETURN, "\r") for cell in next(reader)]
         except csv.Error as error:
             fault = fault or error
         with_backslash = '\\"' in line or any('\\"' in part for part in taken)

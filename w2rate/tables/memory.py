@@ -94,8 +94,11 @@ def _groups(groupby: Any) -> Iterable[Any]:
     # Iterating would make a Series of each group, which takes far longer than reading it.
     numbers = groupby.ngroup().to_numpy(np.float64, na_value=np.inf)  # a missing key has no group
     tokens = groupby.obj.to_numpy()[np.argsort(numbers, kind="stable")]
-    sizes = groupby.size()  # unlike ngroup, it counts the categories that have no rows
-    ends = np.cumsum(np.asarray(sizes["size"] if sizes.ndim == 2 else sizes, np.int64)).tolist()
+    # Only size() has the categories without rows. But in pandas 2 it may order the rest otherwise.
+    sizes = groupby.size()
+    lengths = np.array(sizes["size"] if sizes.ndim == 2 else sizes, np.int64)
+    lengths[lengths > 0] = np.unique(numbers[np.isfinite(numbers)], return_counts=True)[1]
+    ends = np.cumsum(lengths).tolist()
     return (tokens[start:stop] for start, stop in itertools.pairwise([0, *ends]))
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ..tables.memory import is_table, only_column, rows_in_memory
 from ._text import Buffer, token_edges
 from .blocks import BLOCK_SIZE, MAX_TOKEN_BYTES, lone_surrogate, too_long
-from .tables import rows_in_memory
 from .tokens import is_integer
 
 _FLOAT_CURE = (
@@ -32,9 +32,8 @@ def listed_texts(texts: Any) -> tuple[list[Any], bool]:
     if _is_integer_array(texts) and texts.ndim == 1:
         return [texts], True
     if getattr(texts, "shape", ())[1:] == (1,):
-        column = np.asarray(texts)
-        return list(column if _is_integer_array(column) else column[:, 0]), False
-    if hasattr(texts, "columns"):
+        return [[cell] if is_integer(cell) else cell for cell in only_column(texts)], False
+    if is_table(texts):
         raise TypeError("the texts are a table: pass its column of text, as in table['text']")
     if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable):
         raise TypeError(

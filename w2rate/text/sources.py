@@ -1,21 +1,25 @@
 """The text of a corpus, or of one process's shard of it, from rows in memory or from files."""
 
 import io
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import IO, Any
 
 from ..files.compression import Borrowed
 from ..files.inputs import Stream, is_plain, open_stream
 from ..files.names import find_files, is_source, reads_once
 from ..files.streams import error_handler, text_encoding
+from ..tables.columns import Column, checked_column
+from ..tables.memory import is_table, rows_in_memory
+from ..tables.texts import holds_json_rows, text_batches
 from ._text import SENTENCE_END
 from .blocks import MAX_TOKEN_BYTES, stream_blocks
 from .rows import row_blocks
-from .tables import EXTENSIONS, Column, checked_column, is_table, record_batches, rows_in_memory
 
-__all__ = ["check_source", "is_one_pass", "is_source", "source_blocks"]
+__all__ = ["as_files", "check_source", "is_one_pass", "is_source", "source_blocks"]
 
 # A line of more bytes than this may be divided between shards.
 LONG_LINE = 1 << 20
@@ -23,11 +27,31 @@ LONG_LINE = 1 << 20
 _LINE_END = re.compile(rb"\r\n?|\n")
 # In these, the bytes of a line end or a space mean the same wherever they stand.
 _SEEKABLE_ENCODINGS = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")
+_TEXT_FILE = re.compile(r"\.(txt|text|md|[ct]sv|jsonl?|ndjson|parquet)(\.\w{2,3})?\Z", re.I)
+_NAMES_TRIED = 20
+
+
+def as_files(source: Any) -> Any:
+    """Strings that name files, as glob gives them, as paths. Any other source is left alone.
+
+    This is for a corpus, where a file's name makes no sense as a sentence. Texts that are asked
+    about, or added to an index, may come from anyone, and must never be taken for files.
+    """
+    if not (isinstance(source, list | tuple) or getattr(source, "ndim", 0) == 1):
+        return source
+    names = list(itertools.islice(source, _NAMES_TRIED))
+    if not names or not all(isinstance(name, str) for name in names):
+        return source
+    found = [name for name in names if os.path.isfile(os.path.expanduser(name))]
+    # A word may happen to be the name of a file in the working folder.
+    clear = [name for name in found if _TEXT_FILE.search(name) or (os.sep in name and names[1:])]
+    is_files = 2 * len(clear) > len(names) and all(isinstance(name, str) for name in source)
+    return list(map(Path, source)) if is_files else source
 
 
 def check_source(source: Any, column: Column | None = None) -> None:
     """Refuse what cannot be a corpus, without reading from it."""
-    if is_source(source):
+    if is_source(source := as_files(source)):
         corpus_files(source)
     elif is_table(source):
         if column is None:
@@ -81,7 +105,7 @@ def source_blocks(
     rank, size = shard
     if not 0 <= rank < size:
         raise ValueError(f"shard must be (rank, size) with 0 <= rank < size, not {shard}")
-    if is_source(source):
+    if is_source(source := as_files(source)):
         return _file_blocks(corpus_files(source), encoding, errors, column, rank, size)
     check_source(source, column)
     return _deal_lines(row_blocks(rows_in_memory(source, column)), rank, size)
@@ -90,18 +114,25 @@ def source_blocks(
 def _file_blocks(
     files: list[Any], encoding: str, errors: str, column: Column | None, rank: int, size: int
 ) -> Iterator[bytes]:
-    def check_int(file: Any) -> Iterator[bytes]:
-        with open_stream(file, () if column is None else EXTENSIONS) as stream:
-            if column is None:
-                yield from stream_blocks(stream, encoding, errors)
+    def whole(files: list[Any]) -> Iterator[bytes]:
+        if column is not None:
+            yield from cells_of(files, [column])
+            return
+        for file in files:
+            if holds_json_rows(file):
+                yield from cells_of([file], [])
             else:
-                batches = record_batches(stream, [column], encoding, errors)
-                yield from row_blocks(cells[0] for batch in batches for _, cells in batch)
+                with open_stream(file) as stream:
+                    yield from stream_blocks(stream, encoding, errors)
+
+    def cells_of(files: list[Any], columns: list[Column]) -> Iterator[bytes]:
+        batches = text_batches(files, columns, encoding, errors)
+        return row_blocks(cells[0] for _, batch in batches for _, cells in batch)
 
     can_cut = size > 1 and column is None and _SEEKABLE_ENCODINGS.fullmatch(encoding)
     seekable, streamed = [], []
     for file in files:
-        if can_cut and is_plain(file):
+        if can_cut and is_plain(file) and not holds_json_rows(file):
             seekable.append(file)
         else:
             streamed.append(file)
@@ -116,10 +147,9 @@ def _file_blocks(
 
     # The others are dealt out whole while there is one for each rank, and the last few by line.
     dealt_whole = len(streamed) - len(streamed) % size
-    for file in streamed[rank:dealt_whole:size]:
-        yield from check_int(file)
+    yield from whole(streamed[rank:dealt_whole:size])
     for file in streamed[dealt_whole:]:
-        yield from _deal_lines(check_int(file), rank, size)
+        yield from _deal_lines(whole([file]), rank, size)
 
 
 def _range_blocks(

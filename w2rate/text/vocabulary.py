@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import UnknownWordError, warn
 from ..files.tensor_file import Stored
+from ..tables.memory import rows_in_memory
 from ..util.checks import MAX_COUNT
 from ._text import END, FIRST_TWIN, TOKEN_EDGE, UNKNOWN, UNKNOWN_INTEGER, WordTable, spelling_hashes
 from .corpus import LEFT_OUT, Corpus
 from .rare import RareWords
 from .rows import row_blocks
-from .tables import rows_in_memory
 from .tokenizers import folds_words, separator, tokenize, whole_tokens
 from .tokens import Token, count_integers, is_token, stored_tokens, token_tensors, twin
 

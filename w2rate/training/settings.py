@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from ..files.streams import error_handler, text_encoding
-from ..text.tables import checked_column
+from ..tables.columns import checked_column
 from ..text.tokenizers import TEXT_RULES, versioned
 from ..util.checks import MAX_COUNT, check_float, check_int, checked_workers, thread_count
 

@@ -21,7 +21,8 @@ from ...files.names import find_files
 from ...files.streams import line_batches, open_output
 from ...files.tensor_file import read_file
 from ...glove.model import GloVe
-from ...text.tables import EXTENSIONS, Column, record_batches
+from ...tables.columns import Column
+from ...tables.texts import holds_json_rows, text_batches
 from ...vectors.given import read_vectors
 from ...vectors.keyed import KeyedVectors
 from ...word2rate import Word2Rate
@@ -95,7 +96,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     add(
         "--column",
         type=column_name,
-        help="the text's column in CSV, TSV, JSON Lines or Parquet: a name, or a position from 0",
+        help="the text's column in CSV, TSV, JSON or Parquet: a name, or a position from 0",
     )
 
 
@@ -115,12 +116,14 @@ def lines_of(
             f"no file is named {error.filename!r}. To give text itself, pipe it in."
         ) from None
     for file in files:
-        with open_stream(file, () if column is None else EXTENSIONS) as stream:
-            if column is None:
+        if column is None and not holds_json_rows(file):
+            with open_stream(file) as stream:
                 yield from line_batches(stream, encoding, errors, longest=math.inf)
-            else:
-                for batch in record_batches(stream, [column], encoding, errors):
-                    yield [cells[0] for _, cells in batch]
+        else:
+            for _, batch in text_batches(
+                [file], [] if column is None else [column], encoding, errors
+            ):
+                yield [cells[0] for _, cells in batch]
 
 
 def check_output(path: str, *inputs: str | None, binary: bool = False) -> None:
