@@ -30,7 +30,6 @@ EXTENSIONS = (*DELIMITERS, ".jsonl", ".ndjson", ".parquet")
 Record = tuple[int, Sequence[Any]]
 
 _ROWS_AT_ONCE = 1024
-_NO_NULL = "'\x01no null\x01'"  # DuckDB passes over a spare cell that it takes for a null.
 
 
 class Table:
@@ -167,10 +166,12 @@ class _Delimited(_Text):
         if self.database is None:
             return
         cells = [f"f{at}" for at in range(len(layout.names))]
+        # DuckDB passes over a spare cell if it is null, and a lone column's blank line if not.
+        null = literal("" if len(cells) == 1 else "\x01no null\x01")
         scan = (
             f"read_csv({path_literal(self._path)}, auto_detect=false, header={self._skipped > 0}, "
             f"""delim={literal(layout.delimiter)}, quote='"', escape='"', comment='', """
-            f"columns={dict.fromkeys(cells, 'VARCHAR')}, nullstr={_NO_NULL}, strict_mode=true, "
+            f"columns={dict.fromkeys(cells, 'VARCHAR')}, nullstr={null}, strict_mode=true, "
             "compression='none', hive_partitioning=false)"
         )
         # What DuckDB would take without a word: a repeated header, and rows joined by a quote.

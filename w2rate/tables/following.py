@@ -62,16 +62,16 @@ def follow(
         raise ValueError(f"{path} cannot be followed: give plain CSV, TSV or JSON Lines")
     if path is None and sys.stdin is None:
         raise ValueError("standard input is closed: name a file instead of -")
-    position, is_new = Position(*start or ()), False
+    position = Position(*start or ())
     while True:
         with open(path or sys.stdin.fileno(), "rb", buffering=0, closefd=bool(path)) as file:
             tail = _Tail(file, path, columns, position)
-            if is_new or (tail.is_file and tail.position != position):
-                yield Batch([[] for _ in columns], [], tail.position, [], tail.position != position)
+            if tail.is_file and tail.position != position:
+                yield Batch([[] for _ in columns], [], tail.position, restarted=True)
             yield from tail.batches(wait, idle)
         if not tail.is_outdated:
             return
-        position, is_new = tail.position, True
+        position = tail.position
 
 
 class _Incomplete(Exception):

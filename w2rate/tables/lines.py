@@ -136,7 +136,7 @@ def read_layout(
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_LENGTH))
     delimiters = DELIMITERS.get(extension, DELIMITERS[".csv"])
     if named := [key] if columns is None else [c for c in columns if isinstance(c, str)]:
-        wanted = [column for column in named if not matches(list(folders), column)] or named
+        wanted = [column for column in named if not matches(list(folders), column)] or named[:1]
         layout = _header(lines, name, delimiters, wanted)
     else:
         layout = _headerless(lines, delimiters)

@@ -14,15 +14,16 @@ from .terminal import to_json, visible
 
 # Readers drop a byte order mark, and some drop spaces, that stand outside quotes.
 _NEEDS_QUOTES = {d: re.compile(rf'["\r\n{d}]|\A[ \ufeff]| \Z') for d in ",\t"}
+_NEEDS_QUOTES_ALONE = re.compile(_NEEDS_QUOTES[","].pattern + r"|\t|\A\Z")
 _NOT_WRITTEN = (".parquet", ".xlsx", ".xls", ".feather", ".arrow", ".npy")
 
 
 def delimited(cells: Iterable[Any], delimiter: str = "\t") -> str:
     """One record without its line end, quoted as pandas, DuckDB and spreadsheets expect."""
-    needs_quotes = _NEEDS_QUOTES[delimiter].search
-    texts = ("" if cell is None else str(cell) for cell in cells)
-    quoted = ['"' + text.replace('"', '""') + '"' if needs_quotes(text) else text for text in texts]
-    return '""' if quoted == [""] else delimiter.join(quoted)
+    texts = ["" if cell is None else str(cell) for cell in cells]
+    # A lone column shows no delimiter, so its reader may assume either.
+    needs_quotes = (_NEEDS_QUOTES[delimiter] if len(texts) > 1 else _NEEDS_QUOTES_ALONE).search
+    return delimiter.join('"' + t.replace('"', '""') + '"' if needs_quotes(t) else t for t in texts)
 
 
 def print_row(*cells: Any) -> None:
