@@ -11,6 +11,7 @@ import pytest
 
 from w2rate import DivergenceError, NotTrainedError, TextClassifier, Word2Rate
 from w2rate.classifier import softmax
+from w2rate.errors import InputWarning
 from w2rate.files.tensor_file import read_file, write_file
 from w2rate.util import resources
 
@@ -285,10 +286,10 @@ def test_pretraining_carries_over_to_words_without_labels(pretrained):
     others = [f"{label}{n}" for label in "abc" for n in (2, 3, 4)]
     labels, answers = ([word[0] for word in words] for words in (few, others))
     before = pretrained.wv.vectors.copy()
-    assert small(pretrained=pretrained).fit(few, labels).score(others, answers) == 1
-    assert small().fit(few, labels).score(others, answers) == 1 / 3
+    assert small(pretrained=pretrained, max_n=0).fit(few, labels).score(others, answers) == 1
+    assert small(max_n=0).fit(few, labels).score(others, answers) == 1 / 3
     assert np.array_equal(pretrained.wv.vectors, before)
-    with pytest.warns(UserWarning, match="knows only 0%"):
+    with pytest.warns(InputWarning, match="knows only 0%"):
         assert small(pretrained=pretrained).fit(["P", "Q"], [0, 1]).predict("Q") == 1
 
 

@@ -8,6 +8,7 @@ import pytest
 from w2rate.classifier._classify import Loss, Worker
 from w2rate.classifier.features import Documents, no_extras
 from w2rate.classifier.softmax import BIAS_INPUT, DocumentJob, Network, Objective
+from w2rate.classifier.sparse import SparseTable
 from w2rate.files.quantised import quantise
 from w2rate.kernels import _kernels
 
@@ -15,6 +16,7 @@ from w2rate.kernels import _kernels
 KINDS = [
     (Loss.SOFTMAX, False, False),
     (Loss.SOFTMAX, False, True),
+    (Loss.SOFTMAX, True, True),
     (Loss.HINGE, True, True),
     (Loss.LOGISTIC, False, False),
     (Loss.LOGISTIC, True, True),
@@ -125,6 +127,29 @@ def test_a_quantised_table_answers_as_its_floats_do(kernel, kind):
     np.testing.assert_allclose(
         small.probabilities(documents), wide.probabilities(documents), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("loss", [Loss.SOFTMAX, Loss.LOGISTIC])
+@pytest.mark.parametrize("classes", [3, 37])
+def test_a_sparse_table_steps_as_a_dense_one_that_keeps_its_zeros(kernel, classes, loss):
+    dense, documents, objective, samples = example((loss, True, True), 1, classes, 2)
+    held = (np.random.default_rng(1).random(dense.table.shape) < 0.5) & (dense.table != 0)
+    held[4] = False
+    table, output = dense.table.astype(float) * held, dense.output.astype(float)
+    starts = np.append(0, held.sum(axis=1).cumsum())
+    sparse = SparseTable(dense.table[held][:, None], held.nonzero()[1].astype("i"), starts)
+    network = replace(dense, table=sparse)
+    expected = [reference(table, output, *sample)[0] for sample in samples]
+    np.testing.assert_allclose(network.probabilities(documents), expected, atol=1e-5)
+    order, total = np.array([2, 0, 1, 0]), 0
+    for number in order:
+        _, value, gradients = reference(table, output, *samples[number])
+        table, output = table - 0.3 * gradients[0] * held, output - 0.3 * gradients[1]
+        total += value
+    loss = Worker(network, documents).learn(order, objective, 0.3, 0.3, 1)
+    assert loss == pytest.approx(total, rel=1e-4)
+    np.testing.assert_allclose(sparse.scores[:, 0], table[held], atol=1e-5)
+    np.testing.assert_allclose(network.output, output, atol=1e-5)
 
 
 def test_dropout_leaves_out_its_share_and_scales_up_the_rest():

@@ -9,6 +9,7 @@ import pytest
 
 from w2rate import TextClassifier
 from w2rate.classifier.features import Features, no_extras
+from w2rate.classifier.settings import Ngrams
 from w2rate.text import rows as text_rows
 from w2rate.text.vocabulary import Vocabulary
 
@@ -17,8 +18,10 @@ BUCKET = 1 << 22
 
 
 def filled(texts, words=WORDS, **settings):
+    settings = {"min_n": 0, "max_n": 0, "tfidf": "max_n" in settings} | settings
     settings = TextClassifier(bucket=BUCKET, **settings)._checked_settings()
-    empty = Features.empty(settings, Vocabulary(words, [1] * len(words)), "whitespace")
+    lengths = Ngrams(settings.min_n, settings.max_n)
+    empty = Features.empty(settings, Vocabulary(words, [1] * len(words)), "whitespace", lengths)
     return empty.filled(texts, no_extras(len(texts)))
 
 

@@ -15,12 +15,13 @@ from sklearn.pipeline import make_pipeline
 from test_classifier import NEW, NEW_Y, X, Y, embedder, small
 
 from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
-from w2rate.classifier import training
+from w2rate.classifier.fit import training
 from w2rate.files.tensor_file import read_file, write_file
 from w2rate.text import spill
 
 NGRAMS = {"min_n": 2, "max_n": 5, "bucket": 50_000}
-DESIGNS = pytest.mark.parametrize("design", [{}, NGRAMS], ids=["mean", "tfidf"])
+MEAN = {"tfidf": False, "max_n": 0}
+DESIGNS = pytest.mark.parametrize("design", [MEAN, NGRAMS], ids=["mean", "tfidf"])
 TAGGED = ["cheap and quick", "cheap", "quick", "neither"] * 10
 TAGS = [["price", "speed"], ["price"], ["speed"], []] * 10
 VEC = "4 2\ngood 1 0.1\nfine 0.9 0.2\nbad -1 0.1\npoor -0.9 0.2\n"
@@ -36,7 +37,7 @@ def test_ngrams_carry_over_to_unseen_words(more, tmp_path):
     texts, y = ["refunded", "refunds", "shipping", "shipped"] * 10, [0, 0, 1, 1] * 10
     model = small(**NGRAMS, **more).fit(texts, y)
     assert model.predict(["refunding", "shipment"]).tolist() == [0, 1]
-    assert small().fit(texts, y).score(["refunding", "shipment"], [0, 1]) == 0.5
+    assert small(max_n=0).fit(texts, y).score(["refunding", "shipment"], [0, 1]) == 0.5
     for twin in twins(model, tmp_path):
         assert_array_equal(twin.predict_proba(["ship it"]), model.predict_proba(["ship it"]))
         assert twin.get_params() == model.get_params()
@@ -173,8 +174,7 @@ def test_no_form_of_an_empty_cell_becomes_a_label():
 def test_labels_in_brackets_are_parted_unless_they_are_a_saved_list():
     model = small(multi_label=True).fit(["p", "q"], ["[bug], [ui]", "[bug]"])
     assert model.classes_.tolist() == ["[bug]", "[ui]"]
-    with pytest.warns(UserWarning, match="lists saved as strings"):
-        model.fit(["p", "q"], ["['bug', 'ui']", "['bug']"])
+    assert model.fit(["p", "q"], ["['bug', 'ui']", "['bug']"]).classes_.tolist() == ["bug", "ui"]
 
 
 def test_a_matrix_is_scored_only_if_its_columns_are_the_classes():
@@ -222,8 +222,8 @@ def test_another_prefix(prefix, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "y", "message"),
     [
-        ({"max_n": 3}, [0, 1], "1 <= min_n <= max_n"),
-        ({"min_n": 3}, [0, 1], "1 <= min_n <= max_n"),
+        ({"min_n": 0, "max_n": 3}, [0, 1], "1 <= min_n <= max_n"),
+        ({"min_n": 3, "max_n": 2}, [0, 1], "1 <= min_n <= max_n"),
         ({"min_n": 1, "max_n": 17}, [0, 1], "at most 16"),
         ({"threshold": 0.3}, [0, 1], "also pass multi_label=True"),
         ({"label_prefix": ""}, [0, 1], "label_prefix"),
@@ -267,7 +267,7 @@ def test_anyones_vectors_carry_over_to_words_without_labels(form, design, tmp_pa
             small(pretrained=given, **settings).fit(["good", "bad"], [1, 0])
 
 
-@pytest.mark.parametrize("more", [{}, NGRAMS, {"max_features": 9}])
+@pytest.mark.parametrize("more", [MEAN, NGRAMS, {"max_features": 9}])
 def test_frozen_vectors_stay_and_new_words_learn(more, tmp_path):
     (path := tmp_path / "words.vec").write_text(VEC)
     texts, y = ["good", "bad", "good super", "bad awful", "super", "awful"] * 9, [1, 0] * 27
@@ -310,7 +310,7 @@ def test_new_words_start_from_the_ngrams_of_given_vectors():
     assert_allclose(row, 3 * guess / np.linalg.norm(guess), atol=1e-5)
 
 
-@pytest.mark.parametrize("design", [{}, NGRAMS, {"multi_label": True}, {"bigrams": False}])
+@pytest.mark.parametrize("design", [MEAN, NGRAMS, {"multi_label": True}, {"bigrams": False}])
 def test_a_compact_classifier_answers_alike_from_a_smaller_file(design, tmp_path):
     model = small(**design).fit(X, Y)
     model.save(tmp_path / "whole")

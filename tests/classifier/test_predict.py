@@ -40,10 +40,12 @@ NEW = texts(300, 1, [*WORDS, "unknown"])
     [
         {},
         {"bigrams": False},
-        {"tokenizer": "text"},
-        {"tfidf": True},
+        {"tokenizer": "whitespace"},
+        {"tokenizer": "commas"},
+        {"max_n": 0},
+        {"max_n": 0, "tfidf": False},
         {"min_n": 1, "max_n": 3, "tfidf": False},
-        {"min_n": 2, "max_n": 5, "tokenizer": "text"},
+        {"classes": 300},
     ],
 )
 @pytest.mark.parametrize("compact", [False, True])
@@ -60,7 +62,7 @@ def test_one_string_gets_the_bits_that_it_gets_in_a_batch(settings, compact):
 
 
 def test_a_short_string_needs_no_batch_unless_it_has_too_many_words(monkeypatch):
-    model = classifier()
+    model = classifier(max_n=0)
     features = model._state.features
     responder = Responder(model._state.network, features.room(5), Lister(features))
     assert responder.likeliest(np.zeros(2, np.int32), b"") is not None

@@ -95,12 +95,12 @@ def test_a_cell_may_hold_several_labels_but_not_none():
         return rows, io.StringIO("\n".join(map(json.dumps, rows)))
 
     for source in forms([[1, 2, 1], 3]):
-        model = small(**COLUMNS).fit(source)
+        model = small(**COLUMNS, multi_label=False).fit(source)
         np.testing.assert_allclose(model.predict_proba("p"), [0.5, 0.5, 0], atol=0.1)
         assert model.predict("q") == 3
     for source in forms([[1, 2], []]):
         with pytest.raises(ValueError, match="document 1 has no label"):
-            small(**COLUMNS).fit(source)
+            small(**COLUMNS, multi_label=False).fit(source)
 
 
 def test_an_open_file_with_y_holds_only_documents():
@@ -159,7 +159,14 @@ def test_save_spares_the_files_that_it_was_fitted_on(form, shards, monkeypatch):
     for _ in range(2):
         model.save(shards / "model.w2r")
     assert str(shards.parent).encode() not in pickle.dumps(model)
-    model.fit(X, Y).save(file)
+
+
+def test_save_spares_the_vectors_that_it_started_from(tmp_path):
+    (path := tmp_path / "words.vec").write_text("3 2\ngood 1 0\nfilm 0 1\ncast 1 1\n")
+    model = small(pretrained=path).fit(X, Y)
+    for saved in (model, model.compact()):
+        with pytest.raises(ValueError, match="would destroy"):
+            saved.save(path)
 
 
 def test_fit_looks_at_the_words_and_the_classes():

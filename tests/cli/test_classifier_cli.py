@@ -70,6 +70,22 @@ def test_tables_and_several_files(run, tmp_path):
     assert lines == ["__label__car"] * 5 + ["__label__pet"] * 5
 
 
+def test_a_like_table_is_read_by_the_columns_of_training(run, tmp_path):
+    (tmp_path / "a.csv").write_text("kind,text\n" + "pet,cat\ncar,van\n" * 5)
+    (tmp_path / "new.tsv").write_text("text\tbody\nvan\tcat\n")
+    (tmp_path / "new.txt").write_text("cat\n")
+    assert (
+        run("classify train a.csv -o t.w2r -q --epochs 9 --column text --label-column kind")[0] == 0
+    )
+    assert run("classify predict t.w2r new.tsv new.txt")[1] == "__label__car\n__label__pet\n"
+    assert run("classify predict t.w2r new.tsv --column body")[1] == "__label__pet\n"
+    assert run("classify test t.w2r a.csv")[1] == "accuracy 1.0000\n"
+    for piped in ("id,text\n1,van\n", '{"text": "van"}\n'):
+        code, out, error = run("classify predict t.w2r -", piped)
+        assert (code, out) == (1, "") and "--column text" in error
+    assert run("classify predict t.w2r -", "a van, text me\n")[1] == "__label__car\n"
+
+
 def test_a_stray_return_shifts_no_prediction(run):
     assert run("classify predict m.w2r -", "the\rvan\ncat\n")[1] == "__label__car\n__label__pet\n"
 

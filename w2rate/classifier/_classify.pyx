@@ -18,6 +18,8 @@ from ..kernels._kernels cimport (
 )
 from ._features cimport Lister
 
+from .sparse import SparseTable
+
 
 cpdef enum Loss:
     SOFTMAX
@@ -40,6 +42,9 @@ cdef class Worker:
     cdef const float* extras
     cdef float* table  # NULL if it is quantised
     cdef Reader reader
+    cdef const int64_t* starts  # NULL unless the table is sparse
+    cdef const int32_t* scored
+    cdef int32_t* picked_rows
     cdef float** outputs
     cdef int classes, width, output_width, extra_count, picked_count
     cdef bint direct, independent
@@ -61,11 +66,16 @@ cdef class Worker:
         self.offsets = <int64_t*>arena.hold(documents.offsets, "int64")
         self.extras = <float*>arena.hold(documents.extras, "float32")
         self.extra_count = documents.extras.shape[1]
-        if isinstance(network.table, np.ndarray):
+        if isinstance(network.table, SparseTable):
+            self.table = <float*>arena.hold(network.table.floats, "float32")
+            self.starts = <int64_t*>arena.hold(network.table.starts, "int64")
+            self.scored = <int32_t*>arena.hold(network.table.classes, "int32")
+            self.picked_rows = <int32_t*>arena.take(longest * sizeof(int32_t))
+        elif isinstance(network.table, np.ndarray):
             self.table = <float*>arena.hold(network.table, "float32")
         else:
             self.reader = Reader(network.table, 1)
-        self.width = network.table.shape[1]
+        self.width = network.width
         self.direct, self.independent = network.direct, network.independent
         self.classes, self.output_width = network.output.shape
         self.outputs = <float**>arena.take(self.classes * sizeof(float*))
@@ -102,6 +112,38 @@ cdef class Worker:
             prefetch_row(picked[k], width)
         self.kernels.gather(self.inputs, picked, shares, count, width)
 
+    cdef void pool_sparse(self, int64_t document, float dropout, uint64_t* random) noexcept nogil:
+        cdef uint32_t threshold = <uint32_t>(dropout * 4294967296.0)
+        cdef const int32_t* scored = self.scored
+        cdef const float* table = self.table
+        cdef float* inputs = self.inputs
+        cdef int64_t at, entry
+        cdef int32_t row
+        cdef float share
+        cdef int count = 0
+        memset(inputs, 0, self.width * sizeof(float))
+        for at in range(self.offsets[document], self.offsets[document + 1]):
+            row = self.rows[at]
+            if row >= 0 and <uint32_t>random_bits(random) >= threshold:
+                share = self.given_shares[at] / (1 - dropout)
+                self.picked_rows[count], self.shares[count] = row, share
+                count += 1
+                for entry in range(self.starts[row], self.starts[row + 1]):
+                    inputs[scored[entry]] += share * table[entry]
+        self.picked_count = count
+
+    cdef void step_sparse(self, const float* steps) noexcept nogil:
+        cdef const int32_t* scored = self.scored
+        cdef float* table = self.table
+        cdef int64_t entry
+        cdef int32_t row
+        cdef float share
+        cdef int k
+        for k in range(self.picked_count):
+            row, share = self.picked_rows[k], self.shares[k]
+            for entry in range(self.starts[row], self.starts[row + 1]):
+                table[entry] += share * steps[scored[entry]]
+
     cdef void pool_quantised(self, int64_t document) noexcept nogil:
         cdef int64_t at, start = self.offsets[document], end = self.offsets[document + 1]
         cdef float share = 1.0 / max(end - start, 1)
@@ -117,7 +159,9 @@ cdef class Worker:
     cdef void forward(self, int64_t document, float dropout, uint64_t* random) noexcept nogil:
         """Fill `inputs` and `logits`."""
         cdef int k
-        if self.table:
+        if self.starts:
+            self.pool_sparse(document, dropout, random)
+        elif self.table:
             self.pool(document, dropout, random)
         else:
             self.pool_quantised(document)
@@ -227,6 +271,9 @@ cdef class Worker:
                 self.kernels.scatter(
                     self.outputs, steps, self.classes, self.output_inputs, self.output_width
                 )
+                if self.starts:
+                    self.step_sparse(steps)
+                    continue
                 if first_free != self.table:
                     for k in range(self.picked_count):
                         self.shares[k] *= self.picked[k] >= first_free
@@ -272,7 +319,7 @@ cdef class Responder(Worker):
             &ids[0] if count else NULL, count, text, text + size, rows, shares, edges
         )
         if shares:
-            if self.table:  # the rows arrive while they are weighed
+            if self.table and not self.starts:  # the rows arrive while they are weighed
                 for at in range(edges[2]):
                     prefetch_row(self.table + <int64_t>max(rows[at], 0) * self.width, 1)
             self.lister.weigh_one(rows, shares, edges)

@@ -1,6 +1,5 @@
-"""TextClassifier: fastText's supervised model behind scikit-learn's interface."""
+"""TextClassifier: a linear classifier of texts, with scikit-learn's interface."""
 
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields, replace
 from typing import Any, Self
@@ -8,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..files.local import FilePath
-from ..files.names import is_open_file, is_source, local_files
+from ..files.names import is_open_file, is_source
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
 from ..text.tables import rows_in_memory
@@ -22,22 +21,24 @@ from .examples import (
     given_examples,
     has_columns,
     warn_of_wrapped_texts,
+    with_one_spelling,
+    with_several_if_shown,
 )
-from .fitted import Fitted, compacted, contents, from_stored
-from .labels import PREFIX, read_labelled
-from .pretrained import Pretrained, check_suits
+from .fit.pretrained import Pretrained, check_suits
+from .fit.training import fit
+from .fitted import Cutoffs, Fitted, compacted, contents, from_stored
+from .labels import read_labelled
+from .lines import PREFIX
 from .scikit import ScikitClassifier, not_fitted
 from .settings import ClassifierSettings, SpeltWeights, checked_prefix, checked_threshold
-from .training import fit
 
 
 class TextClassifier(ScikitClassifier, Model):
     """A linear classifier of a document's words, bigrams and character n-grams.
 
-    By default it is a softmax over the mean of their vectors (Joulin et al., 2017). For raw text
-    use `tokenizer="text", min_n=2, max_n=5`, which weighs them by TF-IDF and learns with an SVM's
-    margin. A document is a string or a list of tokens. `pretrained` is anyone's word vectors to
-    start from. See docs/classifier.md.
+    They are weighed by TF-IDF, and learned with an SVM's margin. A setting that is None follows
+    from the training set. A document is a string or a list of tokens. `pretrained` is anyone's
+    word vectors to start from. See docs/classifier.md.
     """
 
     _KIND = "classifier"
@@ -54,13 +55,13 @@ class TextClassifier(ScikitClassifier, Model):
         bigrams: bool = True,
         bucket: int = 2_000_000,
         min_count: int = 1,
-        min_n: int = 0,
-        max_n: int = 0,
+        min_n: int | None = None,
+        max_n: int | None = None,
         tfidf: bool | None = None,
         max_features: int | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         multi_label: bool | None = None,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         pretrained: Any = None,
         freeze: bool = False,
         chains: bool = False,
@@ -91,19 +92,22 @@ class TextClassifier(ScikitClassifier, Model):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh on documents and their labels, or on files or a table that hold both.
 
-        Lists of labels in `y` make a multi-label classifier. In a file, a line with several labels
-        is one example of each, unless `multi_label=True`. If this fails or is interrupted, the
-        classifier stays as it was.
+        Lists of labels in `y` or in a column make a multi-label classifier. A `__label__` line with
+        several labels is one example of each, unless `multi_label=True`. If this fails or is
+        interrupted, the classifier stays as it was.
         """
         with self._training():
             settings = self._checked_settings()
             start = None if self.pretrained is None else Pretrained.of(self.pretrained, settings)
             examples = self._examples(X, y, sample_weight, settings.multi_label, fitting=True)
+            if settings.multi_label is None and (y is not None or self.label_column is not None):
+                examples = with_several_if_shown(examples)
+            examples = with_one_spelling(_all_labelled(examples))
             warn_of_wrapped_texts(examples.texts)
             if isinstance(self.class_weight, SpeltWeights):
                 settings = replace(settings, class_weight=self.class_weight.of(examples.answers))
-            files = tuple(map(os.path.realpath, local_files(X)))
-            self._state, self._files = fit(settings, examples, start), files
+            self._note_inputs(X, self.pretrained)
+            self._state = fit(settings, examples, start)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -119,7 +123,7 @@ class TextClassifier(ScikitClassifier, Model):
 
     def predict(self, X: Any) -> Any:
         """The likeliest label of each document, or if it is a multi-label classifier, a list of
-        those whose probability reaches `threshold`. One string gives one answer."""
+        its labels. One string gives one answer."""
         fitted = self._require_fitted()
         if fitted.network.independent:
             return self._predict_several(fitted, X)
@@ -132,12 +136,12 @@ class TextClassifier(ScikitClassifier, Model):
         return labels.item() if is_one else labels
 
     def _predict_several(self, fitted: Fitted, X: Any) -> Any:
-        threshold = checked_threshold(self._setting("threshold"))
+        cutoffs = self._cutoffs()
         if is_one := isinstance(X, str):
-            marks = fitted.probabilities_of(X)[None] >= threshold
+            marks = cutoffs.marks(fitted.probabilities_of(X)[None])
         else:
             texts, is_one = self._documents(X)
-            marks = fitted.chosen(texts, self.workers, threshold)
+            marks = fitted.chosen(texts, self.workers, cutoffs)
         rows = marks.astype(int) if fitted.matrix else [fitted.classes[m].tolist() for m in marks]
         return rows[0] if is_one else rows
 
@@ -148,6 +152,7 @@ class TextClassifier(ScikitClassifier, Model):
         """
         fitted = self._require_fitted()
         examples = self._examples(X, y, sample_weight, fitted.network.independent)
+        examples = with_one_spelling(_all_labelled(examples), fitted.classes.tolist())
         texts, answers, known = examples.texts, examples.answers, fitted.classes.item(0)
         if columns := examples.matrix_columns:
             _check_matrix(columns, fitted)
@@ -161,7 +166,7 @@ class TextClassifier(ScikitClassifier, Model):
             guesses = fitted.classes[fitted.likeliest(texts, self.workers)].tolist()
             right = [guess in answer for guess, answer in zip(guesses, answers, strict=True)]
             return float(np.average(right, weights=examples.weights))
-        marks = fitted.chosen(texts, self.workers, checked_threshold(self._setting("threshold")))
+        marks = fitted.chosen(texts, self.workers, self._cutoffs())
         pairs = zip((set(fitted.classes[row].tolist()) for row in marks), answers, strict=True)
         tallies = [
             (len(chosen.intersection(true)), len(chosen) + len(true)) for chosen, true in pairs
@@ -173,6 +178,19 @@ class TextClassifier(ScikitClassifier, Model):
     def classes_(self) -> np.ndarray:
         """The labels, sorted."""
         return self._require_fitted().classes
+
+    @property
+    def threshold_(self) -> float:
+        """The probability at which a multi-label classifier gives a label."""
+        if not self._require_fitted().network.independent:
+            raise AttributeError("only a multi-label classifier has a threshold_")
+        return self._cutoffs().threshold
+
+    def _cutoffs(self) -> Cutoffs:
+        if self.threshold is None:
+            return self._require_fitted().cutoffs
+        threshold = checked_threshold(self.threshold)
+        return Cutoffs(threshold, floor=threshold)
 
     @property
     def loss_curve_(self) -> list[float]:
@@ -203,9 +221,7 @@ class TextClassifier(ScikitClassifier, Model):
 
     def _with_threshold(self, fitted: Fitted) -> Fitted:
         """It is the one setting that changes the answers after `fit`."""
-        return replace(
-            fitted, settings=replace(fitted.settings, threshold=self._setting("threshold"))
-        )
+        return replace(fitted, settings=replace(fitted.settings, threshold=self.threshold))
 
     def _restore(self, stored: Stored) -> None:
         vars(self).update(self._defaults())  # an earlier release lacks the later settings
@@ -268,11 +284,6 @@ class TextClassifier(ScikitClassifier, Model):
                 raise ValueError("weight_column= needs a table: for lists, see sample_weight")
         if not examples.texts:
             raise ValueError("there are no documents")
-        if not (examples.multi_label or all(examples.answers)):
-            raise ValueError(
-                f"document {examples.answers.index(())} has no label: drop such rows, or pass "
-                "multi_label=True"
-            )
         if cells and sample_weight is not None:
             raise ValueError("weight_column= and sample_weight both give weights: leave one out")
         name = f"the column {self.weight_column!r}" if cells else "sample_weight"
@@ -293,6 +304,15 @@ class TextClassifier(ScikitClassifier, Model):
 
 
 _DEFAULTS = TextClassifier._defaults()
+
+
+def _all_labelled(examples: Examples) -> Examples:
+    if not (examples.multi_label or all(examples.answers)):
+        raise ValueError(
+            f"document {examples.answers.index(())} has no label: drop such rows, or pass "
+            "multi_label=True"
+        )
+    return examples
 
 
 def _check_matrix(columns: int, fitted: Fitted) -> None:

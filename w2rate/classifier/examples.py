@@ -1,17 +1,21 @@
 """Documents, labels and weights in memory, in the forms that users hold them."""
 
-from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ..errors import warn
+from ..errors import InputWarning, warn
 from ..text.rows import listed_texts
 from ..text.tables import Column, checked_column, is_table, rows_in_memory
-from .labels import LISTS, label_cells, label_list, parted
+from .labels import LISTS, label_cells, label_list, parted, saved_list
 
 Answers = list[tuple[Any, ...]]  # each document's labels
+_WHOLE_FLOAT = re.compile(r"(-?[0-9]+)\.0+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,16 +60,12 @@ def given_examples(texts: list[Any], y: Any, multi_label: bool | None) -> Exampl
         if y.dtype.kind != "U":
             if not np.isin(y, (0, 1)).all():
                 raise ValueError("a matrix of labels holds only 0 and 1: or pass lists of labels")
-            answers = _answers([np.flatnonzero(row) for row in y], len(texts), False)
+            label_list(range(len(y)), len(texts))  # which counts them
+            answers = [tuple(np.flatnonzero(row).tolist()) for row in y]
             return Examples(texts, answers, multi_label=True, matrix_columns=y.shape[1])
         y = y.tolist()
     cells = label_cells(y)
     listed = _holds_lists(cells)
-    if listed and _is_listed_matrix(cells):
-        raise ValueError(
-            "y is lists of 0 and 1, which would be read as the labels 0 and 1. For a column a "
-            "class, pass numpy.array(y) and multi_label=True."
-        )
     several = listed if multi_label is None else multi_label
     return Examples(texts, _answers(cells, len(texts), several), multi_label=several)
 
@@ -74,9 +74,14 @@ def _holds_lists(cells: list[Any]) -> bool:
     return any(issubclass(kind, LISTS) for kind in set(map(type, cells)))
 
 
-def _is_listed_matrix(cells: list[Any]) -> bool:
+def _refuse_listed_matrix(cells: list[Any]) -> None:
     widths = {len(cell) if isinstance(cell, LISTS) else 0 for cell in cells}
-    return len(widths) == 1 and min(widths) > 1 and all(x in (0, 1) for c in cells for x in c)
+    marks = 0, 1, "0", "1"
+    if len(widths) == 1 and min(widths) > 1 and all(x in marks for row in cells for x in row):
+        raise ValueError(
+            "the labels are lists of 0 and 1, which would be read as the labels 0 and 1. For a "
+            "column a class, pass them as y, in a numpy.array, and multi_label=True."
+        )
 
 
 def column_answers(table: Any, label_column: Column, multi_label: bool) -> Answers:
@@ -89,6 +94,7 @@ def _answers(cells: list[Any], documents: int, multi_label: bool) -> Answers:
     cells = list(map(parted, cells)) if multi_label else cells
     if len(cells) != documents or not _holds_lists(cells):
         return list(zip(label_list(cells, documents)))
+    _refuse_listed_matrix(cells)
     rows = [cell if isinstance(cell, LISTS) else [cell] for cell in cells]
     flat = [label for row in rows for label in row]
     places = [at for at, row in enumerate(rows) for _ in row]
@@ -97,6 +103,54 @@ def _answers(cells: list[Any], documents: int, multi_label: bool) -> Answers:
     # A set's order changes from run to run.
     pairs = zip(answers, rows, strict=True)
     return [tuple(sorted(answer) if isinstance(row, Set) else answer) for answer, row in pairs]
+
+
+def with_several_if_shown(examples: Examples) -> Examples:
+    """Multi-label examples, if the cells of their column of labels are lists in any form."""
+    if examples.multi_label or any(len(answer) != 1 for answer in examples.answers):
+        return replace(examples, multi_label=True)
+    cells = [label for (label,) in examples.answers]
+    if not _spell_lists(Counter(cell for cell in cells if isinstance(cell, str))):
+        return examples
+    return replace(examples, answers=_answers(cells, len(cells), True), multi_label=True)
+
+
+def _spell_lists(cells: Counter[str]) -> bool:
+    """Commas also stand within names, as in "Portland, OR". The parts of a list are free: each is
+    also a cell of its own, or comes first in one list and later in another."""
+    lists = {cell: parted(cell) for cell in cells}
+    if cells and all(saved_list(cell) is not None for cell in cells):
+        quoted = any("'" in cell or '"' in cell for cell in cells)
+        return quoted or len(set(map(len, lists.values()))) > 1  # or else ranges, as in [0, 10]
+    several = {cell: parts for cell, parts in lists.items() if parts[1:]}
+    free = {parts[0] for parts in several.values()}
+    free &= {part for parts in several.values() for part in parts[1:]}
+    free.update(parts[0] for parts in lists.values() if len(parts) == 1)
+    if all(re.fullmatch("[0-9]+,5", cell) for cell in several):  # halves, with a decimal comma
+        return False
+    shown = sum(cells[cell] for cell, parts in several.items() if len(free.intersection(parts)) > 1)
+    return 2 * shown > sum(cells[cell] for cell in several)
+
+
+def with_one_spelling(examples: Examples, classes: Sequence[Any] = ()) -> Examples:
+    """One missing value makes pandas write a column's 1 as 1.0. Where both are met they are one
+    label: the class that is spelt either way, or with no `classes` yet, the whole number."""
+    labels = set(chain.from_iterable(examples.answers))
+    if classes:
+        known = {_whole(label): label for label in classes}
+        names = {label: known.get(_whole(label), label) for label in labels.difference(classes)}
+    else:
+        names = {label: _whole(label) for label in labels}
+        names = names if len(set(names.values())) < len(names) else {}
+    if not names:
+        return examples
+    answers = [tuple(dict.fromkeys(names.get(it, it) for it in row)) for row in examples.answers]
+    return replace(examples, answers=answers)
+
+
+def _whole(label: Any) -> Any:
+    found = isinstance(label, str) and _WHOLE_FLOAT.fullmatch(label)
+    return found[1] if found else label
 
 
 def checked_weights(given: Any, documents: int, name: str) -> np.ndarray | None:
@@ -126,5 +180,6 @@ def warn_of_wrapped_texts(texts: list[Any]) -> None:
     if wrapped and 2 * sum(" " in str(row[0]) for row in texts) > len(texts):
         warn(
             "each document is a list of one string, which is taken as one word, spaces and all: "
-            "pass the strings themselves"
+            "pass the strings themselves",
+            InputWarning,
         )

@@ -11,12 +11,12 @@ import numpy as np
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
 from ..text.rows import row_blocks
-from ..text.tokenizers import separator
+from ..text.tokenizers import separator, whole_tokens
 from ..text.vocabulary import Vocabulary
-from ..util.checks import check_float
+from ..util.checks import check_bool, check_float
 from ..util.resources import require_memory
 from ._features import Lister, count_rows
-from .settings import ClassifierSettings
+from .settings import ClassifierSettings, Ngrams, checked_ngrams
 
 _IDF_STEP = 1 / 8  # so that an IDF takes one byte
 
@@ -42,6 +42,12 @@ class Documents:
         count_rows(self.rows, counts := np.zeros(rows, np.int64))
         return counts
 
+    def matrix(self, rows: int) -> Any:
+        """The shares as a sparse matrix. A missing feature's is 0."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.shares, self.rows.clip(0), self.offsets), (len(self), rows))
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
@@ -61,11 +67,19 @@ class Features:
 
     @classmethod
     def empty(
-        cls, settings: ClassifierSettings, vocabulary: Vocabulary, tokenizer: str
+        cls, settings: ClassifierSettings, vocabulary: Vocabulary, tokenizer: str, ngrams: Ngrams
     ) -> "Features":
-        slots = np.zeros(settings.bucket, np.int32) if settings.bigrams or settings.max_n else None
-        kinds = settings.bigrams, settings.min_n, settings.max_n, settings.uses_tfidf
-        return cls(vocabulary, tokenizer, *kinds, slots, len(vocabulary))
+        hashes = settings.bigrams or ngrams.max_n
+        return cls(
+            vocabulary=vocabulary,
+            tokenizer=tokenizer,
+            bigrams=settings.bigrams,
+            min_n=ngrams.min_n,
+            max_n=ngrams.max_n,
+            tfidf=settings.uses_tfidf,
+            slots=np.zeros(settings.bucket, np.int32) if hashes else None,
+            rows=len(vocabulary),
+        )
 
     def filled(self, texts: list[Any], extras: np.ndarray) -> tuple["Features", Documents]:
         """Give rows to the buckets of the training set. This object is spent."""
@@ -73,7 +87,7 @@ class Features:
         ids, offsets, block = self._scanned(texts)
         if self.max_n:
             most = 2 * len(ids) + (self.max_n - self.min_n + 1) * len(block)
-            require_memory(8 * most, "fit on fewer documents, or on fewer lengths of n-gram")
+            require_memory(8 * most, "fit on fewer documents, or with max_n=0")
         rows, counts, edges = lister.listed(ids, offsets, block)
         grown = replace(self, rows=lister.free_row)
         if self.tfidf:
@@ -90,7 +104,7 @@ class Features:
         self, texts: list[Any], first_row: int = 0
     ) -> tuple[np.ndarray, np.ndarray, bytes]:
         ids, offsets = self.vocabulary.encode(texts, self.tokenizer, first_row)
-        blocks = row_blocks(texts, first_row) if self.max_n else ()
+        blocks = whole_tokens(row_blocks(texts, first_row), self.tokenizer) if self.max_n else ()
         return ids, offsets, b" ".join(map(separator(self.tokenizer), blocks))
 
     def _weighed(
@@ -99,6 +113,13 @@ class Features:
         if self.tfidf:
             Lister(self).weigh(rows, counts, edges)
         return Documents(rows, edges[::2].copy(), extras, counts if self.tfidf else None)
+
+    def bigram_mask(self, texts: list[Any]) -> np.ndarray:
+        """Which rows are those of the texts' bigrams."""
+        words_alone = replace(self, min_n=0, max_n=0).documents(texts, no_extras(len(texts)))
+        mask = words_alone.row_counts(self.rows) > 0
+        mask[: len(self.vocabulary)] = False
+        return mask
 
     def room(self, size: int) -> Documents:
         """Space for one document of `size` features."""
@@ -127,7 +148,11 @@ class Features:
         return replace(self, **changes)
 
     def contents(self) -> Contents:
-        metadata: dict[str, Any] = {"tokenizer": self.tokenizer}
+        metadata: dict[str, Any] = {
+            "tokenizer": self.tokenizer,
+            "ngrams": [self.min_n, self.max_n],
+            "tfidf": self.tfidf,
+        }
         tensors = self.vocabulary.tensors()
         if self.slots is not None:
             used = np.flatnonzero(self.slots)
@@ -144,7 +169,9 @@ class Features:
         vocabulary = Vocabulary.from_stored(stored)
         with stored.describing():
             separator(tokenizer := stored.metadata["tokenizer"])
-        features = cls.empty(settings, vocabulary, tokenizer)
+            ngrams = checked_ngrams(*stored.metadata["ngrams"])
+            tfidf = check_bool("tfidf", stored.metadata["tfidf"])
+        features = replace(cls.empty(settings, vocabulary, tokenizer, ngrams), tfidf=tfidf)
         if features.slots is not None:
             used = stored.tensor("buckets", np.int32, (None,))
             if ((used < 0) | (used >= settings.bucket)).any():

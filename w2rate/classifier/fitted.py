@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,12 +20,25 @@ from .chain_features import ChainFeatures
 from .features import Features, no_extras
 from .labels import class_array, label_list
 from .pruning import pruned
-from .settings import ClassifierSettings
+from .settings import ClassifierSettings, checked_threshold
 from .softmax import Network
+from .sparse import SparseTable
 
 COMPACT_BITS = 4  # for a given size of file, fewer bits and more rows are less accurate
 _BLOCK_DOCUMENTS, _BLOCK_FLOATS = 2048, 1 << 20
 _SHORT_TEXT = 4096  # characters; a longer text is worth letting go of the GIL for
+
+
+class Cutoffs(NamedTuple):
+    """The probability at which a multi-label classifier gives a label, and its likeliest one."""
+
+    threshold: float = 0.5
+    floor: float = 0.5
+
+    def marks(self, chances: np.ndarray) -> np.ndarray:
+        marks, best = chances >= self.threshold, (np.arange(len(chances)), chances.argmax(axis=1))
+        marks[best] |= chances[best] >= self.floor
+        return np.asarray(marks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +51,8 @@ class Fitted:
     chains: ChainFeatures | None
     network: Network
     losses: list[float]
-    matrix: bool = False  # whether it was given a matrix of labels, and so answers with one
+    matrix: bool  # whether it was given a matrix of labels, and so answers with one
+    cutoffs: Cutoffs
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -52,10 +66,10 @@ class Fitted:
         """Each document's class, by its number."""
         return self._filled(np.empty(len(texts), np.intp), _likeliest, texts, workers)
 
-    def chosen(self, texts: list[Any], workers: int | None, threshold: float) -> np.ndarray:
-        """For each document and class, whether its probability reaches the threshold."""
+    def chosen(self, texts: list[Any], workers: int | None, cutoffs: Cutoffs) -> np.ndarray:
+        """For each document and class, whether it is one of the document's labels."""
         marks = np.empty((len(texts), len(self.classes)), bool)
-        return self._filled(marks, lambda chances: chances >= threshold, texts, workers)
+        return self._filled(marks, cutoffs.marks, texts, workers)
 
     def probabilities_of(self, text: str) -> np.ndarray:
         short = self._short(text)
@@ -69,7 +83,7 @@ class Fitted:
 
     def _short(self, text: str) -> tuple[np.ndarray, bytes] | None:
         """Its ids and its tokens' text. None leaves it, and any error, to the general path."""
-        if self.chains or len(text) > _SHORT_TEXT:
+        if self.chains or len(text) > _SHORT_TEXT or text in self.vocabulary._names:
             return None
         try:
             block = self._separate(text.encode())
@@ -116,7 +130,9 @@ def compacted(fitted: Fitted, most: int | None) -> Fitted:
     features, network = fitted.features, fitted.network
     if most is not None and most < features.rows:
         features, network, _ = pruned(features, network, most)
-    network = replace(network, table=quantise(network.table, COMPACT_BITS))
+    is_sparse = isinstance(table := network.table, SparseTable)
+    table = table.quantised(COMPACT_BITS) if is_sparse else quantise(table, COMPACT_BITS)
+    network = replace(network, table=table)
     if chains := fitted.chains:
         chains = replace(chains, state=chains.state.compacted(most))
     return replace(fitted, features=features, chains=chains, network=network)
@@ -125,6 +141,8 @@ def compacted(fitted: Fitted, most: int | None) -> Fitted:
 def contents(fitted: Fitted) -> Contents:
     pretrained, tensors = fitted.chains.contents() if fitted.chains else (None, {})
     network, (metadata, own) = fitted.network, fitted.features.contents()
+    table = network.table
+    own |= table.tensors() if isinstance(table, SparseTable) else {"table": table}
     return metadata | {
         "settings": fitted.settings.saved(),
         "classes": fitted.classes.tolist(),
@@ -133,8 +151,9 @@ def contents(fitted: Fitted) -> Contents:
         "direct": network.direct,
         "independent": network.independent,
         "matrix": fitted.matrix,
+        "cutoffs": list(fitted.cutoffs),
         "pretrained": pretrained,
-    }, tensors | own | {"table": network.table, "output": network.output}
+    }, tensors | own | {"output": network.output}
 
 
 def from_stored(stored: Stored) -> Fitted:
@@ -144,6 +163,7 @@ def from_stored(stored: Stored) -> Fitted:
         classes = class_array(label_list(listed, len(listed)))
         losses = [float(loss) for loss in metadata["losses"]]
         bias_input = check_float("bias_input", metadata["bias_input"], 0)
+        cutoffs = Cutoffs(*map(checked_threshold, metadata["cutoffs"]))
         switches = "direct", "independent", "matrix"
         direct, independent, matrix = (
             check_bool(name, metadata.get(name, False)) for name in switches
@@ -152,10 +172,15 @@ def from_stored(stored: Stored) -> Fitted:
         raise stored.damaged("its classes make no sense")
     features = Features.from_stored(stored, settings)
     chains = ChainFeatures.from_stored(stored) if settings.chains else None
-    width = stored.tensor("table", np.float32, (features.rows, None)).shape[1]
     extras = len(chains.scale) if chains else 0
-    shapes = Network.shapes(features.rows, None if direct else width or 1, len(classes), extras)
-    table = stored.tensor("table", np.float32, shapes[0])
+    table: Any
+    if direct and features.tfidf and "table_sizes" in stored.tensors:
+        shapes = Network.shapes(features.rows, None, len(classes), extras)
+        table = SparseTable.from_stored(stored, features.rows, len(classes))
+    else:
+        width = stored.tensor("table", np.float32, (features.rows, None)).shape[1]
+        shapes = Network.shapes(features.rows, None if direct else width or 1, len(classes), extras)
+        table = stored.tensor("table", np.float32, shapes[0])
     output = np.asarray(stored.tensor("output", np.float32, shapes[1]))
     network = Network(table, output, bias_input, direct, independent)
-    return Fitted(settings, classes, features, chains, network, losses, matrix)
+    return Fitted(settings, classes, features, chains, network, losses, matrix, cutoffs)

@@ -1,7 +1,9 @@
 """Class labels: as Python values, in fastText's `__label__` files, and in tables."""
 
+import ast
 import contextlib
 import functools
+import json
 import math
 import re
 import reprlib
@@ -22,33 +24,15 @@ from ..text.tables import (
     record_batches,
     rows_in_memory,
 )
+from .lines import PARTING, PREFIX, labelled_lines
 
-PREFIX = "__label__"
 LISTS = (list, tuple, set, frozenset, np.ndarray)  # what may hold a document's labels
-_PARTING = ",;，；"
-_RUN_ON = re.compile(f"[{_PARTING}].")
-_BETWEEN_LABELS = re.compile(f"[{_PARTING}|]")
-_SAVED_LIST = re.compile(r"""\[(["']|[^\]]*\]\s*\Z)""")
-_CSV_CELL = re.compile(r'"((?:[^"]++|"")*+)"')
+_BETWEEN_LABELS = re.compile(f"[{PARTING}|]")
+# A list as Python, NumPy or JSON writes one.
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
+_SAVED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})[,\s]*+)*+\]")
 
 Example = tuple[Any, tuple[Any, ...]]
-
-
-@functools.cache
-def _label_pattern(prefix: str) -> re.Pattern[str]:
-    # The look-behind comes second so that the search can skip ahead to the prefix.
-    # Only ASCII white space ends a label, as in fastText.
-    return re.compile(rf"{re.escape(prefix)}(?<!\S{re.escape(prefix)})((?a:\S)*)")
-
-
-def split_labels(line: str, prefix: str = PREFIX) -> tuple[list[str], str]:
-    """A line's labels, without their prefix or a comma after them, and the rest of it."""
-    if prefix not in line:
-        return [], line
-    if cell := _CSV_CELL.fullmatch(line):  # as pandas writes a line that holds a comma
-        line = cell[1].replace('""', '"')
-    parts = _label_pattern(prefix).split(line)
-    return [name.strip().rstrip(_PARTING) or name for name in parts[1::2]], "".join(parts[::2])
 
 
 def read_labelled(
@@ -83,7 +67,7 @@ def read_labelled(
             name = "the source" if name else stream.name
             if label_column is None:
                 lines = _lines(stream, columns, encoding, errors)
-                examples = _labelled_lines(stream, lines, label_prefix)
+                examples = labelled_lines(lines, label_prefix, functools.partial(place_in, stream))
             else:
                 batches = record_batches(stream, columns, encoding, errors)
                 examples = _labelled_rows(stream, batches, multi_label, weights)
@@ -117,42 +101,6 @@ def _labelled_rows(
                 yield text, _cell_labels(parted(label) if multi_label else label, stream, at)
 
 
-def _labelled_lines(
-    stream: Stream, lines: Iterable[tuple[int, str]], prefix: str
-) -> Iterator[Example]:
-    # Nearly every line starts with one label that was seen before, and needs no more parsing.
-    seen: dict[str, tuple[str, ...]] = {}
-    for number, line in lines:
-        first, _, text = line.partition(" ")
-        answer = seen.get(first)
-        if answer is None or prefix in text:
-            labels, text = split_labels(line, prefix)
-            if problem := _problem(labels, text, line, prefix):
-                raise ValueError(place_in(stream, number) + problem)
-            answer = tuple(dict.fromkeys(labels))
-            seen[prefix + labels[0]] = answer[:1]
-        yield text, answer
-
-
-def _problem(labels: list[str], text: str, line: str, prefix: str) -> str | None:
-    if not labels:
-        return (
-            f" has no label: {line[:60]!r}. Each document takes one line, as in '{prefix}sport "
-            "the match was lost'. For CSV, TSV or JSON Lines, pass column= and label_column=, and "
-            "for labels that begin otherwise, label_prefix=."
-        )
-    if f"\r{prefix}" in line.strip():
-        return " has a label after a CR, but other lines end with LF: end them all one way."
-    for label in labels:
-        holds_text = not text.strip() and len(label.split()) > 1  # after a no-break space
-        if not label or holds_text or prefix in label or _RUN_ON.search(label):
-            return (
-                f": {prefix + label[:60]!r} is not one label. Write its name right after "
-                f"{prefix}, and a plain space or tab after the name."
-            )
-    return None
-
-
 def parted(cell: Any) -> Any:
     """A cell of a multi-label column, with a string such as "joy, love" as a list, and with no
     label for what is blank or missing."""
@@ -161,9 +109,24 @@ def parted(cell: Any) -> Any:
     if isinstance(cell, LISTS):  # "".split(",") gives [""]
         kept = [label for label in cell if not isinstance(label, str) or label.strip()]
         return set(kept) if isinstance(cell, Set) else kept
-    if not isinstance(cell, str) or _SAVED_LIST.match(cell):  # which check_classes names
+    if not isinstance(cell, str):
         return cell
+    if (listed := saved_list(cell)) is not None:
+        return listed
     return list(filter(None, map(str.strip, _BETWEEN_LABELS.split(cell))))
+
+
+def saved_list(cell: str) -> list[str] | None:
+    """The labels in a cell such as "['joy', 'love']". As ever in a CSV file, they are strings."""
+    if not _SAVED_LIST.fullmatch(cell := cell.strip()):
+        return None
+    try:
+        items = [
+            json.loads(it) if it[0] == '"' else ast.literal_eval(it) for it in _ITEM.findall(cell)
+        ]
+    except (ValueError, SyntaxError):
+        return None
+    return list(filter(None, map(str, items)))
 
 
 def _is_missing(cell: Any) -> bool:
@@ -187,7 +150,10 @@ def _cell_labels(cell: Any, stream: Stream, number: int) -> tuple[Any, ...]:
     labels = [label.strip() if isinstance(label, str) else label for label in labels]
     for label in labels:
         if label in (None, "") or (isinstance(label, float) and not math.isfinite(label)):
-            raise ValueError(f"{place_in(stream, number)} has no label: drop such rows")
+            raise ValueError(
+                f"{place_in(stream, number)} has no label: drop such rows, or if a document "
+                "may have none or several, pass multi_label=True"
+            )
         if not isinstance(label, str | int | float):
             raise ValueError(
                 f"{place_in(stream, number)}: the label {reprlib.repr(label)} is not a string, "

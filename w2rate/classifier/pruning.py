@@ -7,6 +7,7 @@ import numpy as np
 from ..files.quantised import subset
 from .features import Features
 from .softmax import Network
+from .sparse import SparseTable
 
 _ROWS_AT_ONCE = 4096
 _COUNT_POWER = 0.15
@@ -23,12 +24,15 @@ def pruned(
     effects[effects[: len(features.vocabulary)].argmax()] = np.inf  # a vocabulary is never empty
     kept = np.zeros(features.rows, bool)
     kept[np.argsort(-effects, kind="stable")[:most]] = True
-    table = subset(network.table, np.flatnonzero(kept))
+    is_sparse = isinstance(table := network.table, SparseTable)
+    table = table.keeping(kept) if is_sparse else subset(table, np.flatnonzero(kept))
     return features.keeping(kept), replace(network, table=table), kept
 
 
 def _lengths(network: Network) -> np.ndarray:
     """Of the scores that each row adds."""
+    if isinstance(network.table, SparseTable):
+        return network.table.lengths()
     lengths, weights = np.empty(len(network.table)), network.output[:, : network.bias_column]
     gram = weights.T @ weights
     for start in range(0, len(lengths), _ROWS_AT_ONCE):

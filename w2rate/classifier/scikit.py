@@ -34,8 +34,6 @@ class ScikitClassifier:
     Only scikit-learn, or someone who uses it, calls the methods that import it.
     """
 
-    _estimator_type = "classifier"  # for scikit-learn before 1.6
-
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: it.default for name, it in inspect.signature(cls).parameters.items()}

@@ -4,17 +4,25 @@ import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..files.streams import error_handler, text_encoding
 from ..text.tables import checked_column
 from ..text.tokenizers import versioned
 from ..training.settings import MAX_SIZE
 from ..util.checks import check_bool, check_float, check_int, checked_workers
-from .labels import PREFIX, label_list
+from .labels import label_list
+from .lines import PREFIX
 
 MAX_BUCKET = 1 << 28
 MAX_NGRAM = 16
+
+
+class Ngrams(NamedTuple):
+    """The lengths of character n-grams, or zeros for none."""
+
+    min_n: int
+    max_n: int
 
 
 @dataclass(frozen=True)
@@ -40,13 +48,13 @@ class ClassifierSettings:
     label_column: str | int | None = None
     weight_column: str | int | None = None
     label_prefix: str = PREFIX
-    min_n: int = 0
-    max_n: int = 0
+    min_n: int | None = None
+    max_n: int | None = None
     tfidf: bool | None = None
     max_features: int | None = None
     class_weight: str | Mapping[Any, float] | None = None
     multi_label: bool | None = None
-    threshold: float = 0.5
+    threshold: float | None = None
     freeze: bool = False
 
     def __post_init__(self) -> None:
@@ -56,24 +64,20 @@ class ClassifierSettings:
             "min_count": check_int("min_count", self.min_count, 0),
             "workers": checked_workers(self.workers),
             "seed": check_int("seed", self.seed, 0),
-            "min_n": check_int("min_n", self.min_n, 0, MAX_NGRAM),
-            "max_n": check_int("max_n", self.max_n, 0, MAX_NGRAM),
             "class_weight": _checked_class_weight(self.class_weight),
-            "threshold": checked_threshold(self.threshold),
         }
         for name in ("bigrams", "chains", "freeze"):
             checked[name] = check_bool(name, getattr(self, name))
         for name in ("column", "label_column", "weight_column"):
             checked[name] = checked_column(name, getattr(self, name))
         checked |= self._optional(check_bool, "progress", "tfidf", "multi_label")
+        checked |= self._optional(check_int, "min_n", "max_n", least=0, most=MAX_NGRAM)
+        checked |= self._optional(check_float, "threshold", least=0, most=1)
         checked |= self._optional(check_int, "epochs", "max_features", least=1)
         checked |= self._optional(check_float, "alpha", least=0, above=True)
         self.__dict__.update(checked)
-        if (self.min_n or self.max_n) and not 1 <= self.min_n <= self.max_n:
-            raise ValueError(
-                "character n-grams need 1 <= min_n <= max_n, as in min_n=2, max_n=5, "
-                f"not {self.min_n} and {self.max_n}"
-            )
+        if self.min_n is not None and self.max_n is not None:
+            checked_ngrams(self.min_n, self.max_n)
         checked_prefix(self.label_prefix)
         if self.tokenizer is not None:
             versioned(self.tokenizer)
@@ -86,7 +90,7 @@ class ClassifierSettings:
 
     @property
     def uses_tfidf(self) -> bool:
-        return self.max_n > 0 if self.tfidf is None else self.tfidf
+        return self.tfidf is not False
 
     def saved(self) -> dict[str, Any]:
         """For JSON, whose keys are strings: a dict of weights becomes its pairs."""
@@ -121,6 +125,16 @@ def _number(name: str) -> Any:
         if isinstance(number := json.loads(name), int | float):
             return number
     return name
+
+
+def checked_ngrams(min_n: Any, max_n: Any) -> Ngrams:
+    lengths = Ngrams(check_int("min_n", min_n, 0), check_int("max_n", max_n, 0, MAX_NGRAM))
+    if any(lengths) and not 1 <= min_n <= max_n:
+        raise ValueError(
+            "character n-grams need 1 <= min_n <= max_n, as in min_n=2, max_n=5, "
+            f"not {min_n} and {max_n}"
+        )
+    return lengths
 
 
 def checked_threshold(threshold: Any) -> float:

@@ -1,8 +1,9 @@
 """The classifier's network: a table of rows, their weighted sum, and a score for each class."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ..training.schedule import Schedule
 from ..util.resources import aligned_zeros
 from ._classify import Loss, Worker
 from .features import Documents
+from .sparse import ROW_CLASSES, SparseTable
 
 # The constant input whose weights are the biases. At 1 they would swing with every sample.
 BIAS_INPUT = 0.1
@@ -30,7 +32,7 @@ class Network:
     Scores go through a softmax, or if they are `independent` each through a sigmoid.
     """
 
-    table: np.ndarray  # or in a compact classifier, a Quantised
+    table: Any  # an array, or in a compact classifier a Quantised, or a SparseTable
     output: np.ndarray
     bias_input: float = BIAS_INPUT
     direct: bool = False
@@ -55,8 +57,13 @@ class Network:
         return cls(table, output, direct=not size, independent=independent)
 
     @property
+    def width(self) -> int:
+        """That of the sum of rows."""
+        return padded_size(len(self.output)) if self.direct else int(self.table.shape[1])
+
+    @property
     def bias_column(self) -> int:
-        return 0 if self.direct else self.table.shape[1]
+        return 0 if self.direct else self.width
 
     def probabilities(self, documents: Documents) -> np.ndarray:
         chances = np.empty((len(documents), len(self.output)), np.float32)
@@ -77,6 +84,20 @@ class Objective:
     dropout: float = 0.0
     output_pace: float = 1.0  # the share of the rate that the weights for the sum of rows take
     frozen_rows: int = 0
+
+    def without(self, documents: np.ndarray) -> "Objective":
+        """With no weight on those."""
+        weights = np.ones(len(self.label_offsets) - 1) if self.weights is None else self.weights
+        weights = weights.copy()
+        weights[documents] = 0
+        return replace(self, weights=weights)
+
+    def matrix(self) -> Any:
+        """A sparse one, with a 1 for each document and class of it."""
+        from scipy.sparse import csr_array
+
+        marks, shape = np.ones(len(self.labels), "f"), (len(self.label_offsets) - 1, self.classes)
+        return csr_array((marks, self.labels, self.label_offsets), shape)
 
     @cached_property
     def priors(self) -> np.ndarray:
@@ -115,9 +136,10 @@ class DocumentJob(Job):
         threads: int,
         seed: int,
     ) -> None:
-        self._lesson, self._alpha = objective, alpha
+        self._objective, self._alpha = objective, alpha
         self.size = len(documents)
-        floats = len(documents.rows) * network.table.shape[1] // self.size + network.output.size
+        width = ROW_CLASSES if isinstance(network.table, SparseTable) else network.width
+        floats = len(documents.rows) * width // self.size + network.output.size
         self._chunk_size = max(1, _CHUNK_FLOATS // floats)
         self.chunk_count = -(-self.size // self._chunk_size)
         self.threads = min(threads, self.chunk_count)
@@ -128,12 +150,12 @@ class DocumentJob(Job):
     def shuffle(self, schedule: Schedule) -> None:
         self._order = self._random.permutation(self.size)
         self._seeds = self._random.integers(2**63, size=self.chunk_count)
-        if self._lesson.weights is not None:
+        if self._objective.weights is not None:
             # A heavy document takes more steps, as longer ones would overshoot. Evenly spaced
             # marks give each its expected number, rounded up or down. They fall on shuffled rows,
             # or labels that take turns could keep step with them.
             rows = self._random.permutation(self.size)
-            ends = self._lesson.weights[rows].cumsum()
+            ends = self._objective.weights[rows].cumsum()
             marks = (self._order + self._random.random()) * (ends[-1] / self.size)
             self._order = rows[ends[:-1].searchsorted(marks, "right")]
 
@@ -143,7 +165,9 @@ class DocumentJob(Job):
         first, last = (
             self._alpha * schedule.rate(at / self.size) for at in (start, start + len(order))
         )
-        loss = self._workers[thread].learn(order, self._lesson, first, last, int(self._seeds[turn]))
+        loss = self._workers[thread].learn(
+            order, self._objective, first, last, int(self._seeds[turn])
+        )
         return Tally(loss, len(order), 0, len(order) * self._untrained_loss)
 
     def cure(self, schedule: Schedule) -> str:

@@ -3,50 +3,53 @@
 import argparse
 import itertools
 import json
+import re
 import sys
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from ..classifier.estimator import TextClassifier
-from ..classifier.labels import PREFIX, split_labels
+from ..classifier.lines import PREFIX, split_labels
 from ..classifier.settings import (
     ClassifierSettings,
     SpeltWeights,
     checked_prefix,
     checked_threshold,
 )
+from ..files.compression import extension_of
+from ..text.tables import EXTENSIONS
 from .common import options
 from .common.files import add_reading, check_output, column_name, lines_of, output_path, source_of
 from .common.terminal import note, progress_log, to_json, visible
 from .train import SETTING_HELP, add_settings
 
 _HELP = SETTING_HELP | {
-    "vector_size": "numbers in a word's or bigram's vector (default: by the number of classes)",
+    "vector_size": "numbers in a feature's vector (default: a score for each class)",
     "epochs": "passes over the file (default: 5, and more for a small one)",
     "alpha": "the first learning rate (default: by the data)",
-    "dropout": "the share of words and bigrams left out of each step (default: 0.3)",
+    "dropout": "the share of features left out of each step (default: 0.3)",
     "bigrams": "use pairs of adjacent words (default: on)",
     "bucket": "hash buckets for bigrams and n-grams; only those in use take a row",
-    "min_n": "the shortest character n-gram; 2 suits most text (default: none)",
-    "max_n": "the longest character n-gram; 5 suits most text",
-    "tfidf": "weigh features by TF-IDF, and learn with a margin (default: with n-grams)",
+    "min_n": "the shortest character n-gram (default: 2)",
+    "max_n": "the longest character n-gram, or 0 for none (default: 5, and none for ids)",
+    "tfidf": "weigh features by TF-IDF, and learn with a margin (default: on)",
     "max_features": "keep the N words, bigrams and n-grams that matter most, and train again",
-    "multi_label": "give each label a probability of its own (default: off)",
-    "threshold": "the probability at which a multi-label classifier gives a label",
-    "topn": "the most labels a line (default: 1, or if multi-label, all that reach the threshold)",
+    "multi_label": "give each label a probability of its own (default: if the column holds lists)",
+    "threshold": "the probability at which one of several labels is given (default: fitted)",
+    "topn": "the most labels a line (default: 1, or if multi-label, all that are given)",
     "freeze": "keep the pretrained vectors as they are",
     "weight_column": "the column that holds each document's weight, beside --label-column",
     "label_prefix": f"what a label begins with (default: {PREFIX}, or the saved model's)",
     "chains": "also use the sentence features of the pretrained model's chains",
     "label_column": "the column that holds the labels, beside --column",
-    "tokenizer": "whitespace or text (default: the pretrained model's, or else whitespace)",
+    "tokenizer": "text, whitespace or commas (default: the pretrained model's, or by the text)",
 }
 _SETTINGS = {f.name: f.type for f in fields(ClassifierSettings)}
 del _SETTINGS["progress"], _SETTINGS["class_weight"]
 _CHANCES_AT_ONCE = 1 << 20
-_READING = ("encoding", "errors", "column", "label_column", "weight_column")
 _LABELLED = f"lines such as '{PREFIX}sport the match was lost', or a table, or -"
 
 
@@ -60,7 +63,7 @@ _ONE = _Default(1)
 def add_commands(commands: Any) -> None:
     text = "Train and use a supervised text classifier."
     examples = (
-        "w2rate classify train train.txt -o topics.w2r --tokenizer text --min-n 2 --max-n 5",
+        "w2rate classify train train.txt -o topics.w2r",
         "w2rate classify predict topics.w2r new.txt",
         "w2rate classify test topics.w2r test.txt",
     )
@@ -151,15 +154,15 @@ def predict(args: argparse.Namespace) -> None:
     model, multi_label = _loaded(args)
     classes, prefix = model.classes_.tolist(), model.label_prefix
     names = [visible(f"{prefix}{label}") for label in classes]
-    least = model.threshold if multi_label else 0
     most = None if multi_label and args.topn is _ONE else args.topn
     step = max(1, _CHANCES_AT_ONCE // len(classes))
-    for lines in lines_of(args.files, args.encoding, args.errors, args.column):
+    for lines in _documents(args, model.column):
         texts = [split_labels(line, prefix)[1] if isinstance(line, str) else line for line in lines]
         parts = (model.predict_proba(texts[at : at + step]) for at in range(0, len(texts), step))
         for chances in itertools.chain.from_iterable(parts):
             best = np.argsort(-chances, kind="stable")[:most]
-            best = best[chances[best] >= least]
+            if multi_label:
+                best = best[model._cutoffs().marks(chances[None])[0, best]]
             if args.json:
                 labels = [classes[k] for k in best]
                 print(to_json({"labels": labels, "probabilities": chances[best].tolist()}))
@@ -168,10 +171,38 @@ def predict(args: argparse.Namespace) -> None:
         sys.stdout.flush()  # the writer of a pipe may be waiting for these answers
 
 
+def _are_tables(paths: list[str]) -> bool:
+    return all(extension_of(path) in (*EXTENSIONS, ".json") for path in paths)
+
+
+def _documents(args: argparse.Namespace, saved: Any) -> Iterator[list[Any]]:
+    """In batches. With no --column, a table's is the one that the classifier was trained on."""
+    source_of(*args.files)  # which refuses standard input twice
+    for path in args.files:
+        column = saved if args.column is None and _are_tables([path]) else args.column
+        for number, lines in enumerate(lines_of(path, args.encoding, args.errors, column)):
+            if not number and column is None and lines and _names_column(lines[0], saved):
+                raise ValueError(f"{path} seems to be a table: give --column {saved}")
+            yield lines
+
+
+def _names_column(line: str, column: Any) -> bool:
+    """Whether the line is a header or a JSON record that has this column."""
+    if not isinstance(column, str):
+        return False
+    cells = [cell.strip('"').casefold() for cell in re.split(r"[,;|\t]", line)]
+    is_record = line.startswith(("{", "[{")) and json.dumps(column) in line
+    return is_record or (len(cells) > 1 and column.casefold() in cells)
+
+
 def test(args: argparse.Namespace) -> None:
     """Print the accuracy on labelled lines, or a multi-label classifier's micro-averaged F1."""
-    reading = {name: getattr(args, name) for name in _READING}
+    names = "encoding", "errors", "column", "label_column", "weight_column"
+    reading = {name: getattr(args, name) for name in names}
     model, multi_label = _loaded(args)
+    if _are_tables(args.files):
+        saved = ("column", "label_column")
+        reading |= {name: getattr(model, name) for name in saved if reading[name] is None}
     score = model.set_params(**reading).score(source_of(*args.files))
     name = "micro_f1" if multi_label else "accuracy"
     print(to_json({name: score}) if args.json else f"{name} {score:.4f}")

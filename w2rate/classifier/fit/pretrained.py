@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..text.vocabulary import Vocabulary
-from ..training.corpus_model import CorpusModel
-from ..util.lengths import with_length
-from ..vectors.given import given_vectors, read_model_or_vectors
-from ..vectors.keyed import KeyedVectors
-from ..word2rate import Word2Rate
-from ..words.settings import Settings
-from ..words.state import State
-from .settings import ClassifierSettings
+from ...text.vocabulary import Vocabulary
+from ...training.corpus_model import CorpusModel
+from ...util.lengths import with_length
+from ...vectors.given import given_vectors, read_model_or_vectors
+from ...vectors.keyed import KeyedVectors
+from ...word2rate import Word2Rate
+from ...words.settings import Settings
+from ...words.state import State
+from ..settings import ClassifierSettings
 
 # A longer input is learned from faster, and a longer row is changed less.
 WORD_LENGTH = 3.0
