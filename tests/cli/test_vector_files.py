@@ -1,13 +1,15 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from w2rate import KeyedVectors
+from w2rate import KeyedVectors, Word2Rate
 from w2rate.cli import main
 
 FASTTEXT = Path(__file__).parents[1] / "data" / "fasttext" / "ngrams.bin"
+MODEL = FASTTEXT.parents[1] / "word2rate-hs-subwords-format-2.safetensors"
 
 
 @pytest.mark.parametrize("form", ["word2vec", "binary", "glove", "w2rate"])
@@ -52,3 +54,31 @@ def test_a_command_that_needs_a_model_advises_commands(tmp_path, monkeypatch, ca
         assert f"{name} is not a w2rate file" in error and "w2rate export" in error
         assert "KeyedVectors" not in error
     assert not main(["export", name, "-o", "vectors.w2r"]) and not main(["info", "vectors.w2r"])
+
+
+@pytest.mark.parametrize("command", ["export", "embed"])
+@pytest.mark.parametrize("name", ["v.onnx", "v.parquet", "v.npz", "v.json", "v.h5.gz", "v.w2r.gz"])
+def test_no_output_gets_the_name_of_a_format_that_it_lacks(tmp_path, capsys, command, name):
+    assert main([command, str(MODEL), "-o", str(tmp_path / name)]) == 1
+    assert re.search("is no format|never compressed", capsys.readouterr().err)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_flag_chooses_the_format_whatever_the_name(tmp_path):
+    assert not main(["export", str(MODEL), "-o", str(tmp_path / "v.100d"), "--format", "glove"])
+    assert "cat" in KeyedVectors.load_word2vec_format(tmp_path / "v.100d", no_header=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("rows.csv", lambda path: np.loadtxt(path, delimiter=",")),
+        ("rows.TSV.gz", lambda path: np.loadtxt(path, delimiter="\t")),
+        ("rows.jsonl", lambda path: list(map(json.loads, path.read_text().splitlines()))),
+    ],
+)
+def test_embed_writes_the_format_that_is_named(tmp_path, name, read):
+    (tmp_path / "text").write_text("the cat\ncat naps\n")
+    assert not main(["embed", str(MODEL), str(tmp_path / "text"), "-o", str(tmp_path / name)])
+    expected = Word2Rate.load(MODEL).embed(["the cat", "cat naps"])
+    np.testing.assert_array_equal(np.float32(read(tmp_path / name)), expected)

@@ -17,11 +17,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import output_of
 
 from w2rate import KeyedVectors
 from w2rate.classifier.labels import read_labelled
 from w2rate.files import streams
-from w2rate.files.inputs import open_stream
+from w2rate.files.inputs import DamagedFileError, open_stream
 from w2rate.files.names import is_source, local_files
 from w2rate.text.corpus import read_corpus
 from w2rate.text.sources import is_one_pass
@@ -159,6 +160,70 @@ def test_a_url(reader, tmp_path, monkeypatch):
                 read(f"http://127.0.0.1:{server.server_port}/absent")
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.gz", "a.zip"])
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_download_that_breaks_off_is_damage(reader, monkeypatch, name, chunked):
+    pytest.importorskip("requests")
+    content, read = reader
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    data = content([f"word{number}" for number in range(5000)])
+    packed = {
+        "a.gz": gzip.compress(data),
+        "a.zip": Path(archive("a.zip", {"a": data})).read_bytes(),
+    }
+    data = packed.get(name, data)
+
+    class Cut(http.server.BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_GET(self):
+            self.send_response(200)
+            framing = ("Transfer-Encoding", "chunked") if chunked else ("Content-Length", len(data))
+            self.send_header(*framing)
+            self.end_headers()
+            half = data[: len(data) // 2]
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(half), half) if chunked else half)
+            self.close_connection = True
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Cut) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            with pytest.raises(DamagedFileError, match=f"{name} cannot .* download broke off"):
+                read(f"http://127.0.0.1:{server.server_port}/{name}")
+        finally:
+            server.shutdown()
+
+
+def test_zstd_with_the_longest_window_or_a_skippable_frame():
+    zstd = pytest.importorskip("backports.zstd")
+    frame = bytearray(zstd.compress(b"one\n"))
+    # As `zstd --long=31` writes for a pipe: no size, and a window of 2 ** (10 + 21) bytes.
+    assert frame[4] == 0x20
+    frame[4:6] = 0, 21 << 3
+    with pytest.raises(zstd.ZstdError):
+        zstd.decompress(frame)
+    skippable = bytes.fromhex("502a4d18 04000000") + b"note"
+    assert read_corpus(saved("a.zst", skippable + frame + skippable)).words == ["one"]
+
+
+def test_a_python_without_lzma_and_bz2_reads_all_else():
+    names = [saved("a.gz", gzip.compress(b"one")), saved("a.xz", lzma.compress(b"one"))]
+    code = """
+import sys
+for name in ("lzma", "bz2"):
+    sys.modules.pop(name, None)
+    sys.modules[f"_{name}"] = None
+from w2rate.text.corpus import read_corpus
+print(read_corpus(sys.argv[1]).words)
+try:
+    read_corpus(sys.argv[2])
+except ImportError as error:
+    print(error)
+"""
+    said = output_of(code, *map(os.path.abspath, names))
+    assert said.startswith("['one']\nthis Python was built without the module for .xz files")
 
 
 def test_packed_bytes_under_a_plain_name_are_named(reader):

@@ -89,7 +89,7 @@ def test_tensors_are_checked(path):
             stored.tensor(*request)
 
 
-@pytest.mark.parametrize("options", [{}, {"mmap": "r", "verify": True}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"mmap": "r"}], ids=str)
 def test_no_flipped_bit_changes_what_is_read(path, options):
     data, refused = path.read_bytes(), 0
     for bit in range(0, 8 * len(data), 11):
@@ -117,7 +117,12 @@ def test_large_tensors_are_written_and_checked_in_blocks_on_threads(path, monkey
     with pytest.raises(ValueError, match="'big' does not fit its checksum"):
         read_file(path)
     assert read_file(path, only={"odd"}).tensors.keys() == {"odd"}
-    assert read_file(path, mmap="r").tensors["big"][900, 0] == big[901, 0]
+    monkeypatch.setattr(tensor_file, "_CHECKED_ON_MAPPING", big.nbytes - 1)
+    mapped = read_file(path, mmap="r")
+    assert mapped.tensors["big"][900, 0] == big[901, 0]
+    for check in (mapped.check, mapped.check, lambda: read_file(path, mmap="r", verify=True)):
+        with pytest.raises(ValueError, match="'big' does not fit its checksum"):
+            check()
 
 
 def test_verifying_a_file_without_checksums_says_so():

@@ -28,7 +28,9 @@ VERSION_2 = {
     "sys/fs/cgroup/pod/job/memory.max": "max\n",
     "sys/fs/cgroup/pod/memory.max": "9000\n",
     "sys/fs/cgroup/pod/memory.current": "8000\n",
-    "sys/fs/cgroup/pod/memory.stat": "anon 7000\nactive_file 300\ninactive_file 700\n",
+    "sys/fs/cgroup/pod/memory.stat": (
+        "anon 7000\nactive_file 300\ninactive_file 600\nslab_reclaimable 100\n"
+    ),
 }
 VERSION_1 = {
     "proc/self/cgroup": "5:cpu:/\n4:memory:/not/mounted\n",

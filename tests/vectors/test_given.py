@@ -77,3 +77,14 @@ def test_what_holds_no_vectors_is_refused(tmp_path):
         given_vectors(path)
     with pytest.raises(FileNotFoundError):
         given_vectors("glove-wiki-gigaword-100")
+
+
+def test_the_row_that_gensim_leaves_for_a_repeated_word_is_dropped(tmp_path):
+    gensim = pytest.importorskip("gensim")
+    (tmp_path / "a.vec").write_text("4 2\ncat 1 0\ncat 9 9\ndog 0 1\nowl 1 1\n")
+    theirs = gensim.models.KeyedVectors.load_word2vec_format(tmp_path / "a.vec")
+    assert None in theirs.index_to_key
+    ours = given_vectors(theirs)
+    assert ours.index_to_key == ["cat", "dog", "owl"]
+    assert ours.vectors.tolist() == [[1, 0], [0, 1], [1, 1]]
+    assert ours.get_vecattr("owl", "count") == theirs.get_vecattr("owl", "count")

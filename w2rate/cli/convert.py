@@ -8,7 +8,7 @@ import numpy as np
 
 from ..documents.model import Doc2Rate
 from ..elmo import ELMo
-from ..files.compression import extension_of
+from ..files.compression import compression_of, extension_of
 from ..vectors.formats import row_format
 from ..word2rate import Word2Rate
 from .common import options
@@ -25,7 +25,11 @@ from .common.files import (
 )
 
 FORMATS = ("word2vec", "binary", "glove", "projector", "w2rate")
-_FORMAT_OF = {".bin": "binary", ".w2r": "w2rate"}
+_PLAIN_ENDINGS = ("", ".txt", ".vec", ".vectors", ".emb")
+_FORMAT_OF = dict.fromkeys((*_PLAIN_ENDINGS, ".w2v"), "word2vec")
+_FORMAT_OF |= {".bin": "binary", ".w2r": "w2rate"}
+_ROWS_OF = dict.fromkeys((*_PLAIN_ENDINGS, ".tsv"), "tabs")
+_ROWS_OF |= {".csv": "commas", ".jsonl": "json", ".ndjson": "json", ".npy": "array"}
 
 
 def add_commands(commands: Any) -> None:
@@ -38,7 +42,13 @@ def add_commands(commands: Any) -> None:
     options.add_model(parser)
     add = parser.add_argument
     add("text", metavar="FILE", nargs="*", default=[STANDARD], help="a text a line (default: -)")
-    add("-o", "--output", metavar="FILE", default=STANDARD, help="text, or .npy (default: -)")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        default=STANDARD,
+        help=".npy, .tsv, .csv or .jsonl (default: -)",
+    )
     options.add_pooling(parser)
     add_reading(parser)
     options.add_json(parser, "write each vector as a line of JSON")
@@ -56,7 +66,7 @@ def add_commands(commands: Any) -> None:
     add(
         "--format",
         choices=FORMATS,
-        help="(default: word2vec, but binary for .bin, w2rate for .w2r)",
+        help="(default: word2vec for .txt and .vec, binary for .bin, w2rate for .w2r)",
     )
     add("--replace-spaces", metavar="TEXT", help="a stand-in, such as _, for spaces in words")
 
@@ -66,24 +76,34 @@ def embed(args: argparse.Namespace) -> None:
 
     Row n belongs to line n: a line that is blank or has no known word gets a row too.
     """
-    as_array = extension_of(args.output) == ".npy"
-    if as_array and args.json:
+    if args.json and extension_of(args.output) == ".npy":
         raise ValueError("--json writes text, so its output cannot be a .npy file")
+    form = "json" if args.json else _named_format(args.output, _ROWS_OF, "--json")
     check_output(args.output, args.model, *args.text)
     rows_for = _embedder(args)
     no_rows = rows_for([])
     texts = lines_of(args.text, args.encoding, args.errors, args.column)
     batches = map(rows_for, texts)
-    line = row_format(no_rows, b"\t")
-    if args.json:
+    line = row_format(no_rows, b"," if form == "commas" else b"\t")
+    if form == "json":
         line = b"[" + row_format(no_rows, b", ").rstrip() + b"]\n"
     with output_stream(args.output) as output:
-        if as_array:
+        if form == "array":
             _write_npy(output, np.concatenate([no_rows, *batches]))
             return
         for rows in batches:
             output.writelines(line % tuple(row.tolist()) for row in rows)
             output.flush()  # the writer of a pipe may be waiting for this answer
+
+
+def _named_format(output: str, formats: dict[str, str], flag: str) -> str:
+    """Any other ending would promise a format that the file does not have."""
+    if (ending := extension_of(output)) not in formats:
+        raise ValueError(
+            f"{ending} is no format that this command writes: end the name with one of "
+            f"{', '.join(filter(None, formats))}, or choose the format with {flag}"
+        )
+    return formats[ending]
 
 
 def _embedder(args: argparse.Namespace) -> Callable[[list[Any]], np.ndarray]:
@@ -105,7 +125,9 @@ def export(args: argparse.Namespace) -> None:
     word2vec is text with a header, binary is word2vec's .bin, and glove is text with no header.
     projector is a folder for TensorBoard, and w2rate is a smaller file for KeyedVectors.load.
     """
-    form = args.format or _FORMAT_OF.get(extension_of(args.output), "word2vec")
+    form = args.format or _named_format(args.output, _FORMAT_OF, "--format")
+    if form == "w2rate" and (packing := compression_of(args.output)):
+        raise ValueError(f"a w2rate file is never compressed: leave {packing} out of its name")
     if form != "projector":
         check_output(args.output, args.model, binary=form in ("binary", "w2rate"))
     elif args.output == STANDARD:

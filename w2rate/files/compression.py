@@ -1,17 +1,27 @@
 """Compressed files, known by the ends of their names."""
 
-import bz2
 import io
-import lzma
 import os
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
 _PIECE = 1 << 16
-# Python's own readers of these take a padded or damaged later stream for the end of the file.
+
+
+def _zstd_decompressor() -> Any:
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    # The default refuses what `zstd --long=31` writes.
+    return zstd.ZstdDecompressor(options={zstd.DecompressionParameter.window_log_max: 31})
+
+
+# Python's own readers take a padded or damaged later stream for the end of the file. The modules
+# are imported late, as Python may have been built without them.
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
-    ".bz2": bz2.BZ2Decompressor,
-    ".xz": lzma.LZMADecompressor,
+    ".bz2": lambda: import_module("bz2").BZ2Decompressor(),
+    ".xz": lambda: import_module("lzma").LZMADecompressor(),
+    ".zst": _zstd_decompressor,
 }
 
 
@@ -19,8 +29,6 @@ def load_smart_open() -> Any:
     """smart_open, imported late because it loads every cloud client that is installed."""
     import smart_open
 
-    if ".xz" not in smart_open.compression.get_supported_extensions():  # older releases
-        smart_open.register_compressor(".xz", lzma.open)
     return smart_open
 
 
@@ -39,11 +47,16 @@ def compressed(file: Any, mode: str, ending: str) -> Any:
     """`file` through the compression that `ending` names. Closing that may close `file`."""
     if not ending:
         return file
-    if mode == "rb" and ending in _DECOMPRESSORS:
-        return io.BufferedReader(_Streams(file, _DECOMPRESSORS[ending]))
     try:
+        if mode == "rb" and ending in _DECOMPRESSORS:
+            return io.BufferedReader(_Streams(file, _DECOMPRESSORS[ending]))
         return load_smart_open().compression.compression_wrapper(file, mode, ending)
     except ImportError as error:
+        if ending in (".bz2", ".xz"):
+            raise ImportError(
+                f"this Python was built without the module for {ending} files ({error}): use "
+                "another Python, or another compression, such as .gz"
+            ) from error
         extra = f"smart_open[{ending[1:]}]"
         raise ImportError(f"{ending} files need a package: pip install '{extra}'") from error
 

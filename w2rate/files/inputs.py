@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import io
-import lzma
 import os
 import re
 import shutil
@@ -19,9 +18,9 @@ from .compression import Borrowed, compressed, compression_of, extension_of, loa
 from .header import identify
 from .names import ARCHIVE, is_data, is_url, split_member
 
-_DAMAGE = (EOFError, OSError, lzma.LZMAError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
-# These two come with packages that may not be installed.
-_OTHER_DAMAGE = re.compile(r"ZstdError|RuntimeError\('LZ4F")
+_DAMAGE = (EOFError, OSError, zlib.error, zipfile.BadZipFile, tarfile.TarError)
+# These come with modules that may not be installed.
+_OTHER_DAMAGE = re.compile(r"LZMAError|ZstdError|RuntimeError\('LZ4F")
 _TAR_COMPRESSION = {".tgz": ".gz", ".tbz": ".bz2", ".tbz2": ".bz2", ".txz": ".xz"}
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|copying|notice|citation|changelog)(\..*)?|meta(data)?\.json", re.I
@@ -83,7 +82,7 @@ def open_stream(file: Any, prefer: tuple[str, ...] = ()) -> Iterator[Stream]:
         name, member = split_member(file)
         if is_url(name):
             remote = stack.enter_context(load_smart_open().open(name, "rb", compression="disable"))
-            raw: Any = io.BufferedReader(Borrowed(remote.read))  # not every server can seek
+            raw: Any = _download(remote)
         else:
             raw = stack.enter_context(open(name, "rb"))
         stack.enter_context(_naming_damage(name))
@@ -103,6 +102,18 @@ def _naming_damage(name: str) -> Iterator[None]:
             f"{name} cannot be read to its end: {error}. It may be cut short, damaged, "
             "or not packed as its name says."
         ) from error
+
+
+def _download(remote: Any) -> io.BufferedReader:
+    """Read in order, as not every server can seek."""
+
+    def read(count: int) -> bytes:
+        try:
+            return bytes(remote.read(count))
+        except Exception as error:  # each client has errors of its own
+            raise EOFError(f"the download broke off ({error})") from error
+
+    return io.BufferedReader(Borrowed(read))
 
 
 def seekable(file: Any, stack: contextlib.ExitStack) -> Any:

@@ -32,6 +32,7 @@ from .quantised import Quantised, folded, table_name, unfolded
 # Tensors are copied and checked in blocks: as many whole rows as fit in this many bytes.
 _BLOCK_BYTES = 1 << 22
 _BYTES_A_THREAD = 1 << 24
+_CHECKED_ON_MAPPING = 1 << 22  # a tensor up to this size takes a millisecond or two
 _CHECKSUMS = "checksums"
 _ACCESS = {"r": mapping.ACCESS_READ, "c": mapping.ACCESS_COPY}
 _DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
@@ -217,7 +218,7 @@ def read_file(
 
     `mmap="r"` maps the tensors read-only, `"c"` maps them copy-on-write, and None reads them.
     `only` names the tensors that are wanted, if not all are. The header and the tensors that are
-    read are checked against their checksums, as are mapped ones of a single block. Larger ones
+    read are checked against their checksums, as are small mapped ones. Larger ones
     wait for `Stored.check`, or `verify`.
     """
     if mmap not in (None, "r", "c"):
@@ -255,7 +256,7 @@ def read_file(
             pages = pages if mmap == "r" else mapping.mmap(descriptor, 0, access=_ACCESS["r"])
             saved = {entry.name: _tensor(entry, pages, base, name) for entry in wanted}
             check = _Unchecked(name, pages, saved, [(blocks[n], sums[n]) for n in blocks])
-            check(math.inf if verify else _BLOCK_BYTES)
+            check(math.inf if verify else _CHECKED_ON_MAPPING)
     if verify and sums is None:
         warn(f"{name} has format 1, with no checksums to verify: saving it again adds them")
     return replace(present_format(name, found, version, metadata, tensors), check=check)
@@ -287,7 +288,7 @@ class _Unchecked:
         if pages.size() != len(pages):  # reading past its end would kill the process
             raise damaged(self.path, "it was overwritten while it was mapped")
         due = [pair for pair in blocks if tensors[pair[0].name].nbytes <= most_bytes]
-        threads = _threads(len(due) * _BLOCK_BYTES if most_bytes > _BLOCK_BYTES else 0)
+        threads = _threads(sum(it.nbytes for it in tensors.values() if it.nbytes <= most_bytes))
         for_each(lambda pair: _check_block(tensors, *pair, self.path), due, threads)
         self.blocks = [pair for pair in blocks if tensors[pair[0].name].nbytes > most_bytes]
         if not self.blocks:

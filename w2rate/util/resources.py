@@ -15,10 +15,15 @@ from .control_groups import control_groups
 CACHE_LINE = 64
 HUGE_PAGE = 2 * 1024**2
 
-# Each cgroup version's names for the limit, the usage and the page cache.
+# Each cgroup version's names for the limit, the usage, and the caches that count as used but
+# that the kernel gives up on demand.
 _CGROUP_NAMES = {
-    1: ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_{}active_file"),
-    2: ("memory.max", "memory.current", "{}active_file"),
+    1: (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_active_file", "total_inactive_file"),
+    ),
+    2: ("memory.max", "memory.current", ("active_file", "inactive_file", "slab_reclaimable")),
 }
 
 
@@ -79,11 +84,10 @@ def _figures(path: Path) -> dict[str, int]:
 def _cgroup_headroom(root: Path) -> Iterator[int]:
     """What is left under each limit, from this process's control group up to the top one."""
     for version, folder in control_groups("memory", root):
-        limit, usage, cache = _CGROUP_NAMES[version]
+        limit, usage, caches = _CGROUP_NAMES[version]
         try:
             left = int((folder / limit).read_text()) - int((folder / usage).read_text())
             stat = _figures(folder / "memory.stat")
         except (OSError, ValueError):  # not mounted here, or the limit is "max"
             continue
-        # Cached files count as used, but the kernel gives them up on demand.
-        yield max(0, left + stat.get(cache.format(""), 0) + stat.get(cache.format("in"), 0))
+        yield max(0, left + sum(stat.get(cache, 0) for cache in caches))

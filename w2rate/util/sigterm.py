@@ -1,4 +1,7 @@
-"""SIGTERM, by which Kubernetes and Slurm ask a job to stop."""
+"""SIGTERM, by which Kubernetes and Slurm ask a job to stop.
+
+SIGUSR1 does the same, as Open MPI's mpiexec passes that on, but follows SIGTERM with SIGKILL.
+"""
 
 import signal
 import threading
@@ -8,6 +11,7 @@ from dataclasses import dataclass
 
 EXIT_CODE = 128 + signal.SIGTERM  # as a shell reports it
 ON_ALL_RANKS = "SIGTERM stopped every rank"
+_SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
 
 
 class Terminated(KeyboardInterrupt):
@@ -33,15 +37,20 @@ def handled(install: bool = True) -> Iterator[Handler]:
 
     If Terminated leaves the block that installed the handler, the process exits.
     """
-    present = signal.getsignal(signal.SIGTERM)
+    present = {number: signal.getsignal(number) for number in _SIGNALS}
+    ours = next((it for it in present.values() if isinstance(it, Handler)), None)
     in_main = threading.current_thread() is threading.main_thread()
-    if not (install and in_main and present == signal.SIG_DFL):
-        yield present if isinstance(present, Handler) else Handler()
+    free = [number for number, it in present.items() if it == signal.SIG_DFL]
+    if ours or not (install and in_main and free):
+        yield ours or Handler()
         return
-    signal.signal(signal.SIGTERM, handler := Handler())
+    handler = Handler()
+    for number in free:
+        signal.signal(number, handler)
     try:
         yield handler
     except Terminated as error:
         raise SystemExit(EXIT_CODE) from error
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        for number in free:
+            signal.signal(number, signal.SIG_DFL)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import warn
+from ..errors import InputWarning, warn
 from ..text.tokens import Token, is_token, twin
 from .table import VectorTable
 
@@ -62,7 +62,7 @@ def matched_rows(vectors: VectorTable, words: Sequence[Token], counts: np.ndarra
         )
         if not overlap:
             raise ValueError(problem)
-        warn(problem)
+        warn(problem, InputWarning)
     recased = (rows >= 0) & (np.array([finder.exact(word) for word in words]) < 0)
     if all(str(word) == str(word).lower() for word in words):
         # Cased vectors often hold a poor "paris", learned from slips, far below "Paris".
