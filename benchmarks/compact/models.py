@@ -1,4 +1,4 @@
-"""The models that compact.py measures, each trained once, and the figures that judge each."""
+"""The models that quality.py measures, each trained once a run, and the figures that judge each."""
 
 import argparse
 import functools
@@ -36,19 +36,17 @@ class Case:
 
     def model(self) -> Any:
         if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
             self.untrained().train().save(self.path)
         return self.kind.load(self.path)
 
 
 def case_of(name: str, args: argparse.Namespace) -> Case:
-    path = args.cache / "compact" / f"{name}.w2r"
+    path = args.scratch / f"{name}.w2r"
     if name in WINDOWS:
         corpus = corpus_path(args.data, args.cache, name)
         texts = (args.cache / "heldout-test.txt").read_text(encoding="utf-8").splitlines()
-        path = args.cache / "quality" / "w2rate.w2r" if name == "full" else path
         judge = functools.partial(_window_figures, texts, args.data)
-        return Case(Word2Rate, path, lambda: Word2Rate(corpus, workers=1), judge, texts)
+        return Case(Word2Rate, path, lambda: Word2Rate(corpus), judge, texts)
     if name in DOCUMENTS:
         task = load_task(args.data, name)
         judge = functools.partial(_document_figures, task)

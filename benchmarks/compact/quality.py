@@ -1,11 +1,12 @@
-"""Compact models beside their originals: the figures of docs/compact.md. Linux only.
+"""Compact models beside their originals. Linux only.
 
-Run probing_data.py and quality.py first. Time `speed` on an idle machine.
+Run benchmarks.sentences.probing_data first. The sections of one run share their models, which are
+trained afresh. Time `speed` on an idle machine.
 """
 
 import argparse
 import multiprocessing
-import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import parser, print_table, remembered
+from benchmarks.common import parser, print_table
 from benchmarks.compact.models import DOCUMENTS, FORWARD, WINDOWS, Case, case_of, mean_cosine
 from benchmarks.paper.tables import DOWNSTREAM, task_scores
 from benchmarks.speed.memory import megabytes
@@ -24,7 +25,7 @@ FEWER_WORDS = 20_000
 
 
 def compacted(case: Case, args: argparse.Namespace, max_words: int | None = None) -> Path:
-    path = args.cache / "compact" / f"{case.path.stem}-small.w2r"
+    path = args.scratch / f"{case.path.stem}-small.w2r"
     case.model().compact(max_words).save(path)
     return path
 
@@ -35,9 +36,7 @@ def quality(args: argparse.Namespace) -> None:
     for name in args.models or names:
         case = case_of(name, args)
         model = case.model()
-        before = remembered(
-            args.cache / "compact" / f"{name}.json", lambda case=case, it=model: case.judge(it)
-        )
+        before = case.judge(model)
         for max_words in (None, FEWER_WORDS) if name == "full" else (None,):
             path = compacted(case, args, max_words)
             small, size = case.kind.load(path, mmap="r"), path.stat().st_size
@@ -57,15 +56,12 @@ def quality(args: argparse.Namespace) -> None:
 
 
 def tasks(args: argparse.Namespace) -> None:
-    """The 11 tasks, beside the scores that quality.py kept."""
+    """SentEval's 11 tasks."""
     case, names = case_of("full", args), list(DOWNSTREAM.values())
     small = case.kind.load(compacted(case, args), mmap="r")
-    kept = remembered(
-        args.cache / "quality" / "w2rate.json", lambda: sys.exit("run quality.py first")
-    )
     scores = {
-        "Original": kept["sentences"]["default"],
-        "Compact": task_scores(small.embed, args.cache, names, 1, lowercase=True),
+        label: task_scores(model.embed, args.cache, names, 1, lowercase=True)
+        for label, model in (("Original", case.model()), ("Compact", small))
     }
     rows = {label: [found[name] for name in names] for label, found in scores.items()}
     cells = ([label, *(f"{x:.2f}" for x in (*row, np.mean(row)))] for label, row in rows.items())
@@ -147,8 +143,12 @@ def speed(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     sections = {section.__name__: section for section in (quality, tasks, memory, speed)}
     options = parser(__doc__)
-    options.add_argument("section", choices=sections)
-    options.add_argument("models", nargs="*", help=", ".join((*WINDOWS, *FORWARD, *DOCUMENTS)))
+    options.add_argument("sections", nargs="+", choices=sections)
+    options.add_argument("--models", nargs="+", choices=(*WINDOWS, *FORWARD, *DOCUMENTS))
     options.add_argument("--movielens", type=Path, help="MovieLens-1M, a user's films a line")
     arguments = options.parse_args()
-    sections[arguments.section](arguments)
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=arguments.cache) as scratch:
+        arguments.scratch = Path(scratch)
+        for section in arguments.sections:
+            sections[section](arguments)

@@ -58,7 +58,17 @@ def train(ranks: int, args: Any) -> tuple[Word2Rate, dict[str, Any]]:
     launcher = [Path(sys.executable).with_name("mpiexec"), "-n", ranks] if ranks > 1 else []
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
-        job = [sys.executable, __file__, "rank", text, folder, args.epochs, args.seed, ranks]
+        job = [
+            sys.executable,
+            "-m",
+            __spec__.name,
+            "rank",
+            text,
+            folder,
+            args.epochs,
+            args.seed,
+            ranks,
+        ]
         started = time.perf_counter()
         subprocess.run([str(word) for word in launcher + job], check=True, env=environment)
         run = {"job": time.perf_counter() - started}
