@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-_ROWS_AT_ONCE = 1 << 21
+_ROWS_AT_ONCE = 1 << 20
 
 
 class Refused(ValueError):
@@ -50,13 +50,14 @@ class Database:
             while rows := result.fetchmany(size):
                 yield rows
 
-    def arrays(self, table: str, columns: str) -> Iterator[list[np.ndarray]]:
-        """Columns without nulls, in order. Fetching in parts spares a second copy of them."""
+    def arrays(self, table: str, columns: str, derived: str = "") -> Iterator[list[np.ndarray]]:
+        """Columns without nulls, in order. Fetching in parts spares a second copy of them.
+        They may use those that are `derived`, which are then worked out only once."""
         [(count,)] = self.rows(f"SELECT count(*) FROM {table}")
         for start in range(0, count, _ROWS_AT_ONCE):
             part = f"rowid >= {start} AND rowid < {start + _ROWS_AT_ONCE}"
             with self._translating():
-                query = f"SELECT {columns} FROM {table} WHERE {part}"
+                query = f"SELECT {columns} FROM (SELECT *, {derived} FROM {table} WHERE {part})"
                 arrays = self._connection.execute(query).fetchnumpy()
             yield list(arrays.values())
 
@@ -94,7 +95,7 @@ def open_database(paths: Iterable[str] = (), threads: int = 1) -> Iterator[Datab
             "autoload_known_extensions": False,
             "allow_community_extensions": False,
             "python_enable_replacements": False,
-            "memory_limit": f"{800 + 100 * threads}MB",  # beyond which it spills
+            "memory_limit": f"{600 + 50 * threads}MB",  # beyond which it spills
             "threads": threads,
             "temp_directory": os.path.join(scratch, "spill"),
         }

@@ -26,7 +26,7 @@ from .xes import is_xes, xes_events
 
 __all__ = ["EventLog", "as_id", "as_time", "read_item_texts", "read_log"]
 
-_MOST_THREADS = 8  # each costs memory, and more gain little
+_MOST_THREADS = 4  # each costs memory, and more gain little
 _ROWS_AT_ONCE = 1 << 22
 
 
@@ -239,24 +239,30 @@ def _sorted_ids(
     if faults:
         row = _first_row(coded, list(faults))
         raise ValueError(f"{place(row)}: {column!r} {faults[coded.rows[row]]}")
-    ids = without_float_spellings(ids)
-    strings = {it for it in ids if type(it) is str}
-    integers = sorted({it for it in ids if type(it) is int})
-    for number in integers if strings else ():
-        if str(number) in strings:
-            row = max(_first_row(coded, [ids.index(it)]) for it in (number, str(number)))
-            raise ValueError(
-                f"{place(row)}: {column!r} has both the number {number} and the string "
-                f"'{number}'. Write all its ids one way."
-            )
-    distinct: list[Id] = [*integers, *sorted(strings)]
-    del strings
-    ranks = dict(zip(distinct, range(len(distinct)), strict=True))
-    moved = np.fromiter(map(ranks.__getitem__, ids), np.int32, len(ids))
+    coded.values = []
+    given = np.array(without_float_spellings(ids), object)
+    is_text = np.fromiter((type(it) is str for it in ids), bool, len(ids))
+    moved = np.empty(len(ids), np.int32)
+    integers, moved[~is_text] = _ranked(given[~is_text])
+    strings, ranks = _ranked(given[is_text])
+    moved[is_text] = ranks + len(integers)
+    if integers and strings and (twice := set(strings).intersection(map(str, integers))):
+        text = min(twice)
+        row = max(int((coded.rows == ids.index(it)).argmax()) for it in (int(text), text))
+        raise ValueError(
+            f"{place(row)}: {column!r} has both the number {text} and the string {text!r}. "
+            "Write all its ids one way."
+        )
     rows = coded.rows.astype(np.int32, copy=False)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         rows[start : start + _ROWS_AT_ONCE] = moved[rows[start : start + _ROWS_AT_ONCE]]
-    return distinct, rows
+    return integers + strings, rows
+
+
+def _ranked(ids: np.ndarray) -> tuple[list[Id], np.ndarray]:
+    # Asking for the index gets a stable sort, which is quick on what DuckDB has sorted.
+    distinct, _, ranks = np.unique(ids, return_index=True, return_inverse=True)
+    return distinct.tolist(), ranks
 
 
 def _first_row(coded: Coded, positions: Any) -> int:

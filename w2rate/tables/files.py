@@ -17,6 +17,7 @@ import urllib.parse
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ..files.compression import extension_of
 from ..files.inputs import Stream, is_plain
 from ..files.streams import line_batches, text_encoding
 from . import json_lines
@@ -313,6 +314,10 @@ def readable_paths(files: Iterable[Any]) -> list[str]:
     """Those of `find_files` that DuckDB can read where they lie."""
     plain = filter(is_plain, files)
     return [file for file in plain if re.fullmatch(r"[^\\\ud800-\udfff]*", os.path.realpath(file))]
+
+
+def names_a_table(name: str) -> bool:
+    return extension_of(name) in (*EXTENSIONS, *json_lines.EXTENSIONS)
 
 
 def is_parquet(stream: Stream) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 Id = str | int
 
-_WHOLE = re.compile(r"(-?[0-9]+)(\.0+)?")
+_WHOLE = re.compile(r"(-?[0-9]+)(\.0)?")
 
 
 class BadId(ValueError):
@@ -20,7 +20,7 @@ class BadId(ValueError):
 
 def as_id(value: Any) -> Id:
     """A plain string or integer. A whole float is an integer that stood beside a missing value."""
-    if type(value) is int:
+    if type(value) is int or (type(value) is str and value.strip()):
         return value
     if isinstance(value, str | uuid.UUID):
         if text := str(value).strip() and str(value):
@@ -53,9 +53,9 @@ def is_missing(value: Any) -> bool:
 def without_float_spellings(ids: list[Any]) -> list[Any]:
     """With "1.0" as "1", if all are whole numbers and one is written in both ways. pandas writes
     integers so in any part of a table that has a missing value."""
-    distinct = dict.fromkeys(ids)
-    if not all(type(it) is str for it in distinct) or not any("." in it for it in distinct):
+    if not all(type(it) is str for it in ids) or not any(it.endswith(".0") for it in ids):
         return ids
+    distinct = dict.fromkeys(ids)
     found = [_WHOLE.fullmatch(it) for it in distinct]
     plain = {match[0]: match[1] for match in found if match}
     if len(plain) < len(distinct) or len(set(plain.values())) == len(distinct):

@@ -1,5 +1,6 @@
 """A log's columns as arrays, with no Python object for a row: from DuckDB, or from memory."""
 
+import bisect
 import json
 import math
 import re
@@ -55,44 +56,42 @@ class Loaded:
 
     def ids(self, column: int) -> Coded:
         coded = self._coded(f"id{column}")
-        coded.values = [v[1:] if v[0] == "s" else json.loads(v[1:]) for v in coded.values]
+        values = coded.values
+        typed = bisect.bisect(values, "k")  # they are in order
+        values[:typed] = json.loads(f"[{','.join(value[1:] for value in values[:typed])}]")
+        for at in range(typed, len(values)):  # in place, as there may be millions
+            values[at] = values[at][1:]
         return coded
 
     def times(self) -> Times:
         [(texts, dates, count)] = self._database.rows(
             "SELECT count(text), count(*) FILTER (dated), count(*) FROM log"
         )
-        number, hours = "coalesce(number, 'nan')", None
+        number, derived, hours = "coalesce(number, 'nan')", "", None
         if texts:
             hours = self._coded(f"coalesce(regexp_replace(text, {literal(CLOCK)}, '\\1:00'), '')")
             hours.values = [hour or None for hour in hours.values]
-            clock = f"regexp_extract(text, {literal(CLOCK)}, ['h', 'm', 's'])"
-            within = (
-                f"60 * coalesce(try_cast({clock}.m AS INTEGER), 0)"
-                f" + coalesce(try_cast(replace({clock}.s, ',', '.') AS DOUBLE), 0)"
-            )
-            number = (
-                f"coalesce(number, {within})"
-                if texts == count
-                else (f"CASE WHEN text IS NULL THEN {number} ELSE {within} END")
-            )
+            derived = f"replace(regexp_extract(text, {literal(CLOCK)})[2:], ',', '.') AS clock"
+            minutes, seconds = (f"try_cast(split_part(clock, ':', {n}) AS DOUBLE)" for n in (2, 3))
+            within = f"60 * coalesce({minutes}, 0) + coalesce({seconds}, 0)"
+            number = f"CASE WHEN text IS NULL THEN {number} ELSE {within} END"
         is_date = self._array("dated", count, bool) if 0 < dates < count else bool(dates)
-        return Times(self._array(number, count, np.float64), hours, is_date)
+        return Times(self._array(number, count, np.float64, derived), hours, is_date)
 
     def time_at(self, row: int) -> Any:
         [(text, number)] = self._database.rows(f"SELECT text, number FROM log WHERE rowid = {row}")
         return text or number
 
-    def _array(self, cell: str, count: int, dtype: Any) -> np.ndarray:
+    def _array(self, cell: str, count: int, dtype: Any, derived: str = "") -> np.ndarray:
         array, done = np.empty(count, dtype), 0
-        for (part,) in self._database.arrays("log", cell):
+        for (part,) in self._database.arrays("log", cell, derived):
             array[done : done + len(part)] = part
             done += len(part)
         return array
 
     def _coded(self, cell: str) -> Coded:
         run = self._database.rows
-        run(f"CREATE TABLE known AS SELECT DISTINCT {cell} AS value FROM log")
+        run(f"CREATE TABLE known AS SELECT DISTINCT {cell} AS value FROM log ORDER BY value")
         # A join keeps no order, so each code comes with its row.
         [(count,)] = run(
             "CREATE TABLE codes AS SELECT log.rowid::UINTEGER AS n, known.rowid::INTEGER AS code "

@@ -39,19 +39,22 @@ _CLASSES: dict[str, Any] = {
 }
 
 
-def load_model(path: str) -> Any:
-    """The word vectors or embedding model that w2rate saved at `path`, mapped."""
+def load_model(path: str, mmap: str | None = None) -> Any:
+    """The word vectors or embedding model that w2rate saved at `path`.
+
+    It is read, and so verified: a mapped one would answer from damage, or die if overwritten.
+    """
     kind = read_file(path, only=()).kind
     if kind == TextClassifier._KIND:
         raise ValueError(f"{path} is a classifier, which has no word vectors: see w2rate classify")
     if kind not in _CLASSES:
         raise ValueError(f"{path} holds a saved {kind!r}, which is new to this w2rate: upgrade it")
-    return _CLASSES[kind].load(path, mmap="r")
+    return _CLASSES[kind].load(path, mmap)
 
 
 def load_vectors(path: str) -> KeyedVectors:
     """The word vectors of a w2rate, word2vec, GloVe or fastText file."""
-    return read_vectors(path, mmap="r")
+    return read_vectors(path)
 
 
 def load_word2rate(path: str, job: str) -> Word2Rate:
