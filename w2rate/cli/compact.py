@@ -39,11 +39,10 @@ def compact(args: argparse.Namespace) -> None:
     """
     check_output(args.output, args.model, binary=True)
     kind = read_file(args.model, only=()).kind
-    model = TextClassifier if kind == TextClassifier._KIND else type(load_model(args.model))
-    if not issubclass(model, Model):
+    model = (TextClassifier.load if kind == TextClassifier._KIND else load_model)(args.model)
+    if not isinstance(model, Model):
         raise ValueError(f"{args.model} holds word vectors alone: compact the model that made them")
-    # Read, and so checked: damage to a mapped file would get fresh checksums.
-    small = model.load(args.model).compact(args.max_words)
+    small = model.compact(args.max_words)
     with output_path(args.output) as path:
         small.save(path)
         before, after = (os.path.getsize(os.path.expanduser(name)) for name in (args.model, path))

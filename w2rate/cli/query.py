@@ -88,7 +88,7 @@ def info(args: argparse.Namespace) -> None:
         facts |= {"words": len(fitted.vocabulary), "classes": fitted.classes.tolist()}
         history = [{"loss": loss} for loss in fitted.losses]
     else:
-        model = load_model(args.model)
+        model = load_model(args.model, "r")
         vectors = model if isinstance(model, KeyedVectors) else model.wv
         facts |= {"words": len(vectors), "vector_size": vectors.vector_size}
         history = [asdict(epoch) for epoch in getattr(model, "history", [])]

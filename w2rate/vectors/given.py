@@ -59,27 +59,24 @@ def _widened(subwords: Subwords | None) -> Subwords | None:
     return replace(subwords, table=subwords.table[:])
 
 
-def read_vectors(path: Any, mmap: str | None = None) -> KeyedVectors:
-    """A w2rate, word2vec, GloVe or fastText file, known by its first bytes. Only w2rate's can be
-    mapped."""
-    vectors: KeyedVectors = _read(path, lambda name, plain: _saved(name, mmap if plain else None))
+def read_vectors(path: Any) -> KeyedVectors:
+    """A w2rate, word2vec, GloVe or fastText file, known by its first bytes."""
+    vectors: KeyedVectors = _read(path, _saved)
     return vectors
 
 
 def read_model_or_vectors(path: Any) -> Any:
     """As `read_vectors`, but the file of one of our models gives that model."""
 
-    def load(name: str, plain: bool) -> Any:
-        kind = read_file(name, only=()).kind
-        if kind not in WORD_VECTOR_MODELS:
-            return _saved(name, None)
-        return WORD_VECTOR_MODELS[kind].load(name)
+    def load(name: str) -> Any:
+        model = WORD_VECTOR_MODELS.get(read_file(name, only=()).kind)
+        return model.load(name) if model else _saved(name)
 
     return _read(path, load)
 
 
-def _read(path: Any, load: Callable[[str, bool], Any]) -> Any:
-    """`load` opens a w2rate file, and is told whether that will last, and so may be mapped."""
+def _read(path: Any, load: Callable[[str], Any]) -> Any:
+    """`load` reads a w2rate file."""
     file = formats.one_file(path)
     with open_stream(file, (".txt", ".vec", ".bin", ".w2r")) as stream:
         start = stream.file.read(_START_BYTES)
@@ -91,7 +88,7 @@ def _read(path: Any, load: Callable[[str, bool], Any]) -> Any:
         if start.startswith(fasttext.MAGIC):
             return KeyedVectors._from_arrays(*fasttext.read(stream))
         if start[4:9] == b"\0\0\0\0{":
-            return load(file, True) if is_plain(file) else _unpacked(stream, load)
+            return load(file) if is_plain(file) else _unpacked(stream, load)
         if mistake := identify(start):
             raise ValueError(f"cannot read {stream.name}: {mistake}")
         try:
@@ -106,17 +103,17 @@ def _read(path: Any, load: Callable[[str, bool], Any]) -> Any:
     return KeyedVectors._from_arrays(words, rows, np.arange(len(words), 0, -1))
 
 
-def _saved(path: str, mmap: str | None) -> KeyedVectors:
+def _saved(path: str) -> KeyedVectors:
     if read_file(path, only=()).kind == "classifier":
         raise ValueError(f"{path} is a classifier, which has no word vectors: see w2rate classify")
-    return KeyedVectors.load(path, mmap)
+    return KeyedVectors.load(path)
 
 
-def _unpacked(stream: Stream, load: Callable[[str, bool], Any]) -> Any:
+def _unpacked(stream: Stream, load: Callable[[str], Any]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         with open(path := os.path.join(folder, os.path.basename(stream.name)), "wb") as plain:
             shutil.copyfileobj(stream.file, plain)
-        return load(path, False)
+        return load(path)
 
 
 def _from_gensim(theirs: Any) -> KeyedVectors:

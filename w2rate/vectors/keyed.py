@@ -353,7 +353,7 @@ class KeyedVectors(EditableTable):
     @classmethod
     def load(cls, fname: FilePath, mmap: str | None = None, *, verify: bool = False) -> Self:
         """The word vectors of any w2rate file. `mmap="r"` shares them between processes, and
-        then their checksums are checked only with `verify`."""
+        then a large table is checked only with `verify`, or before it is copied."""
         stored = tensor_file.read_file(fname, mmap=mmap, only=TENSOR_NAMES, verify=verify)
         is_checkpoint = "vectors" not in stored.tensors and stored.metadata.get("trained")
         if is_checkpoint and (kind := WORD_VECTOR_MODELS.get(stored.kind)):
