@@ -66,6 +66,18 @@ class InputWarning(W2RateWarning):
     """The input seems not to be what was meant."""
 
 
+class UnknownWordsWarning(W2RateWarning):
+    """A query had no word that the model knows."""
+
+
+class TrainingWarning(W2RateWarning):
+    """A run went badly, or one of its checkpoints could not be written."""
+
+
+class LaunchWarning(W2RateWarning):
+    """Processes that should train together were started in a way that hinders it."""
+
+
 def warn(message: str, category: type[W2RateWarning] = W2RateWarning) -> None:
     """A warning that points at the line of the user's code that called w2rate."""
     frame: FrameType | None = sys._getframe()

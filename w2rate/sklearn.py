@@ -77,7 +77,7 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
         elif isinstance(self.model, self._MODEL):
             model = self.model
         elif isinstance(self.model, str | os.PathLike):
-            model = self._MODEL.load(self.model, mmap="r")
+            model = self._MODEL.load(self.model)
         else:
             raise TypeError(
                 f"model must be a {self._MODEL.__name__} or a path, not {type(self.model).__name__}"

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from .errors import warn
 from .files.local import FilePath
 from .files.tensor_file import Stored
 from .queries.batches import Guesses, Sentence
@@ -19,7 +18,7 @@ from .training.communicator import together
 from .training.corpus_model import CorpusModel
 from .training.loop import Job
 from .training.mpi import join
-from .training.run_checks import known_tokens, one_source, require_sentences, warn_of_lost_edits
+from .training.run_checks import known_tokens, one_source, require_sentences
 from .training.schedule import Schedule
 from .training.settings import FORWARD
 from .training.trainable import Request
@@ -29,6 +28,9 @@ from .util.progress import logger
 from .words.mode import WindowMode
 from .words.query.queries import WordQueries
 from .words.settings import Settings
+
+# The shares of alpha at which a trained model starts again: see benchmarks/further/README.md.
+LATER_RATE, NEW_TEXT_RATE = 0.25, 0.5
 
 
 class Word2Rate(CorpusModel[Any]):
@@ -42,7 +44,6 @@ class Word2Rate(CorpusModel[Any]):
     """
 
     _KIND = "word2rate"
-    _LEARN_NEW_WORDS = "call build_vocab(sentences, update=True) first"
     _ADJUSTABLE = (
         "alpha",
         "min_alpha",
@@ -168,7 +169,6 @@ class Word2Rate(CorpusModel[Any]):
                     "this would throw away a trained model: pass update=True to add words, "
                     "or call fit() to start afresh"
                 )
-            warn_of_lost_edits(old)
             old = old if update else None
             with self._starting_afresh(old is None):
                 self._state = self._new_state(self._take_corpus(source), old)
@@ -198,9 +198,12 @@ class Word2Rate(CorpusModel[Any]):
     ) -> Self:
         """Train from the present weights, on `sentences` or else on the last corpus given.
 
+        New words join the vocabulary. A run that was cut short is finished, and a trained model
+        starts any other run at a lower rate, unless `start_alpha` is given.
+
         Arguments hold for this call only. `held_out` is text whose loss is recorded each epoch.
         The model is saved to `checkpoint` after each epoch and every `checkpoint_seconds`;
-        `resume=True` finishes the run that a checkpoint or Ctrl-C cut short. The last four
+        `resume=True` insists on finishing the run that was cut short. The last four
         arguments are gensim's: none is needed, and a wrong total only gives a warning.
 
         `mpi` replaces the constructor's, for later calls too: see docs/distributed.md.
@@ -258,7 +261,7 @@ class Word2Rate(CorpusModel[Any]):
 
     def score(self, sentences: str | Iterable[Sentence]) -> Any:
         """How well each sentence's words suit their places: higher is more natural.
-        One string gives one float."""
+        An unknown token counts as a very bad fit. One string gives one float."""
         return self._queries().score(sentences)
 
     def predict(self, left: Sentence, right: Sentence | None = None, topn: int = 10) -> Guesses:
@@ -329,14 +332,12 @@ class Word2Rate(CorpusModel[Any]):
         if "alpha" in changes:  # lowering alpha by hand may pass min_alpha
             alpha = check_float("alpha", changes["alpha"], 0, above=True)
             changes["min_alpha"] = min(self.settings.min_alpha, alpha)
-        form_share, state = self.form_share, self._state
-        if changes.get("form_share", form_share) != form_share:
+        state = self._state
+        if changes.get("form_share", self.form_share) != self.form_share:
             self._refuse_if_compact("make its word vectors afresh")
+            if state:
+                state.after_writing()  # drops wv; the next query reads the weights again
         super()._adjust(**changes)
-        if state and self.form_share != form_share:
-            if state.wv_edits:
-                warn("model.wv was edited, and a new form_share makes it afresh, without the edits")
-            state.after_writing()  # drops wv; the next query reads the weights again
 
     # What CorpusModel asks for
 
@@ -363,11 +364,19 @@ class Word2Rate(CorpusModel[Any]):
         state = self._mode.new_state(settings, vocabulary, corpus, old, start)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
         if old:
-            state.history, state.trained = old.history, old.trained
+            state.history, state.trained, state.edits = old.history, old.trained, old.kept_edits()
         if self._team.leads:
             added = len(vocabulary) - (len(old.vocabulary) if old else 0)
             logger.info(f"{corpus.token_count:,} tokens added {added:,} words to the vocabulary")
         return state
+
+    def _grown(self, state: Any, corpus: Corpus) -> Any:
+        return self._new_state(corpus, state)
+
+    def _later_rate(self, same_corpus: bool) -> float:
+        if self.settings.is_forward and not same_corpus:
+            return 1  # its job slows each row by what that has learned already
+        return LATER_RATE if same_corpus else NEW_TEXT_RATE
 
     def _stored_state(self, stored: Stored) -> Any:
         settings: Any = self.settings
@@ -381,7 +390,7 @@ class Word2Rate(CorpusModel[Any]):
 
     def _held_out(self, state: Any, source: Any) -> Corpus:
         corpus = self._read(source)
-        known_tokens(state, corpus, self._LEARN_NEW_WORDS, "held-out text", quiet=True)
+        known_tokens(state, corpus, "held-out text")
         return corpus
 
 

@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import pickle
+import re
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -78,7 +79,7 @@ def test_a_failed_save_leaves_the_earlier_file(entry, model, path, monkeypatch):
         (lambda data: data[:100], "truncated"),
         (lambda data: b"", "empty"),
         (lambda data: pickle.dumps({"not": "ours"}), "pickle"),
-        (lambda data: data.replace(b'"format_version":"2"', b'"format_version":"9"'), "newer"),
+        (lambda data: re.sub(rb'(?<="format_version":")\d', b"9", data, count=1), "newer"),
     ],
     ids=["end", "header", "empty", "foreign", "newer"],
 )

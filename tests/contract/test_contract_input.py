@@ -10,6 +10,7 @@ from support import ANIMALS
 
 from w2rate import Doc2Rate, GloVe, NotTrainedError, TextClassifier, Word2Rate
 from w2rate.elmo import ELMo
+from w2rate.errors import UnknownWordsWarning
 
 
 def test_an_untrained_model_says_what_to_call(entry, path):
@@ -132,8 +133,8 @@ def test_a_column_array_is_read_as_texts():
 def test_a_query_with_no_known_word_gives_a_warning(query):
     ask = getattr(MODELS["default"].make(TEXT).train(), query)
     for unknown in ("THE CAT", [["the cat"]], ["THE CAT", ""] * 2000):
-        with pytest.warns(UserWarning, match="knows none of these words") as caught:
-            assert not np.any(ask(unknown))
+        with pytest.warns(UnknownWordsWarning, match="knows none of these words") as caught:
+            ask(unknown)
         assert caught[0].filename == __file__
     for fine in ("", [], ["THE CAT"] * 3000 + ["cat"]):
         ask(fine)

@@ -8,7 +8,9 @@ import pytest
 from contract_models import (
     MODELS,
     TEXT,
+    Planted,
     embedders,
+    fail,
 )
 from numpy.testing import assert_array_equal
 from support import On
@@ -86,18 +88,17 @@ def test_models_and_checkpoints_beside_the_text_are_not_read_as_text(entry, tmp_
     assert_array_equal(*answers)
 
 
-@pytest.mark.filterwarnings("error")
-def test_replacing_an_unfinished_checkpoint_gives_a_warning(path):
-    def crash(model):
-        raise OSError
-
-    make = MODELS["default"].make
-    with pytest.raises(OSError):
-        make(TEXT).train(checkpoint=path, callbacks=[On(epoch_end=crash)])
-    with pytest.warns(UserWarning, match="holds an unfinished run") as caught:
-        make(TEXT).train(checkpoint=path)
-    assert caught[0].filename == __file__
-    make(TEXT).train(checkpoint=path)
+@embedders
+def test_only_its_own_model_may_replace_an_unfinished_checkpoint(entry, model, path):
+    with pytest.raises(Planted):
+        entry.make(TEXT).train(checkpoint=path, callbacks=[On(epoch_end=fail)])
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r"holds an unfinished run.*resume=True"):
+        entry.make(TEXT).train(checkpoint=path)
+    assert path.read_bytes() == before
+    finished = entry.kind.load(path).train(TEXT, checkpoint=path)
+    assert_array_equal(entry.answers(finished), entry.answers(model))
+    entry.make(TEXT).train(checkpoint=path)
 
 
 @embedders
@@ -148,18 +149,31 @@ def test_edits_to_wv_are_saved_and_give_the_same_answers_after_loading(entry, mo
 
 
 @embedders
-def test_training_warns_that_it_leaves_edits_behind(entry, model):
-    twin, edited = copy.deepcopy(model), model.wv
-    edited["cat"] = edited["zebra"] = np.ones(8)
-    with pytest.warns(UserWarning, match="wv was edited") as caught:
-        model.train(TEXT[1:], epochs=1)
-    assert caught[0].filename == __file__
-    assert_array_equal(entry.answers(model), entry.answers(entry.train_more(twin, 1)))
-    assert "zebra" in edited and "zebra" not in model
+def test_edits_outlast_training_and_checkpoints_until_they_are_forgotten(entry, model, path):
+    def assert_kept(each):
+        assert_array_equal(each.wv[["cat", "zebra"]], np.ones((2, 8)))
+        assert each.wv.get_vecattr("dog", "legs") == 4
+
+    twin, before = copy.deepcopy(model), model.wv["dog"].copy()
+    model.wv["cat"] = model.wv["zebra"] = np.ones(8)
+    model.wv.set_vecattr("dog", "legs", 4)
+    look = On(epoch_end=lambda _: assert_kept(entry.kind.load(path)))
+    model = pickle.loads(pickle.dumps(model)).train(TEXT[1:], checkpoint=path, callbacks=[look])
+    assert_kept(model)
+    assert (model.wv["dog"] != before).any()
+    assert_kept(copy.copy(model).train([*TEXT, ["the", "yak", "zebra"]], epochs=1))
+    assert_array_equal(model.forget_edits().wv.vectors, twin.train(TEXT[1:]).wv.vectors)
 
 
-def test_adding_words_warns_that_it_leaves_edits_behind():
+def test_edits_outlast_an_update_and_a_new_form_share():
     model = MODELS["default"].make(TEXT).train()
-    model.wv.set_vecattr("cat", "legs", 4)
-    with pytest.warns(UserWarning, match="wv was edited"):
-        model.build_vocab(["a zebra"], update=True)
+    model.wv["cat"] = np.ones(8)
+    model.form_share = 0.1
+    assert_array_equal(model.build_vocab(["a zebra"], update=True).wv["cat"], np.ones(8))
+
+
+def test_training_that_edits_would_hide_is_refused():
+    model = MODELS["default"].make(TEXT).train()
+    model.wv.vectors = model.wv.get_normed_vectors()
+    with pytest.raises(ValueError, match="forget_edits"):
+        model.train()

@@ -21,6 +21,7 @@ from w2rate.elmo.optimiser import rate_share
 from w2rate.elmo.settings import default_epochs
 from w2rate.elmo.spelling import OTHER, Alphabet
 from w2rate.files.tensor_file import write_file
+from w2rate.queries.scores import unknown_gain
 from w2rate.text._text import END
 from w2rate.text.corpus import read_corpus
 
@@ -207,7 +208,9 @@ def test_nothing_gives_empty_answers(model):
 @pytest.mark.filterwarnings("error")
 def test_a_score_with_no_known_word_gives_a_warning(model):
     with pytest.warns(UserWarning, match="knows none of these words"):
-        assert not model.score(["THE CAT", ""]).any()
+        unknown, empty = model.score(["THE CAT", ""])
+    assert empty == 0 and unknown == pytest.approx(unknown_gain(model._state.vocabulary.counts))
+    assert unknown < model.score("bread cat the")
     assert not model.score(["", ""]).any() and model.score(["THE CAT", "cat"])[1]
 
 
@@ -284,10 +287,10 @@ def test_the_estimate_goes_to_the_log_if_there_is_one(monkeypatch, capsys, caplo
     assert caplog.text.count("about 9.0 hours") == 1 and not capsys.readouterr().err
 
 
-def test_further_training_reads_new_words_by_their_spelling(model):
+def test_further_training_learns_new_words(model):
     twin, text = copy.deepcopy(model), [["goatee", "the", "the", "honey"]] * 300
-    with pytest.warns(UserWarning, match="new words"):
-        twin.train(text, epochs=3)
+    assert "goatee" in twin.train(text, epochs=3).wv
+    assert np.exp(twin._state.priors).sum() == pytest.approx(1)
     assert twin.surprise(text[:1])[0][3] < 0.5 < model.surprise(text[:1])[0][3]
 
 

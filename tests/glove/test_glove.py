@@ -273,14 +273,12 @@ def test_a_run_stopped_before_its_first_step_leaves_no_vectors():
 
 def test_a_corpus_without_pairs_is_refused():
     with pytest.raises(ValueError, match="no sentence has two"):
-        small(["a", "b"] * 5).train()
+        small([f"a x{n}" for n in range(9)], min_count=2).train()
 
 
-def test_new_words_are_reported():
-    model = small().train()
-    with pytest.warns(UserWarning, match="500 tokens") as caught:
-        model.train(["a1 new a2"] * 500)
-    assert caught[0].filename == __file__
+def test_new_words_are_added():
+    model = small(min_count=2).train()
+    assert "new" in model.train(["a1 new a2"] * 500).wv
     with pytest.raises(ValueError, match="none of the 2 tokens"):
         model.train(["all new"])
 

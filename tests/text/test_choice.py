@@ -96,6 +96,14 @@ def test_the_choice_is_told_and_saved_and_lasts_until_a_fresh_start(caplog):
     assert "Cat." in small(PROSE, tokenizer="whitespace").train().fit().wv
 
 
+@pytest.mark.parametrize("kind", [Word2Rate, GloVe])
+def test_look_ups_go_through_the_tokenizer(kind):
+    model = kind([*PROSE, *["The IL-6 rose."] * 5], workers=1, epochs=1).train()
+    for each in (model, pickle.loads(pickle.dumps(model)), model.compact()):
+        np.testing.assert_array_equal(each.wv[["Cat", "IL-6"]], each.wv[["cat", "il-6"]])
+    assert "Cat" not in kind(LINES, workers=1, epochs=1).train().wv
+
+
 def test_listed_tokens_of_a_query_find_the_words_that_the_model_lower_cased():
     model = small(PROSE).train()
     found, wanted = model.embed([["The", "Cat", "Yak"], "the cat yak"])

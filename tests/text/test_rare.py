@@ -1,7 +1,7 @@
 """What is kept of the words that a vocabulary leaves out."""
 
+import copy
 import pickle
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,6 @@ import pytest
 from support import small, topic_sentences
 
 from w2rate import GloVe, TextClassifier, Word2Rate
-from w2rate.files.tensor_file import Stored
 from w2rate.text import rare
 from w2rate.text._text import WordTable, spelling_hashes
 from w2rate.text.rare import RareWords
@@ -19,16 +18,12 @@ SECRET = "someone@example.org"
 TEXT = [*topic_sentences(), ["the", SECRET]]
 
 
-def saved(record):
-    return RareWords.from_stored(Stored("", "", {}, record.tensors()))
-
-
 def hashes(name, count):
     return spelling_hashes([f"{name}{number}@example.org" for number in range(count)])
 
 
 def with_words(record, of, counts):
-    return record.updated(of, np.broadcast_to(counts, len(of)), np.zeros(len(of), bool), 0)
+    return record.updated(of, np.broadcast_to(counts, len(of)), np.zeros(len(of), bool))
 
 
 def test_the_hash_is_the_documented_one():
@@ -63,53 +58,44 @@ def test_no_dropped_token_is_readable(fit, tmp_path):
         assert spelling_hashes([SECRET]).tobytes()[4:] not in data
 
 
-def test_a_format_1_file_loses_its_spellings(tmp_path):
-    old = Path(__file__).parents[1] / "data/word2rate-default-format-1.safetensors"
+@pytest.mark.parametrize("kind", [Word2Rate, GloVe])
+def test_a_file_is_the_same_whichever_word_was_dropped(kind):
+    def contents(pin):
+        model = kind([*TEXT, ["the", pin]], vector_size=4, epochs=1, workers=1).train()
+        metadata, tensors = model._contents()
+        metadata["history"][0]["seconds"] = 0
+        return metadata, {name: tensor.tobytes() for name, tensor in tensors.items()}
+
+    assert contents("4821") == contents("7395")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_file_carries_its_counts_over_and_loses_them_when_saved_again(version):
+    old = Path(__file__).parents[1] / f"data/word2rate-hs-subwords-format-{version}.safetensors"
     model = Word2Rate.load(old)
-    model.save(tmp_path / "model")
-    assert b"once" in old.read_bytes()
-    assert b"once" not in (tmp_path / "model").read_bytes() + pickle.dumps(model)
-    assert "once" in Word2Rate.load(tmp_path / "model").build_vocab(["the once"], update=True).wv
+    metadata, tensors = model._contents()
+    assert not [name for name in tensors if name.startswith("rare")]
+    assert metadata["schedule"]["corpus"] == version
+    assert b"once" not in pickle.dumps(model)
+    assert "once" in model.build_vocab(["the once"], update=True).wv
 
 
-@pytest.mark.parametrize("size", [1, 300, 20_000])
-def test_a_saved_record_misses_nothing_and_matches_one_guess_in_a_thousand_or_two(size):
-    own, guesses = hashes("user", size), hashes("guess", 100_000)
-    counts = 1 + np.arange(size) % 4
-    record = with_words(RareWords(), own, counts)
-    assert (record.counts_of(own) == counts).all() and not record.counts_of(guesses).any()
-    record = saved(saved(record))
-    assert (record.counts_of(own) >= counts).all()
-    assert (record.counts_of(own) > counts).mean() < 0.004
-    assert 30 < np.count_nonzero(record.counts_of(guesses)) < 130
-
-
-def test_counts_add_up_over_many_saves():
+def test_counts_add_up_over_updates():
     record, own = RareWords(), hashes("user", 20)
-    for update in range(30):
+    for update in range(5):
         seen = np.append(own, hashes(f"update{update}-", 500))
-        record = saved(with_words(record, seen, record.counts_of(seen) + 1))
-    assert (record.counts_of(own) == 30).all()
-    assert (record.counts_of(hashes("guess", 50_000)) > 0).mean() < 0.004
+        record = with_words(record, seen, record.counts_of(seen) + 1)
+    assert (record.counts_of(own) == 5).all() and not record.counts_of(hashes("guess", 999)).any()
 
 
 def test_the_lowest_counts_go_when_there_are_too_many(monkeypatch):
     monkeypatch.setattr(rare, "MOST_RARE", 3)
-    record = saved(Vocabulary.build("abcdef", [9, 4, 3, 2, 2, 1], min_count=5).rare_words)
-    assert ([word for word in "abcdef" if word in record], record.floor) == (["b", "c"], 2)
+    record = Vocabulary.build("abcdef", [9, 4, 3, 2, 2, 1], min_count=5).rare_words
+    assert [word for word in "abcdef" if word in record] == ["b", "c"]
 
 
-def test_only_new_words_are_warned_of():
-    model = pickle.loads(pickle.dumps(small(TEXT, min_count=2).train()))
-    with warnings.catch_warnings(action="error"):
-        model.train(TEXT[1:])
-    with pytest.warns(UserWarning, match="^1 tokens .* new words"):
-        model.train([*TEXT, ["the", "yak"]])
-
-
-def test_forgetting():
-    model = small(TEXT, min_count=2).train().forget_rare_words()
-    assert not model._contents()[1]["rare_codes"].size
-    with warnings.catch_warnings(action="error"):
-        model.train(TEXT[1:])
-    assert SECRET not in model.build_vocab(TEXT, update=True).wv
+def test_counts_carry_over_in_a_copy_but_not_in_a_pickle_or_once_forgotten():
+    model = small(TEXT, min_count=2).train()
+    others = copy.copy(model), pickle.loads(pickle.dumps(model)), model.forget_rare_words()
+    found = [SECRET in each.build_vocab(TEXT, update=True).wv for each in others]
+    assert found == [True, False, False]

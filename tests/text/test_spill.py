@@ -3,7 +3,6 @@
 import random
 import tracemalloc
 import warnings
-import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -59,7 +58,6 @@ def test_counts_are_exact_whatever_the_workers(needs):
         t if t is None or t in kept else LEFT_OUT for t in tokens_of(whole)
     ]
     assert (corpus.sentence_count, corpus.token_count) == (len(TEXT), truth.total())
-    assert corpus.checksum == threaded.checksum == whole.checksum
     assert corpus.words == threaded.words
     assert_array_equal(corpus.ids, threaded.ids)
 
@@ -128,12 +126,11 @@ def test_a_lowered_min_count_is_not_quietly_ignored():
     with holding():
         model = small(iter(TEXT), min_count=3)
     model.min_count = 1
-    with pytest.warns(UserWarning, match="higher min_count"):
+    with pytest.raises(ValueError, match="higher min_count"):
         model.train()
 
 
-@pytest.mark.parametrize("format_1", [False, True])
-def test_a_run_resumes(format_1, tmp_path):
+def test_a_run_resumes(tmp_path):
     def stop(model):
         raise KeyboardInterrupt
 
@@ -144,9 +141,6 @@ def test_a_run_resumes(format_1, tmp_path):
                 checkpoint=tmp_path / "run", callbacks=[On(epoch_end=stop)]
             )
         resumed = Word2Rate.load(tmp_path / "run")
-        if format_1:  # whose fingerprint needs the numbering of every word
-            corpus = read_corpus(TEXT)
-            resumed._state.schedule.corpus = zlib.crc32(corpus.ids, zlib.crc32(corpus.counts))
         resumed.train(TEXT, resume=True)
     assert_same_tables(tables_of(resumed), tables_of(whole))
 
@@ -164,7 +158,8 @@ def test_many_urls_take_little_memory_and_no_room_in_the_file(tmp_path):
         tracemalloc.start()
         try:
             with holding(held, parts=32, block=20_000):
-                model = small(max_final_vocab=100, epochs=1).build_vocab(text)
+                model = small(max_final_vocab=100, epochs=1, tokenizer="whitespace")
+                model.build_vocab(text)
             peak = tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
@@ -172,7 +167,7 @@ def test_many_urls_take_little_memory_and_no_room_in_the_file(tmp_path):
         return peak, (tmp_path / "model").stat().st_size
 
     (whole_peak, whole_file), (peak, file) = measure(100_000), measure(4000)
-    assert peak < whole_peak / 4 and file < whole_file - 4 * 40_000
+    assert peak < whole_peak / 4 and abs(file - whole_file) < 100
 
 
 def test_an_unknown_token_is_as_surprising_as_if_all_were_held():

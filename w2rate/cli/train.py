@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from ..documents.model import Doc2Rate
 from ..elmo import ELMo
-from ..errors import NotTrainedError, warn
+from ..errors import LaunchWarning, NotTrainedError, warn
 from ..files.local import require_room
 from ..files.tensor_file import read_file
 from ..glove.model import GloVe
@@ -145,7 +145,8 @@ def _train(args: argparse.Namespace, team: Team) -> int:
     if not args.mpi and (copies := launched_processes()) > 1:
         warn(
             f"{copies} copies of this command were started, and each trains alone: add --mpi to "
-            "train one model, or give each copy its own output"
+            "train one model, or give each copy its own output",
+            LaunchWarning,
         )
     model = _model(args)
     if team.leads and args.output != STANDARD:

@@ -23,7 +23,7 @@ from ..util.progress import logger
 from . import backend, queries
 from .job import BatchJob
 from .queries import Layer
-from .settings import ELMoSettings, default_epochs
+from .settings import LATER_RATE, ELMoSettings, default_epochs
 from .state import State
 
 _LONG_WAIT = 60  # seconds
@@ -39,7 +39,6 @@ class ELMo(CorpusModel[State]):
     _KIND = "elmo"
     _SETTINGS = ELMoSettings
     _ADJUSTABLE = ("alpha", "negative", *CorpusModel._ADJUSTABLE)
-    _LEARN_NEW_WORDS = "start afresh with fit(); until then, only their spelling is learned from"
 
     settings: ELMoSettings
 
@@ -137,7 +136,7 @@ class ELMo(CorpusModel[State]):
 
     def score(self, sentences: Any) -> Any:
         """The mean over tokens and directions of log(P(word | context) / P(word)): higher is more
-        natural. An unknown token counts as 0. One string gives one float."""
+        natural. An unknown token counts as a very bad fit. One string gives one float."""
         return queries.score(self._trained_state(), sentences)
 
     def surprise(self, sentences: Any) -> Any:
@@ -161,6 +160,12 @@ class ELMo(CorpusModel[State]):
 
     def _new_state(self, corpus: Corpus) -> State:
         return State.new(self.settings, self._vocabulary(corpus), corpus)
+
+    def _grown(self, state: State, corpus: Corpus) -> State:
+        return state.grown(self._vocabulary(corpus, state.vocabulary), corpus)
+
+    def _later_rate(self, same_corpus: bool) -> float:
+        return LATER_RATE
 
     def _stored_state(self, stored: Stored) -> State:
         return State.from_stored(self.settings, stored)

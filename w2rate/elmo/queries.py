@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..queries.batches import warn_of_no_known_word
+from ..queries.scores import unknown_gain
 from ..text.rows import listed_texts
 from ..util.checks import check_float, check_int
 from .reading import Text, log_probabilities, read, texts
@@ -30,11 +31,12 @@ def embed(state: State, sentences: Any, layer: Layer) -> np.ndarray:
 def score(state: State, sentences: Any) -> Any:
     rows, is_one = listed_texts(sentences)
     scores, lowest_class = [], state.boundary_class
+    unknown = unknown_gain(state.vocabulary.counts)
     for text in texts(state, rows):
         lowest_class = min(lowest_class, int(text.classes.min()))
         both = log_probabilities(state, text, 0) + log_probabilities(state, text, 1)
         gains = np.where(
-            text.classes < state.unknown_class, both / 2 - state.priors[text.classes], 0
+            text.classes < state.unknown_class, both / 2 - state.priors[text.classes], unknown
         )
         scores += [gains[each].sum() / max(len(gains[each]), 1) for each in text.sentences]
     if lowest_class == state.unknown_class:

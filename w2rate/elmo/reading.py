@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..text.tokenizers import tokenize
 from ..text.tokens import Token
 from ..util.resources import require_memory
 from .network import DIRECTED, Weights, contexts, lstm_layers, lstm_step, read_words
@@ -42,7 +41,10 @@ def texts(state: State, rows: list[Any]) -> Iterator[Text]:
         last = min(int(offsets.searchsorted(offsets[first] + _TOKENS_AT_ONCE)), len(rows))
         tokens: list[Token | None] = [None]
         for row in rows[first:last]:
-            tokens += [*(tokenize(row, splitter) if isinstance(row, str) else row), None]
+            tokens += [
+                *(state.vocabulary.tokenize(row, splitter) if isinstance(row, str) else row),
+                None,
+            ]
         bounds = offsets[first : last + 1] - offsets[first]
         own = ids[offsets[first] : offsets[last]]
         classes = np.where(own < 0, state.unknown_class, own)

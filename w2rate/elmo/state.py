@@ -63,6 +63,24 @@ class State(CorpusState[ELMoTables]):
             squares=squares | {"table": np.zeros(len(counts), np.float32)},
         )
 
+    def grown(self, vocabulary: Vocabulary, corpus: Corpus) -> "State":
+        """With more words, which start as the unknown class that they were in. The vocabulary has
+        counted the corpus."""
+        old, shares = len(self.vocabulary), np.exp(self.priors.astype(float))
+        before = shares[old:] * self.vocabulary.counts.sum() / shares[:old].sum()
+        added = corpus.token_count - vocabulary.known_tokens(corpus), corpus.sentence_count
+        counts = np.maximum([*vocabulary.counts, *(before + added)], 1)
+        rows = np.insert(np.arange(old + 2), old, np.full(len(vocabulary) - old, old))
+        squares = {name: it.copy() for name, it in self.squares.items()}
+        squares["table"] = squares["table"][rows]
+        squares["table"][old:-2] = 0
+        return self.extended(
+            vocabulary=vocabulary,
+            priors=np.log(counts / counts.sum()).astype(np.float32),
+            table=self.table[rows],
+            squares=squares,
+        )
+
     @classmethod
     def from_stored(cls, settings: ELMoSettings, stored: Stored) -> "State":
         def group(prefix: str, wanted: dict[str, tuple[int, ...]]) -> dict[str, np.ndarray]:

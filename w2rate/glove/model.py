@@ -152,6 +152,13 @@ class GloVe(CorpusModel[_State]):
         vocabulary = self._vocabulary(corpus)
         return _State(settings=self.settings, vocabulary=vocabulary, weights=np.empty(0))
 
+    def _grown(self, state: _State, corpus: Corpus) -> _State:
+        vocabulary, old = self._vocabulary(corpus, state.vocabulary), state.weights
+        _require_room(len(vocabulary), self.settings, ready=False)
+        weights = initial_weights(len(vocabulary), self.settings)
+        weights[: len(old)] = old
+        return state.extended(vocabulary=vocabulary, weights=weights)
+
     def _stored_state(self, stored: Stored) -> _State:
         vocabulary = Vocabulary.from_stored(stored)
         weights, shape = np.empty(0), (len(vocabulary), 4, self.settings.width)
@@ -163,16 +170,12 @@ class GloVe(CorpusModel[_State]):
 
     def _job(self, state: _State, corpus: Corpus, schedule: Schedule, request: Request) -> PairJob:
         settings, words = self.settings, len(state.vocabulary)
-        tokens = known_tokens(state, corpus, self._LEARN_NEW_WORDS, quiet=True)
+        tokens = known_tokens(state, corpus)
         memory = int(settings.memory_gb * 1e9)
         budget = Budget.of(memory, settings.threads, len(corpus.ids), settings.window)
         ready = state.weights.size and state.weights.flags.writeable
         # The counts are on disk before the weights are made, so the two needs do not add up.
-        require_memory(
-            4 * words * ((0 if ready else 4) * settings.width + settings.vector_size),
-            f"lower vector_size, or keep fewer than {words:,} words with min_count or "
-            "max_final_vocab",
-        )
+        _require_room(words, settings, bool(ready))
         require_memory(budget.bytes_needed(words), "lower memory_gb or workers")
         logger.info(f"counting the pairs of {words:,} words in {tokens:,} tokens")
         pairs = count_pairs(corpus, state.vocabulary, settings.window, budget, settings.seed)
@@ -186,3 +189,11 @@ class GloVe(CorpusModel[_State]):
         elif not ready:  # the mapped file stays as it is
             state.weights = aligned_copy(state.weights)
         return PairJob(pairs, tokens, state.weights, settings)
+
+
+def _require_room(words: int, settings: GloVeSettings, ready: bool) -> None:
+    """For the word vectors, and for the weights unless those are `ready`."""
+    require_memory(
+        4 * words * ((0 if ready else 4) * settings.width + settings.vector_size),
+        f"lower vector_size, or keep fewer than {words:,} words with min_count or max_final_vocab",
+    )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import warn
+from ..errors import UnknownWordsWarning, warn
 from ..text.rows import listed_texts
 from ..text.tokenizers import tokenize
 from ..text.tokens import Token
@@ -61,7 +61,8 @@ class Batch:
 def warn_of_no_known_word() -> None:
     warn(
         "the model knows none of these words, so the result says nothing about them. Give "
-        "text in the case, and with the tokens, that it was trained on."
+        "text in the case, and with the tokens, that it was trained on.",
+        UnknownWordsWarning,
     )
 
 

@@ -22,7 +22,6 @@ from ._keys cimport (
     Slot,
     Token,
     key_hash,
-    mix,
     set_listed,
     set_token,
     spelling_hash,
@@ -392,21 +391,6 @@ cdef class WordTable:
             for id in range(self.count):
                 hashes[id] = self.hash_of(id)
         return result
-
-    def sample(self, const int32_t[::1] ids, int64_t start, int64_t place, uint64_t checksum):
-        """Fold into a checksum the words at ever fewer places of a corpus, from `place` on.
-
-        `ids` begin at place `start`. Returns the next place to take, and the checksum.
-        """
-        cdef int32_t id
-        while 0 <= place - start < ids.shape[0]:
-            id = ids[place - start]
-            if id != END_ID:
-                self.check(id)
-                checksum ^= self.hash_of(id)
-            checksum = mix(checksum + 1)
-            place += 1 + place // 10_000
-        return place, checksum
 
     def ranking(self, const int64_t[::1] counts):
         """The ids by falling count, and then by spelling."""

@@ -47,7 +47,7 @@ def sampled(blocks: Iterator[bytes]) -> tuple[list[str], Iterator[bytes]]:
             break
     parts = (part for block in first for part in block.split(SENTENCE_END))
     texts = _spread([part for part in parts if part and TOKEN_EDGE not in part], bytes)
-    return [text.decode(errors="ignore") for text in texts], chain(first, blocks)
+    return [text.decode(errors="ignore") for text in texts], chain(iter(first), blocks)
 
 
 def _spread(rows: Sequence[Any], kind: type = str) -> list[Any]:

@@ -50,7 +50,6 @@ class Corpus:
     floor: int = 0
     left_out: int = 0
     listed: bool = False  # whether any token came in a list, and so has a type
-    checksum: int = 0  # of this shard's words, their counts and a sample of their order
 
 
 def read_corpus(
@@ -155,7 +154,6 @@ class _Writer:
         self.length = self.tokens = 0
         self.after_end = True
         self.ended = self.listed = False
-        self.next_sampled = self.order_checksum = self.words_checksum = 0
 
     def segment(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         """The next blocks, until the table is full."""
@@ -173,14 +171,11 @@ class _Writer:
         ids = ids[: tally(ids, self.counts, self.after_end, self.keep_empty)]
         if len(ids):
             self.after_end = ids[-1] == END
-            self.next_sampled, self.order_checksum = self.table.sample(
-                ids, self.length, self.next_sampled, self.order_checksum
-            )
             self.length += len(ids)
             write_scratch(self.file, ids.data.cast("B"), _WHAT)
 
     def spill_segment(self) -> None:
-        self.spill.add(self.table, *self._close_segment())
+        self.spill.add(self.table, self._close_segment(), self.table.hashes())
         self.edges.append(self.length)
         self.table, self.counts = WordTable(), np.zeros(0, np.int64)
 
@@ -207,19 +202,17 @@ class _Writer:
             floor=floor,
             left_out=self.spill.left_out,
             listed=bool(listed),
-            checksum=(self.words_checksum + self.order_checksum) % 2**64,
         )
 
-    def _close_segment(self) -> tuple[NDArray[np.int64], NDArray[np.uint64]]:
-        """The counts and hashes of its words. Their checksum is a sum, whatever the segments."""
-        counts, hashes = self.counts[: len(self.table)].copy(), self.table.hashes()
+    def _close_segment(self) -> NDArray[np.int64]:
+        """The counts of its words."""
+        counts = self.counts[: len(self.table)].copy()
         self.tokens += int(counts.sum())
-        self.words_checksum += int(hashes @ counts.view(np.uint64))
-        return counts, hashes
+        return counts
 
     def _merged(self, each: Each) -> tuple[list[Any], NDArray[np.int64]]:
         """The words of all shards. This one's come first, so that its ids keep their meaning."""
-        words, totals = own = self.table.words(), self._close_segment()[0]
+        words, totals = own = self.table.words(), self._close_segment()
         for shard in each(own):
             if shard is not own:
                 ids = self.table.absorb(WordTable(shard[0]), 0)

@@ -1,8 +1,7 @@
-"""The counts of words that a vocabulary left out, kept for later updates without the words.
+"""The counts of words that a vocabulary left out, kept for this process's later updates.
 
-Whatever carries a word's count over also answers "was this word seen?", and a salt in the same
-file would change nothing. So a file keeps only a few bits of each word's hash: so few that one in
-a thousand or two of all strings matches, and a search of likely strings drowns in false finds.
+Whatever carries a word's count over also answers "was this word seen?", and so lets a reader try
+every PIN. No file or pickle holds them, therefore. Those of earlier formats did, and are read.
 """
 
 from dataclasses import dataclass, field
@@ -15,8 +14,7 @@ from ..files.tensor_file import Stored
 from ._text import spelling_hashes
 from .tokens import stored_tokens
 
-MOST_RARE = 2_000_000  # so that a saved code fits in 32 bits
-SPARE_BITS = 10  # beyond those that it takes to number the words
+MOST_RARE = 2_000_000
 _FULL = 63
 
 
@@ -27,14 +25,13 @@ def _codes(hashes: NDArray[np.uint64], bits: int = _FULL) -> NDArray[np.uint64]:
 
 @dataclass(frozen=True, eq=False)
 class RareWords:
-    """It never changes. Codes are at full length, and so as good as exact, until they are saved."""
+    """It never changes. Codes are as good as exact, but for the short ones of a format 2 file."""
 
     codes: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))  # rising
     counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    floor: int = 0  # words with counts up to this may have been forgotten
 
     @classmethod
-    def _of(cls, codes: np.ndarray, counts: np.ndarray, floor: int) -> "RareWords":
+    def _of(cls, codes: np.ndarray, counts: np.ndarray) -> "RareWords":
         """Equal codes keep their highest count, and the lowest counts go if there are too many."""
         order = np.argsort(codes)
         codes, counts = codes[order].astype(np.uint64), counts[order].astype(np.int64)
@@ -43,8 +40,7 @@ class RareWords:
         if len(codes) > MOST_RARE:
             lowest = int(np.partition(counts, -MOST_RARE - 1)[-MOST_RARE - 1])
             codes, counts = codes[counts > lowest], counts[counts > lowest]
-            floor = max(floor, lowest)
-        return cls(codes, counts, floor)
+        return cls(codes, counts)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -62,44 +58,25 @@ class RareWords:
             np.maximum(found, self.counts[places] * (self.codes[places] == wanted), out=found)
         return found
 
-    def updated(
-        self, hashes: np.ndarray, totals: np.ndarray, admitted: np.ndarray, floor: int
-    ) -> "RareWords":
+    def updated(self, hashes: np.ndarray, totals: np.ndarray, admitted: np.ndarray) -> "RareWords":
         """With new totals, and without the words that were admitted. A short code always stays,
         as it may be another word's."""
         stay = ~np.isin(self.codes, _codes(hashes[admitted])) if len(self) else slice(0)
         return self._of(
             np.concatenate([self.codes[stay], _codes(hashes[~admitted])]),
             np.concatenate([self.counts[stay], totals[~admitted]]),
-            max(self.floor, floor),
         )
-
-    def forgotten(self) -> "RareWords":
-        return RareWords(floor=max(self.floor, int(self.counts.max(initial=0))))
-
-    def tensors(self) -> dict[str, np.ndarray]:
-        if not (len(self) or self.floor):
-            return {}
-        cut = np.uint64(_FULL - len(self).bit_length() - SPARE_BITS)
-        is_full = self.codes >= np.uint64(1 << _FULL)
-        short = self._of(np.where(is_full, self.codes >> cut, self.codes), self.counts, self.floor)
-        return {
-            "rare_codes": short.codes.astype(np.uint32),
-            "rare_counts": np.minimum(short.counts, 2**32 - 1).astype(np.uint32),
-            "rare_floor": np.array([self.floor], np.int64),
-        }
 
     @classmethod
     def from_stored(cls, stored: Stored) -> "RareWords":
         if "rare_words" in stored.tensors:  # format 1 spelt them out
             codes = _codes(spelling_hashes(stored_tokens(stored, "rare_words")))
-            counts, floor = stored.tensor("rare_counts", np.int64, codes.shape), 0
+            counts = stored.tensor("rare_counts", np.int64, codes.shape)
         elif "rare_codes" in stored.tensors or "rare_counts" in stored.tensors:
             codes = stored.tensor("rare_codes", np.uint32, (None,))
             counts = stored.tensor("rare_counts", np.uint32, codes.shape)
-            floor = int(stored.tensor("rare_floor", np.int64, (1,))[0])
         else:
             return cls()
-        if floor < 0 or counts.min(initial=0) < 0:
+        if counts.min(initial=0) < 0:
             raise stored.damaged("a word's count cannot be negative")
-        return cls._of(codes, counts, floor)
+        return cls._of(codes, counts)

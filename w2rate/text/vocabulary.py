@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import UnknownWordError, warn
+from ..errors import UnknownWordError
 from ..files.tensor_file import Stored
 from ..tables.memory import rows_in_memory
 from ..util.checks import MAX_COUNT
@@ -23,7 +23,8 @@ from .tokens import Token, count_integers, is_token, stored_tokens, token_tensor
 class Vocabulary:
     """Words by index, with their counts. It never changes: `updated` returns a new one.
 
-    Rare words were seen but not admitted. Their counts carry over to later updates.
+    Rare words were seen but not admitted. Their counts carry over to later updates, but are
+    in no file or pickle.
 
     A word is a string or an integer, but no two are spelt alike. So text, which has no types, can
     name integers: "12 7" finds 12 and 7.
@@ -82,7 +83,7 @@ class Vocabulary:
         return [n if n is not None and (every or n in self.index) else word for word, n in numbers]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self._words, self._counts, self._rare_words)
+        return Vocabulary, (self._words, self._counts)
 
     @classmethod
     def build(
@@ -111,7 +112,7 @@ class Vocabulary:
         """`updated` with a corpus."""
         self._refuse_listed_numerals(corpus)
         if corpus.floor >= max(min_count, 1) and not (max_final_vocab or max_vocab_size):
-            warn(
+            raise ValueError(
                 f"the corpus was read with a higher min_count, so words seen up to {corpus.floor} "
                 "times are missing. Give it again."
             )
@@ -163,7 +164,7 @@ class Vocabulary:
             # Strings made afresh lie in memory in this order, so later passes over them are quick.
             self._words + table.words(order),
             np.concatenate([own_counts, counts[admitted][order]]),
-            self._rare_words.updated(hashes, counts, admitted, floor),
+            self._rare_words.updated(hashes, counts, admitted),
         )
 
     def has_counted(self, table: WordTable) -> NDArray[np.bool_]:
@@ -173,11 +174,10 @@ class Vocabulary:
         return np.asarray((found >= 0) | (found <= FIRST_TWIN) | is_rare)
 
     def without_rare_words(self) -> "Vocabulary":
-        return Vocabulary(self._words, self._counts, self._rare_words.forgotten())
+        return Vocabulary(self._words, self._counts)
 
     def tensors(self) -> dict[str, np.ndarray]:
-        tensors = token_tensors("words", self._words) | {"vocabulary_counts": self._counts}
-        return tensors | self._rare_words.tensors()
+        return token_tensors("words", self._words) | {"vocabulary_counts": self._counts}
 
     @classmethod
     def from_stored(cls, stored: Stored) -> "Vocabulary":
@@ -192,17 +192,18 @@ class Vocabulary:
         with stored.describing():
             return cls(words, counts, rare)
 
-    def coverage(self, corpus: Corpus, min_count: int) -> tuple[int, int]:
-        """How many of a corpus's tokens are known, and how many are new words. Rare words are
-        neither, as they were left out on purpose. With no record of those, `min_count` decides."""
+    def known_tokens(self, corpus: Corpus) -> int:
         self._refuse_listed_numerals(corpus)
-        unknown = np.flatnonzero(self.translation(corpus.words) == UNKNOWN)
-        counts, rare = corpus.counts[unknown], self._rare_words
-        hashes = spelling_hashes([corpus.words[i] for i in unknown.tolist()])
-        least = rare.floor + 1 if len(rare) or rare.floor else min_count
-        is_new = (counts >= least) & (rare.counts_of(hashes) == 0)
-        is_new &= hashes != spelling_hashes([LEFT_OUT])
-        return corpus.token_count - int(counts.sum()), int(counts[is_new].sum())
+        return int(corpus.counts[self.translation(corpus.words) >= 0].sum())
+
+    def lacks_words_of(self, corpus: Corpus, min_count: int) -> bool:
+        """Whether the corpus alone has a new word often enough. Had it been counted before, a
+        rare word would have no more uses in it than were recorded."""
+        self._refuse_listed_numerals(corpus)
+        new = np.flatnonzero((self.translation(corpus.words) < 0) & (corpus.counts >= min_count))
+        new = new[new < len(corpus.words) - bool(corpus.left_out)]
+        hashes = spelling_hashes([corpus.words[i] for i in new.tolist()])
+        return bool((corpus.counts[new] > self._rare_words.counts_of(hashes)).any())
 
     def _refuse_listed_numerals(self, corpus: Corpus) -> None:
         """Only in text may "12" stand for 12."""

@@ -22,7 +22,7 @@ from . import run_checks
 from .communicator import ALONE, Team, together
 from .loop import Job
 from .pretrained import PretrainedVectors
-from .schedule import Schedule, fingerprint, renew_fingerprint
+from .schedule import Schedule, fingerprint
 from .state import CorpusState
 from .trainable import Request, TrainableModel
 from .untrained import vocabulary_only
@@ -44,12 +44,12 @@ class CorpusModel(TrainableModel[S]):
 
     _ADJUSTABLE: ClassVar[tuple[str, ...]] = ("epochs", "workers", "min_count", *_DECODING)
     _READING: ClassVar[tuple[str, ...]] = _DECODING  # those of them that change what is read
-    _LEARN_NEW_WORDS: ClassVar[str] = "start afresh with fit()"
     _LOCAL = (*TrainableModel._LOCAL, "_corpus")
     _NOT_PICKLED = (*TrainableModel._NOT_PICKLED, "_corpus")
 
     _given: KeyedVectors | None = None  # pretrained vectors, until a trained state holds them
     _corpus: Corpus | None = None
+    _alpha_assigned = False  # since the last run, so the next one starts at just that rate
 
     def _new_schedule(self, request: Request) -> Schedule:
         """The epochs and rates of a run."""
@@ -64,6 +64,14 @@ class CorpusModel(TrainableModel[S]):
 
     def _check_corpus(self, corpus: Corpus) -> None:
         """Refuse one that cannot be learned from."""
+
+    def _grown(self, state: S, corpus: Corpus) -> S:
+        """A new state that also has the corpus's new words, if this model can learn them."""
+        return state
+
+    def _later_rate(self, same_corpus: bool) -> float:
+        """The share of alpha at which a model that is trained starts another run."""
+        return 1
 
     def _take_pretrained(self, pretrained: Any, vector_size: int | None, freeze: bool) -> None:
         if pretrained is None:
@@ -120,29 +128,43 @@ class CorpusModel(TrainableModel[S]):
     def _train_from(self, state: S | None, request: Request) -> Self:
         schedule = self._new_schedule(request)
         request = self._checked_request(request)
+        if state:
+            run_checks.refuse_hidden_training(state)
         corpus = self._take_corpus(request.source)
         self._check_corpus(corpus)
-        schedule.corpus = fingerprint(corpus, self._team)
-        renew_fingerprint(state.schedule if state else None, corpus, self._team)
-        schedule.seed = [self.settings.seed, len(state.history) if state else 0]
-        if request.resume:
-            schedule = run_checks.resumed(state, schedule.corpus)
-        elif request.start_alpha is None:
-            run_checks.warn_of_restart(state, schedule)
         run_checks.warn_of_wrong_totals(corpus, request.total_examples, request.total_words)
-        run_checks.warn_of_lost_edits(state)
+        same = run_checks.repeats_corpus(state, corpus, self._team)
+        schedule.seed = [self.settings.seed, len(state.history) if state else 0]
+        is_plain = (request.epochs, request.start_alpha, request.end_alpha) == (None, None, None)
+        if same and is_plain and state and state.schedule and not state.schedule.finished:
+            request = replace(request, resume=True)
+        if request.resume:
+            schedule = run_checks.resumed(state, same, self._team)
+        elif state and state.trained and request.start_alpha is None and not self._alpha_assigned:
+            lower = schedule.first_rate * self._later_rate(same)
+            schedule.first_rate = max(lower, schedule.last_rate)
         if state is None:
             state = self._new_state(corpus)
-        elif not request.resume:
-            run_checks.known_tokens(state, corpus, self._LEARN_NEW_WORDS)
+        else:
+            if not same and self._has_room_for_words_of(corpus, state.vocabulary):
+                state = self._grown(state, corpus)
+            run_checks.known_tokens(state, corpus)
+        schedule.corpus = fingerprint(corpus, self._team, state.vocabulary)
         job = self._job(state, corpus, schedule, request)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
+        vars(self).pop("_alpha_assigned", None)
         try:
             self._run_job(state, job, schedule, request)
         finally:
             if state.trained or state.divergence:
                 vars(self).pop("_given", None)
         return self
+
+    def _has_room_for_words_of(self, corpus: Corpus, vocabulary: Vocabulary) -> bool:
+        settings = self.settings
+        limits = filter(None, (settings.max_final_vocab, settings.max_vocab_size))
+        has_room = all(len(vocabulary) < limit for limit in limits)
+        return has_room and vocabulary.lacks_words_of(corpus, settings.min_count)
 
     def _vocabulary(self, corpus: Corpus, old: Vocabulary | None = None) -> Vocabulary:
         """The words of `corpus` that the settings admit, after those of `old`."""
@@ -155,8 +177,6 @@ class CorpusModel(TrainableModel[S]):
     def _needed_words(self) -> dict[str, Any]:
         """The options that let `read_corpus` leave out words of no use to this model."""
         state = self._state
-        if state and state.schedule and state.schedule.is_format_1 and not state.schedule.finished:
-            return {}  # or the run could not recognise its corpus
         return {
             "min_count": self.settings.min_count,
             "max_final_vocab": self.settings.max_final_vocab,
@@ -164,10 +184,18 @@ class CorpusModel(TrainableModel[S]):
         }
 
     def forget_rare_words(self) -> Self:
-        """Keep no trace of the words that were left out. Their counts no longer carry over."""
+        """Drop the counts of the words that were left out, which then do not carry over to an
+        update. Only this process has them: no file or pickle does."""
         with self._training():
             if state := self._state:
                 state.vocabulary = state.vocabulary.without_rare_words()
+        return self
+
+    def forget_edits(self) -> Self:
+        """Make `wv` afresh from the weights, without the vectors that were assigned in it."""
+        with self._training():
+            if state := self._state:
+                state.forget_edits()
         return self
 
     @property
@@ -245,11 +273,19 @@ class CorpusModel(TrainableModel[S]):
     def _compact_contents(self, max_words: int | None) -> Contents:
         return self._trained_state().compacted(max_words).contents()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = super().__deepcopy__(memo)
+        if self._state and twin._state:  # it never changes, and has the counts of the rare words
+            twin._state.vocabulary = self._state.vocabulary
+        return twin
+
     # Settings as attributes
 
     def _adjust(self, **changes: Any) -> None:
         before = self.settings
         super()._adjust(**changes)
+        if "alpha" in changes:
+            self._alpha_assigned = True
         reads_otherwise = any(
             getattr(before, n) != getattr(self.settings, n) for n in self._READING
         )

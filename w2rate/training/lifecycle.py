@@ -11,7 +11,7 @@ from ..files.local import FilePath, refuse_overwriting
 from ..files.names import local_files
 from ..files.pickles import Contents
 from ..files.quantised import Quantised, narrowed
-from ..files.tensor_file import Stored, read_file, write_file
+from ..files.tensor_file import Stored, checked, read_file, write_file
 from ..util.checks import check_int
 
 
@@ -27,8 +27,15 @@ class Model:
 
     _KIND: ClassVar[str]
     # What the contents stand for, and what belongs to this process alone.
-    _NOT_PICKLED: ClassVar[tuple[str, ...]] = ("_state", "_run", "_is_compact", "_files")
+    _NOT_PICKLED: ClassVar[tuple[str, ...]] = (
+        "_state",
+        "_run",
+        "_is_compact",
+        "_files",
+        "_check_file",
+    )
     _is_compact = False
+    _check_file = staticmethod(checked)  # verifies a mapped file, before its weights are passed on
     _files: tuple[str, ...] = ()  # that it was given to read, and so must never replace
 
     def _contents(self) -> Contents:
@@ -63,6 +70,7 @@ class Model:
     def _training(self) -> Iterator[None]:
         """Hold the model for one run, from before its data is read."""
         self._refuse_if_compact()
+        self._check_file()
         run = object()
         if vars(self).setdefault("_run", run) is not run:  # one atomic step, unlike test-then-set
             raise RuntimeError("the model is training: wait for that call to return")
@@ -77,6 +85,7 @@ class Model:
         `max_words` keeps only so many of the commonest words. See docs/compact.md.
         """
         limit = None if max_words is None else check_int("max_words", max_words, 1)
+        self._check_file()
         metadata, tensors = self._compact_contents(limit)
         own = {
             name: tensor if isinstance(tensor, Quantised) else narrowed(tensor).copy()
@@ -93,8 +102,10 @@ class Model:
         elif any(map(stored.is_quantised, stored.tensors)):
             raise stored.damaged("it has quantised tables, but is not marked as compact")
         self._restore(stored)
+        self._check_file = stored.check
 
     def _saved_contents(self) -> Contents:
+        self._check_file()
         metadata, tensors = self._contents()
         if not self._is_compact:
             return metadata, tensors

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import DivergenceError, warn
+from ..errors import DivergenceError, TrainingWarning, warn
 from ..util.progress import Progress, logger
 from ..util.threads import run_threads
 from .communicator import ALONE, Team
@@ -190,6 +190,7 @@ class Run:
     def _train_epoch(self, trainer: Trainer, tick: Callable[[], None]) -> None:
         due = time.monotonic() + self.checkpoint_seconds
         while not trainer.epoch_is_done:
+            self.state.kept_edits()
             self.state.before_writing()
             try:
                 # Ranks must all stop at the same chunk, so only a lone one can stop by the clock.
@@ -227,7 +228,8 @@ class Run:
             warn(
                 f"training ended with a loss of {last.loss:.3g}, which is no better than an "
                 f"untrained model's {untrained:.3g}. "
-                + (self.job.cure(self.schedule) if overshot else more)
+                + (self.job.cure(self.schedule) if overshot else more),
+                TrainingWarning,
             )
 
     def _units_done(self) -> int:

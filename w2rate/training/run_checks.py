@@ -1,16 +1,16 @@
 """The checks before a run, of mistakes that would otherwise pass in silence."""
 
 import os
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ..errors import warn
+from ..errors import InputWarning, warn
 from ..files.local import FilePath, local_path
 from ..files.tensor_file import read_file
 from ..text.corpus import Corpus
-from .schedule import Schedule
+from .communicator import Team
+from .schedule import Schedule, fingerprint
 from .state import CorpusState
 
 _IDS_LOOKED_AT = 1 << 20
@@ -37,60 +37,64 @@ def require_sentences(corpus: Corpus) -> None:
         )
 
 
-def resumed(state: CorpusState[Any] | None, corpus: int) -> Schedule:
+def repeats_corpus(state: CorpusState[Any] | None, corpus: Corpus, team: Team) -> bool:
+    """Whether the latest run was on this corpus."""
+    if state is None or state.schedule is None:
+        return False
+    if state.schedule.has_fingerprint:
+        return state.schedule.corpus == fingerprint(corpus, team, state.vocabulary)
+    totals = corpus.sentence_count, corpus.token_count
+    return totals == (state.corpus_count, state.corpus_total_words)
+
+
+def resumed(state: CorpusState[Any] | None, same_corpus: bool, team: Team) -> Schedule:
     if state is None or state.schedule is None:
         raise ValueError("there is no run to resume: load its checkpoint, or leave resume out")
-    if state.schedule.corpus != corpus:
+    if not same_corpus:
         raise ValueError(
             "resume=True needs the corpus that the run began on; this one differs, "
             "or the number of MPI ranks does"
         )
+    if state.schedule.corpus == 1 and team.size == 1:  # format 1 took no heed of its threads
+        state.schedule.team_chunks = 0
     return state.schedule
 
 
-def known_tokens(
-    state: CorpusState[Any], corpus: Corpus, cure: str, name: str = "corpus", quiet: bool = False
-) -> int:
-    """How many of the tokens the model knows. `cure` is how it could learn new words."""
-    known, new = state.vocabulary.coverage(corpus, state.settings.min_count)
-    if not known:
+def known_tokens(state: CorpusState[Any], corpus: Corpus, name: str = "corpus") -> int:
+    """How many of the tokens the model knows, which must be some."""
+    if not (known := state.vocabulary.known_tokens(corpus)):
         raise ValueError(
-            f"none of the {corpus.token_count:,} tokens of the {name} is in the vocabulary. "
-            f"Is it empty, or a used-up iterator? To learn new words, {cure}."
-        )
-    if new and not quiet:
-        warn(
-            f"{new:,} tokens ({new / corpus.token_count:.1%}) are new words, which are skipped. "
-            f"To learn them, {cure}."
+            f"none of the {corpus.token_count:,} tokens of the {name} is in the vocabulary. Is it "
+            "empty, or a used-up iterator? A new word is learned if a text to train on has it "
+            f"min_count={state.settings.min_count} times, and the vocabulary has room."
         )
     return known
 
 
-def warn_of_lost_edits(state: CorpusState[Any] | None) -> None:
-    if state and state.wv_edits:
-        warn(
-            "model.wv was edited, but training does not read it and makes a new one. To keep the "
-            "edits, hold on to the old one, or make them after training."
+def refuse_hidden_training(state: CorpusState[Any]) -> None:
+    """Assigned vectors stay as they are, so with all of them assigned a run would not show."""
+    edits = state.kept_edits()
+    if edits is not None and set(edits._assigned_keys()).issuperset(state.vocabulary.words):
+        raise ValueError(
+            "every vector in model.wv was assigned, and would hide what training learns. To start "
+            "from them, give them to a new model as pretrained=. Or call model.forget_edits()."
         )
 
 
-def warn_of_unfinished_run(checkpoint: FilePath) -> None:
-    with suppress(OSError, KeyError, TypeError, ValueError):  # anything but a saved model's file
-        is_file = os.path.isfile(local_path(checkpoint))  # reading a pipe would wait
-        if is_file and not Schedule(**read_file(checkpoint, only=()).metadata["schedule"]).finished:
-            warn(
-                f"{checkpoint} holds an unfinished run, which this one's first checkpoint will "
-                "replace. To finish that run instead, load it and call train with resume=True."
-            )
-
-
-def warn_of_restart(state: CorpusState[Any] | None, new: Schedule) -> None:
-    old = state.schedule if state and state.trained else None
-    if old and old.corpus == new.corpus and new.last_rate < new.first_rate:
-        cure = "Prefer one call with more epochs" if old.finished else "Pass resume=True to go on"
-        warn(
-            f"the learning rate starts again from alpha on the same corpus. {cure}, "
-            "or choose the rate with start_alpha."
+def refuse_unfinished_run(checkpoint: FilePath, own: Schedule | None) -> None:
+    """A checkpoint may replace an unfinished run only if the model has that run's work."""
+    try:
+        if not os.path.isfile(local_path(checkpoint)):  # reading a pipe would wait
+            return
+        run = Schedule(**read_file(checkpoint, only=()).metadata["schedule"])
+    except (OSError, KeyError, TypeError, ValueError):  # anything but a saved model's file
+        return
+    is_own = own and (own.seed, own.epochs) == (run.seed, run.epochs)
+    is_own = own and is_own and (own.corpus == run.corpus or not run.has_fingerprint)
+    if not (run.finished or is_own):
+        raise ValueError(
+            f"{checkpoint} holds an unfinished run, which this one would replace. To finish that "
+            "run, load it and call train with resume=True. Or remove it, or choose another name."
         )
 
 
@@ -101,7 +105,7 @@ def warn_of_wrong_totals(corpus: Corpus, sentences: int | None, words: int | Non
     )
     for name, given, counted in totals:
         if given not in (None, counted):
-            warn(f"{name}={given} is ignored: the corpus has {counted:,}")
+            warn(f"{name}={given} is ignored: the corpus has {counted:,}", InputWarning)
 
 
 def warn_of_bursts(corpus: Corpus, skip_gram: bool) -> None:
@@ -116,5 +120,6 @@ def warn_of_bursts(corpus: Corpus, skip_gram: bool) -> None:
         warn(
             f"{repeats:.0%} of the tokens repeat the one before, and on such data hs=1 gives "
             "word vectors that are poor or no better than chance. Use sg=1 without hs, or merge "
-            "each run of repeats into one token."
+            "each run of repeats into one token.",
+            InputWarning,
         )

@@ -6,12 +6,18 @@ import zlib
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
+import numpy as np
+
+from ..text._text import spelling_hashes
 from ..text.corpus import Corpus
+from ..text.vocabulary import Vocabulary
 from ..util.checks import check_float, check_int
 from .communicator import ALONE, Team
 
 MOST_TEAM_CHUNKS = 2048
-_COVERS_WORDS = 1 << 62  # set in every fingerprint but those of format 1
+# A run of format 1 or 2 has its format's number for a fingerprint, and any other has this bit.
+_MARK = 1 << 62
+_SAMPLED = 100_000
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,8 @@ class Schedule:
         return self.epoch >= self.epochs
 
     @property
-    def is_format_1(self) -> bool:
-        """Its fingerprint is then of the numbering of all the words, and not of their spelling."""
-        return self.corpus < _COVERS_WORDS
+    def has_fingerprint(self) -> bool:
+        return self.corpus >= _MARK
 
     @property
     def mean_loss(self) -> float:
@@ -72,21 +77,19 @@ class Schedule:
         return record
 
 
-def fingerprint(corpus: Corpus, team: Team = ALONE) -> int:
-    """A checksum of the words, their counts and a sample of the text, in every rank's shard."""
-    digest = hashlib.sha256(str(list(team.each(corpus.checksum))).encode()).digest()
-    return _COVERS_WORDS | int.from_bytes(digest[:7])
+def fingerprint(corpus: Corpus, team: Team = ALONE, vocabulary: Vocabulary | None = None) -> int:
+    """A checksum of the words, their counts and a sample of the text, in every rank's shard.
 
-
-def renew_fingerprint(schedule: Schedule | None, corpus: Corpus, team: Team) -> None:
-    """Give a run of format 1 today's fingerprint, if by its own this is the corpus it began on."""
-    if schedule and schedule.is_format_1:
-        sample = corpus.ids[:: 1 + len(corpus.ids) // 10_000]
-        own = zlib.crc32(sample.tobytes(), zlib.crc32(corpus.counts.tobytes()))
-        if sum(team.each(own)) == schedule.corpus:
-            schedule.corpus = fingerprint(corpus, team)
-            if team.size == 1:  # it then took no heed of its threads
-                schedule.team_chunks = 0
+    Files hold it, so the words that the vocabulary lacks are all alike to it.
+    """
+    hashes = spelling_hashes(corpus.words)
+    if vocabulary is not None:
+        hashes[vocabulary.translation(corpus.words) < 0] = 0
+    sample = np.append(hashes, np.uint64(1))[corpus.ids[:: len(corpus.ids) // _SAMPLED | 1]]
+    of_counts = int(hashes @ corpus.counts.astype(np.uint64))
+    checksums = of_counts, len(corpus.ids), zlib.crc32(sample.astype("<u8").tobytes())
+    digest = hashlib.sha256(str(list(team.each(checksums))).encode()).digest()
+    return _MARK | int.from_bytes(digest[:7])
 
 
 Record = TypeVar("Record", Epoch, Schedule)

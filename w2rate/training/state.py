@@ -1,18 +1,21 @@
 """What a model knows, apart from the corpus and callbacks of one process."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from ..errors import DivergenceError, NotTrainedError
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
+from ..text.tokenizers import folds_words
 from ..text.vocabulary import Vocabulary
 from ..util.checks import check_int
 from ..vectors.keyed import KeyedVectors
 from .pretrained import PretrainedVectors
 from .schedule import Epoch, Schedule, checked_record
+
+_EDITS = "edits."
 
 
 @dataclass(eq=False, kw_only=True)
@@ -38,6 +41,10 @@ class RunState:
     def file_bytes(self) -> int:
         """About what a file of the trained model takes. It needs no read-out."""
         raise NotImplementedError
+
+    def kept_edits(self) -> KeyedVectors | None:
+        """Set aside what a user has assigned in `wv`, before that is dropped."""
+        return None
 
     def before_writing(self) -> None:
         """Called before threads change the weights."""
@@ -67,6 +74,8 @@ class CorpusState(RunState, Generic[R]):
     corpus_count: int = 0  # of the latest corpus
     corpus_total_words: int = 0
     cached_readout: R | None = None  # dropped whenever the weights have changed
+    edits: KeyedVectors | None = None  # a user's, which every new `wv` takes over
+    unrecorded_edits: bool = False  # `wv` is from an earlier format, and was edited
     _writes: int = 0
 
     def read_out(self) -> R:
@@ -82,6 +91,11 @@ class CorpusState(RunState, Generic[R]):
     def compacted(self, max_words: int | None) -> "CorpusState[Any]":
         """A state whose `contents` are those of the compact model."""
         raise TypeError("this kind of model has no compact form: save() it as it is")
+
+    def extended(self, **changes: Any) -> Self:
+        """A state with a larger vocabulary and weights to match, which has yet to be read out."""
+        edits, history = self.kept_edits(), list(self.history)
+        return replace(self, **changes, edits=edits, history=history, cached_readout=None)
 
     def kept_words(
         self, max_words: int | None, bits: int = 8
@@ -103,6 +117,9 @@ class CorpusState(RunState, Generic[R]):
         readout = self.cached_readout
         if readout is None:
             writes, readout = self._writes, self.read_out()
+            readout.wv._take_edits(self.edits)
+            if folds_words(self.settings.splitter):
+                readout.wv._folding = self.settings.splitter
             if writes == self._writes:  # else another thread has made it stale
                 self.cached_readout = readout
         return readout
@@ -111,10 +128,21 @@ class CorpusState(RunState, Generic[R]):
     def wv_edits(self) -> int:
         return self.cached_readout.wv._edits if self.cached_readout else 0
 
+    def kept_edits(self) -> KeyedVectors | None:
+        if readout := self.cached_readout:
+            if self.unrecorded_edits:
+                readout.wv._mark_changed_from(self.read_out().wv)
+            self.edits, self.unrecorded_edits = readout.wv._edited_part(), False
+        return self.edits
+
+    def forget_edits(self) -> None:
+        self.cached_readout, self.edits, self.unrecorded_edits = None, None, False
+
     def before_writing(self) -> None:
         self.cached_readout = None
 
     def after_writing(self) -> None:
+        self.kept_edits()
         self._writes += 1
         self.cached_readout = None
 
@@ -123,6 +151,8 @@ class CorpusState(RunState, Generic[R]):
         tensors |= self.vocabulary.tensors()
         if self.trained and not self.divergence and (read_out or self.cached_readout):
             tensors |= self.readout.tensors()
+        elif self.edits is not None:
+            tensors |= {_EDITS + name: it for name, it in self.edits._tensors().items()}
         if self.start:
             about, given = self.start.contents("vectors" in tensors and not self.wv_edits)
             metadata, tensors = metadata | about, tensors | given
@@ -135,6 +165,7 @@ class CorpusState(RunState, Generic[R]):
             "history": [asdict(epoch) for epoch in self.history],
             "schedule": self.schedule and asdict(self.schedule),
             "wv_edits": self.wv_edits,
+            "unrecorded_edits": self.unrecorded_edits,
         }, tensors
 
     def file_bytes(self) -> int:
@@ -162,6 +193,13 @@ class CorpusState(RunState, Generic[R]):
             stored.tensor("vectors", np.float32, (None, self.settings.vector_size))
             self.cached_readout = self.stored_readout(stored)
             self.cached_readout.wv._edits = edits
+            self.unrecorded_edits = bool(metadata.get("unrecorded_edits"))
+        elif self.trained:
+            stored.check()  # the first query will read every weight
+        if f"{_EDITS}vectors" in stored.tensors:
+            stored.tensor(f"{_EDITS}vectors", np.float32, (None, self.settings.vector_size))
+            own = {n[len(_EDITS) :]: it for n, it in stored.tensors.items() if n.startswith(_EDITS)}
+            self.edits = KeyedVectors._from_stored(replace(stored, tensors=own))
         if "start" in metadata:
             wv = self.cached_readout.wv if self.cached_readout else None
             self.start = PretrainedVectors.from_stored(

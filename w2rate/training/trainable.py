@@ -92,8 +92,8 @@ class TrainableModel(Model, Generic[S]):
         if request.checkpoint is not None and self._team.leads:
             check_writable(request.checkpoint)
             refuse_overwriting(request.checkpoint, *self._files)
-            if not request.resume:
-                run_checks.warn_of_unfinished_run(request.checkpoint)
+            own = self._state.schedule if self._state else None
+            run_checks.refuse_unfinished_run(request.checkpoint, own)
         return replace(request, callbacks=callbacks, checkpoint_seconds=seconds)
 
     def _run_job(self, state: S, job: Job, schedule: Schedule, request: Request) -> None:
