@@ -91,6 +91,7 @@ def test_queries_match_the_twin(model):
     assert_allclose(model.surprise([SENTENCE])[0], -forward, atol=1e-3)
     index, both = model._state.vocabulary.index, (forward[:-1] + backward[-2::-1]) / 2
     gains = [both[i] - model._state.priors[index[w]] for i, w in enumerate(SENTENCE) if w in index]
+    gains += [unknown_gain(model._state.vocabulary.counts)] * (6 - len(gains))
     assert model.score(" ".join(SENTENCE)) == pytest.approx(sum(gains) / 6, abs=1e-3)
 
 

@@ -280,7 +280,7 @@ def test_new_words_are_added():
     model = small(min_count=2).train()
     assert "new" in model.train(["a1 new a2"] * 500).wv
     with pytest.raises(ValueError, match="none of the 2 tokens"):
-        model.train(["all new"])
+        model.train(["all others"])
 
 
 def test_memory_is_checked_first(monkeypatch):

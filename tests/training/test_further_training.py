@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from contract_models import MODELS, TEXT, Planted, fail
-from support import On, assert_same_tables, small, tables_of
+from support import ANIMALS, On, assert_same_tables, small, tables_of
 
 from w2rate.word2rate import LATER_RATE
 
@@ -23,7 +23,8 @@ def test_new_words_are_learned(name):
     words, counted = list(model.vocabulary), model._state.vocabulary.counts.sum()
     model = pickle.loads(pickle.dumps(model.train(MORE)))
     assert list(model.vocabulary)[:-2] == words and len(model.history) == 20
-    assert model.similarity("yak", "cat") > model.similarity("tofu", "cat")
+    near = model.wv.n_similarity
+    assert near(["yak"], ANIMALS[1:]) > near(["tofu"], ANIMALS[1:])
     assert model.train(MORE, epochs=1)._state.vocabulary.counts.sum() == 2 * counted
 
 
