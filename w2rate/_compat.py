@@ -32,7 +32,7 @@ class _Format2Settings:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         metadata, _ = upgraded(Word2Rate._KIND, 2, {"settings": state}, {})
-        settings = Word2Rate._settings_of(**metadata["settings"])
+        settings: Any = Word2Rate._settings_of(**metadata["settings"])
         vars(self).update(vars(settings))
         self.__class__ = type(settings)
 

@@ -37,7 +37,8 @@ def test_a_model_and_its_file_plain_or_packed(tmp_path):
     (tmp_path / "a.w2r.gz").write_bytes(gzip.compress(path.read_bytes()))
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.write(path, "a.w2r")
-    for given in (model, model.wv, path, f"{path}.gz", tmp_path / "a.zip"):
+    model.save(misnamed := tmp_path / "plain.gz")
+    for given in (model, model.wv, path, f"{path}.gz", tmp_path / "a.zip", misnamed):
         assert_same(given_vectors(given), model.wv)
 
 

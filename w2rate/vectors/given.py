@@ -14,7 +14,7 @@ import numpy as np
 
 from ..files.compression import Borrowed
 from ..files.header import identify
-from ..files.inputs import DamagedFileError, Stream, is_plain, open_stream
+from ..files.inputs import DamagedFileError, Stream, open_stream
 from ..files.tensor_file import read_file
 from ..util.resources import require_memory
 from . import fasttext, formats
@@ -78,6 +78,10 @@ def read_model_or_vectors(path: Any) -> Any:
 def _read(path: Any, load: Callable[[str], Any]) -> Any:
     """`load` reads a w2rate file."""
     file = formats.one_file(path)
+    if isinstance(file, str) and os.path.isfile(file):
+        with open(file, "rb") as raw:  # `save` never compresses, whatever the name says
+            if _is_saved(raw.read(9)):
+                return load(file)
     with open_stream(file, (".txt", ".vec", ".bin", ".w2r")) as stream:
         start = stream.file.read(_START_BYTES)
         unread, rest = io.BytesIO(start), stream.file
@@ -87,8 +91,8 @@ def _read(path: Any, load: Callable[[str], Any]) -> Any:
         stream = Stream(stream.name, whole)
         if start.startswith(fasttext.MAGIC):
             return KeyedVectors._from_arrays(*fasttext.read(stream))
-        if start[4:9] == b"\0\0\0\0{":
-            return load(file) if is_plain(file) else _unpacked(stream, load)
+        if _is_saved(start):
+            return _unpacked(stream, load)
         if mistake := identify(start):
             raise ValueError(f"cannot read {stream.name}: {mistake}")
         try:
@@ -101,6 +105,10 @@ def _read(path: Any, load: Callable[[str], Any]) -> Any:
                 "as word2vec's or GloVe's. For options, use KeyedVectors.load_word2vec_format.)"
             ) from None
     return KeyedVectors._from_arrays(words, rows, np.arange(len(words), 0, -1))
+
+
+def _is_saved(start: bytes) -> bool:
+    return start[4:9] == b"\0\0\0\0{"
 
 
 def _saved(path: str) -> KeyedVectors:
