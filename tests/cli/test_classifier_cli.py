@@ -129,3 +129,17 @@ def test_class_weight_names_labels_of_any_type(run, tmp_path, labels):
     assert model.class_weight == {labels[1]: 9}
     assert model.predict_proba("same")[1] == pytest.approx(0.9, abs=0.05)
     assert "class_weight names 'x'" in run(command + ' --class-weight {"x":2}')[2]
+
+
+def test_a_teacher_and_unlabelled_documents(run, tmp_path):
+    code = "encode = lambda texts: [[1, 0] if t[-3:] in 'cat dog' else [0, 1] for t in texts]"
+    (tmp_path / "teach.py").write_text(code)
+    (tmp_path / "more.txt").write_text("dog\nbus\n")
+    train = "classify train train.txt -q --epochs 30 --unlabelled more.txt"
+    assert "teacher" in run(f"{train} -o t.w2r")[2]
+    train += " --teacher teach.py:encode"
+    for name in ("teach.py", "more.txt"):
+        assert "would destroy" in run(f"{train} -o {name}")[2]
+    assert run(f"{train} -o t.w2r") == (0, "", "")
+    (tmp_path / "teach.py").unlink()
+    assert run("classify predict t.w2r more.txt")[1] == "__label__pet\n__label__car\n"

@@ -10,6 +10,7 @@ from ..files.local import FilePath
 from ..files.names import is_open_file, is_source
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
+from ..teachers.teacher import Teacher
 from ..text.tables import rows_in_memory
 from ..training.lifecycle import Model
 from ..util.keyword_hints import hints_keywords
@@ -25,6 +26,7 @@ from .examples import (
     with_several_if_shown,
 )
 from .fit.pretrained import Pretrained, check_suits
+from .fit.teaching import check_teachable
 from .fit.training import fit
 from .fitted import Cutoffs, Fitted, compacted, contents, from_stored
 from .labels import read_labelled
@@ -38,7 +40,8 @@ class TextClassifier(ScikitClassifier, Model):
 
     They are weighed by TF-IDF, and learned with an SVM's margin. A setting that is None follows
     from the training set. A document is a string or a list of tokens. `pretrained` is anyone's
-    word vectors to start from. See docs/classifier.md.
+    word vectors to start from, and `teacher` a function from a list of texts to their vectors,
+    which only `fit` calls. See docs/classifier.md.
     """
 
     _KIND = "classifier"
@@ -65,6 +68,7 @@ class TextClassifier(ScikitClassifier, Model):
         pretrained: Any = None,
         freeze: bool = False,
         chains: bool = False,
+        teacher: Any = None,
         workers: int | None = None,
         seed: int = 1,
         tokenizer: str | None = None,
@@ -85,16 +89,20 @@ class TextClassifier(ScikitClassifier, Model):
         self.column, self.label_column, self.weight_column = column, label_column, weight_column
         self.min_n, self.max_n, self.tfidf, self.max_features = min_n, max_n, tfidf, max_features
         self.class_weight, self.multi_label, self.threshold = class_weight, multi_label, threshold
-        self.freeze, self.label_prefix = freeze, label_prefix
+        self.freeze, self.label_prefix, self.teacher = freeze, label_prefix, teacher
         self._checked_settings()
 
     @hints_keywords
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, unlabelled: Any = None
+    ) -> Self:
         """Start afresh on documents and their labels, or on files or a table that hold both.
 
         Lists of labels in `y` or in a column make a multi-label classifier. A `__label__` line with
         several labels is one example of each, unless `multi_label=True`. If this fails or is
         interrupted, the classifier stays as it was.
+
+        `unlabelled` is more documents of the same kind, which the teacher helps to label.
         """
         with self._training():
             settings = self._checked_settings()
@@ -106,9 +114,18 @@ class TextClassifier(ScikitClassifier, Model):
             warn_of_wrapped_texts(examples.texts)
             if isinstance(self.class_weight, SpeltWeights):
                 settings = replace(settings, class_weight=self.class_weight.of(examples.answers))
-            self._note_inputs(X, self.pretrained)
-            self._state = fit(settings, examples, start)
+            more = [] if unlabelled is None else self._unlabelled(unlabelled)
+            teacher = None if self.teacher is None else Teacher.of(self.teacher)
+            self._state = fit(settings, examples, start, teacher, more)
+            self._note_inputs(self.pretrained, teacher and teacher.cache)
         return self
+
+    def _unlabelled(self, given: Any) -> list[Any]:
+        if self.teacher is None:
+            raise ValueError("unlabelled= needs a teacher to label them: also give teacher=")
+        if is_source(given):
+            raise TypeError("unlabelled= is a list of documents or a table: read the file first")
+        return self._documents(given)[0]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A float32 row for each document, in the order of `classes_`. One string gives one row."""
@@ -213,6 +230,10 @@ class TextClassifier(ScikitClassifier, Model):
         """
         return super().compact(max_words).set_params(pretrained=None)
 
+    def _attributes(self) -> dict[str, Any]:
+        """A fitted classifier's pickle needs no teacher. An unfitted one is yet to call it."""
+        return super()._attributes() | ({"teacher": None} if self._state else {})
+
     def _contents(self) -> Contents:
         return contents(self._with_threshold(self._state)) if self._state else ({}, {})
 
@@ -247,6 +268,8 @@ class TextClassifier(ScikitClassifier, Model):
         names = (field.name for field in fields(ClassifierSettings))
         settings = ClassifierSettings(**{name: self._setting(name) for name in names})
         check_suits(self.pretrained, settings)
+        if self.teacher is not None:
+            check_teachable(settings, self.pretrained)
         return settings
 
     def _documents(self, X: Any) -> tuple[list[Any], bool]:
@@ -272,8 +295,11 @@ class TextClassifier(ScikitClassifier, Model):
                 "multi_label": several,
             }
             examples = Examples(*read_labelled(X, **options, weights=cells), multi_label=several)
+            self._note_inputs(X)
         else:
             table = list(X) if isinstance(X, Iterator) and self.column is not None else X
+            if is_open_file(X):
+                self._note_inputs(X)
             if y is not None:
                 examples = given_examples(self._documents(table)[0], y, multi_label)
             else:

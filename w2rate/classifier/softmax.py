@@ -85,10 +85,13 @@ class Objective:
     output_pace: float = 1.0  # the share of the rate that the weights for the sum of rows take
     frozen_rows: int = 0
 
+    @property
+    def documents(self) -> int:
+        return len(self.label_offsets) - 1
+
     def without(self, documents: np.ndarray) -> "Objective":
         """With no weight on those."""
-        weights = np.ones(len(self.label_offsets) - 1) if self.weights is None else self.weights
-        weights = weights.copy()
+        weights = np.ones(self.documents) if self.weights is None else self.weights.copy()
         weights[documents] = 0
         return replace(self, weights=weights)
 
@@ -96,7 +99,7 @@ class Objective:
         """A sparse one, with a 1 for each document and class of it."""
         from scipy.sparse import csr_array
 
-        marks, shape = np.ones(len(self.labels), "f"), (len(self.label_offsets) - 1, self.classes)
+        marks, shape = np.ones(len(self.labels), "f"), (self.documents, self.classes)
         return csr_array((marks, self.labels, self.label_offsets), shape)
 
     @cached_property

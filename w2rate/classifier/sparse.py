@@ -26,9 +26,12 @@ class SparseTable:
     def floats(self) -> np.ndarray:
         return np.asarray(self.scores)
 
+    def owners(self) -> np.ndarray:
+        """Each score's row."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
     def lengths(self) -> np.ndarray:
-        rows = np.repeat(np.arange(len(self)), np.diff(self.starts))
-        return np.sqrt(np.bincount(rows, self.floats[:, 0] ** 2, len(self)))
+        return np.sqrt(np.bincount(self.owners(), self.floats[:, 0] ** 2, len(self)))
 
     def keeping(self, kept: np.ndarray) -> "SparseTable":
         """With only the rows that the mask names."""

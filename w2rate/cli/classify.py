@@ -20,6 +20,7 @@ from ..classifier.settings import (
     checked_threshold,
 )
 from ..files.compression import extension_of
+from ..teachers.options import add_teacher_options, teacher_of
 from ..text.tables import EXTENSIONS
 from .common import options
 from .common.files import add_reading, check_output, column_name, lines_of, output_path, source_of
@@ -86,6 +87,8 @@ def add_commands(commands: Any) -> None:
         type=_class_weight,
         help="""balanced, or JSON such as '{"spam": 5}'""",
     )
+    add_teacher_options(parser)
+    add("--unlabelled", metavar="FILE", nargs="+", help="documents for the teacher to help label")
     options.add_quiet(parser)
     add_settings(parser.add_argument_group("settings"), _SETTINGS, _HELP)
 
@@ -136,13 +139,20 @@ def _loaded(args: argparse.Namespace) -> tuple[TextClassifier, bool]:
 
 def train(args: argparse.Namespace) -> None:
     """Train a classifier on a file of labelled lines."""
-    check_output(args.output, *args.files, args.pretrained, binary=True)
+    teacher_file = args.teacher and args.teacher.rpartition(":")[0]
+    others = args.pretrained, teacher_file, args.teacher_cache, *(args.unlabelled or ())
+    check_output(args.output, *args.files, *filter(None, others), binary=True)
     given = {name: getattr(args, name) for name in _SETTINGS if getattr(args, name) is not None}
     progress = False if args.quiet else None
     given["class_weight"] = args.class_weight
-    model = TextClassifier(**given, pretrained=args.pretrained, progress=progress)
+    teacher = teacher_of(args, args.output)
+    model = TextClassifier(**given, pretrained=args.pretrained, teacher=teacher, progress=progress)
+    more = None
+    if args.unlabelled:
+        source_of(*args.files, *args.unlabelled)  # which refuses standard input twice
+        more = [text for batch in _documents(args.unlabelled, model, None) for text in batch]
     with progress_log(args.quiet):
-        model.fit(source_of(*args.files))
+        model.fit(source_of(*args.files), unlabelled=more)
     with output_path(args.output) as path:
         model.save(path)
     if not args.quiet:
@@ -156,8 +166,8 @@ def predict(args: argparse.Namespace) -> None:
     names = [visible(f"{prefix}{label}") for label in classes]
     most = None if multi_label and args.topn is _ONE else args.topn
     step = max(1, _CHANCES_AT_ONCE // len(classes))
-    for lines in _documents(args, model.column):
-        texts = [split_labels(line, prefix)[1] if isinstance(line, str) else line for line in lines]
+    model.set_params(encoding=args.encoding, errors=args.errors)
+    for texts in _documents(args.files, model, args.column):
         parts = (model.predict_proba(texts[at : at + step]) for at in range(0, len(texts), step))
         for chances in itertools.chain.from_iterable(parts):
             best = np.argsort(-chances, kind="stable")[:most]
@@ -175,15 +185,19 @@ def _are_tables(paths: list[str]) -> bool:
     return all(extension_of(path) in (*EXTENSIONS, ".json") for path in paths)
 
 
-def _documents(args: argparse.Namespace, saved: Any) -> Iterator[list[Any]]:
-    """In batches. With no --column, a table's is the one that the classifier was trained on."""
-    source_of(*args.files)  # which refuses standard input twice
-    for path in args.files:
-        column = saved if args.column is None and _are_tables([path]) else args.column
-        for number, lines in enumerate(lines_of(path, args.encoding, args.errors, column)):
-            if not number and column is None and lines and _names_column(lines[0], saved):
-                raise ValueError(f"{path} seems to be a table: give --column {saved}")
-            yield lines
+def _documents(paths: list[str], model: TextClassifier, asked: Any) -> Iterator[list[Any]]:
+    """In batches, and without labels. A table's column is the one `asked` for, or the model's."""
+    source_of(*paths)  # which refuses standard input twice
+    for path in paths:
+        column = model.column if asked is None and _are_tables([path]) else asked
+        for number, lines in enumerate(lines_of(path, model.encoding, model.errors, column)):
+            if not number and column is None and lines and _names_column(lines[0], model.column):
+                raise ValueError(
+                    f"{path} seems to be a table: end its name as one, or to predict from it give "
+                    f"--column {model.column}"
+                )
+            prefix = model.label_prefix
+            yield [split_labels(it, prefix)[1] if isinstance(it, str) else it for it in lines]
 
 
 def _names_column(line: str, column: Any) -> bool:

@@ -19,15 +19,26 @@ def fitted_cutoffs(
     objective: Objective, chances_of: Callable[[Objective, np.ndarray], np.ndarray], seed: int
 ) -> Cutoffs:
     """`chances_of` gives the probabilities of some documents, after learning all the others."""
-    marks = objective.matrix()
-    documents, bare_share = marks.shape[0], float(np.mean(np.diff(objective.label_offsets) == 0))
-    if documents < FEWEST_DOCUMENTS:
-        return Cutoffs(floor=0.5 if bare_share else 0.0)
-    size = min(documents // FOLDS, LARGEST_FOLD, max(_MOST_CHANCES // objective.classes, 1))
+    folds = held_back_folds(np.arange(objective.documents), objective.classes, seed)
+    return cutoffs_for(objective, folds, [chances_of(objective, held) for held in folds])
+
+
+def held_back_folds(documents: np.ndarray, classes: int, seed: int) -> list[np.ndarray]:
+    if len(documents) < FEWEST_DOCUMENTS:
+        return []
+    size = min(len(documents) // FOLDS, LARGEST_FOLD, max(_MOST_CHANCES // classes, 1))
     count = min(-(-ENOUGH_HELD // size), FOLDS)
-    order = np.random.default_rng([seed, 3]).permutation(documents)[: count * size]
-    chances = np.vstack([chances_of(objective, held) for held in np.split(order, count)])
-    return best_cutoffs(chances, marks[order].astype(bool).toarray(), bare_share)
+    return np.split(np.random.default_rng([seed, 3]).permutation(documents)[: count * size], count)
+
+
+def cutoffs_for(
+    objective: Objective, folds: list[np.ndarray], chances: list[np.ndarray]
+) -> Cutoffs:
+    bare_share = float(np.mean(np.diff(objective.label_offsets) == 0))
+    if not folds:
+        return Cutoffs(floor=0.5 if bare_share else 0.0)
+    truth = objective.matrix()[np.concatenate(folds)].astype(bool).toarray()
+    return best_cutoffs(np.vstack(chances), truth, bare_share)
 
 
 def best_cutoffs(chances: np.ndarray, truth: np.ndarray, bare_share: float) -> Cutoffs:

@@ -1,45 +1,69 @@
 """How a classifier is fitted."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...errors import InputWarning, warn
+from ...teachers.teacher import Teacher
 from ...text.choice import choose_tokenizer
 from ...text.corpus import Corpus, read_corpus
 from ...text.input_checks import check_classes, check_corpus
 from ...text.tokenizers import versioned
 from ...text.vocabulary import Vocabulary
-from ...training.loop import Run
-from ...training.schedule import Schedule
-from ...training.state import RunState
-from ...util.checks import thread_count
 from ...util.resources import require_memory
-from .._classify import Loss, Worker
+from .._classify import Loss
 from ..chain_features import ChainFeatures, feature_count
 from ..examples import Examples
-from ..features import Documents, Features, no_extras
+from ..features import Features, no_extras
 from ..fitted import Cutoffs, Fitted
 from ..labels import class_array
-from ..pruning import pruned
 from ..settings import ClassifierSettings
-from ..softmax import OUTPUT_LENGTH, DocumentJob, Network, Objective
+from ..softmax import Objective
 from . import defaults
-from .centroids import centroid_table
+from .learner import Learner
 from .pretrained import Pretrained
+from .teaching import Tutor
 from .thresholds import fitted_cutoffs
 
 TFIDF_OUTPUT_PACE = 0.1  # a sum of length 1 is far longer than a mean
-AIMING_STEPS = 10_000
 
 
-def fit(settings: ClassifierSettings, examples: Examples, pretrained: Pretrained | None) -> Fitted:
+def fit(
+    settings: ClassifierSettings,
+    examples: Examples,
+    pretrained: Pretrained | None,
+    teacher: Teacher | None,
+    unlabelled: list[Any],
+) -> Fitted:
     if settings.threshold not in (None, Cutoffs().threshold) and not examples.multi_label:
         raise ValueError("threshold is for several labels a document: also pass multi_label=True")
     classes = _classes(examples)
+    learner, objective, chains = _prepared(settings, examples, classes, pretrained)
+    cutoffs = Cutoffs()
+    if teacher is None:
+        if examples.multi_label and settings.threshold is None:
+            cutoffs = fitted_cutoffs(objective, learner.held_back_chances, settings.seed)
+        learned = learner.learn(objective)
+    else:
+        tutor = Tutor(teacher, learner, objective, unlabelled)
+        if tutor.unlabelled:
+            examples = _joined(examples, tutor.labelled_by_guess(classes))
+            learner, objective, _ = _prepared(settings, examples, classes, None)
+        learned, cutoffs = tutor.improved(learner.learn(objective)), tutor.cutoffs
+    features, network, losses = learned
+    matrix = examples.matrix_columns > 0
+    return Fitted(settings, classes, features, chains, network, losses, matrix, cutoffs)
+
+
+def _prepared(
+    settings: ClassifierSettings,
+    examples: Examples,
+    classes: np.ndarray,
+    pretrained: Pretrained | None,
+) -> tuple[Learner, Objective, ChainFeatures | None]:
     shape = defaults.table_shape(settings, len(classes), len(examples.texts), pretrained)
     texts, objective = _objective(settings, examples, classes, shape)
     tokenizer, corpus = _corpus(settings, texts, pretrained)
@@ -49,93 +73,21 @@ def fit(settings: ClassifierSettings, examples: Examples, pretrained: Pretrained
         require_memory(16 * len(texts) * feature_count(pretrained.state), "leave chains=True out")
         chains, extras = ChainFeatures.fit(pretrained.state, texts, tokenizer)
     empty = Features.empty(settings, vocabulary, tokenizer, defaults.ngrams(settings, corpus))
-    learner = _Learner(settings, shape, pretrained, texts, *empty.filled(texts, extras))
-
-    cutoffs = Cutoffs()
-    if examples.multi_label and settings.threshold is None:
-        cutoffs = fitted_cutoffs(objective, learner.held_back_chances, settings.seed)
-    features, network, losses = learner.learn(objective)
-    matrix = examples.matrix_columns > 0
-    return Fitted(settings, classes, features, chains, network, losses, matrix, cutoffs)
+    features, documents = empty.filled(texts, extras)
+    return Learner(settings, shape, pretrained, texts, features, documents), objective, chains
 
 
-class _Learned(NamedTuple):
-    features: Features
-    network: Network
-    losses: list[float]
-
-
-@dataclass(frozen=True, eq=False)
-class _Learner:
-    """Trains networks on one set of documents, each from the start."""
-
-    settings: ClassifierSettings
-    shape: defaults.TableShape
-    pretrained: Pretrained | None
-    texts: list[Any]
-    features: Features
-    documents: Documents
-
-    def learn(self, objective: Objective) -> _Learned:
-        settings, features, documents = self.settings, self.features, self.documents
-        network = self._initial(objective)
-        given = len(self.pretrained.vocabulary) if self.pretrained else 0
-        losses = self._train(network, documents, objective, given)
-        while settings.max_features and features.rows > settings.max_features:
-            # By halves, so that the rows which stay can take over from those that said the same.
-            most = max(features.rows // 2, settings.max_features)
-            counts = documents.row_counts(features.rows)
-            features, network, kept = pruned(features, network, most, counts)
-            documents = features.documents(self.texts, documents.extras)
-            given = int(kept[:given].sum())
-            losses += self._train(network, documents, objective, given)
-        if objective.loss == Loss.HINGE:
-            for weights in (network.table, network.output):
-                weights *= defaults.sharpness(objective.classes)
-        return _Learned(features, network, losses)
-
-    def held_back_chances(self, objective: Objective, held: np.ndarray) -> np.ndarray:
-        """The probabilities of some documents, under a network that has learned the others."""
-        features, network, _ = self.learn(objective.without(held))
-        texts = [self.texts[at] for at in held.tolist()]
-        return network.probabilities(features.documents(texts, self.documents.extras[held]))
-
-    def _initial(self, objective: Objective) -> Network:
-        rows, seed = 0 if self.shape.sparse else self.features.rows, self.settings.seed
-        sizes = rows, self.shape.size, objective.classes, self.documents.extras.shape[1]
-        require_memory(
-            4 * sum(map(math.prod, Network.shapes(*sizes))),
-            "lower vector_size or bucket, or raise min_count",
-        )
-        network = Network.initial(*sizes, seed, objective.loss == Loss.LOGISTIC)
-        network.output[:, network.bias_column] = objective.blind_scores() / network.bias_input
-        if self.shape.sparse:
-            is_bigram = self.features.bigram_mask(self.texts)
-            table = centroid_table(network, self.documents, is_bigram, objective, seed)
-            return replace(network, table=table)
-        if self.pretrained:
-            self.pretrained.fill(network.table, self.features.vocabulary)
-            if self.features.tfidf:
-                _aim_output(network, self.documents, objective, seed)
-        return network
-
-    def _train(
-        self, network: Network, documents: Documents, objective: Objective, given: int
-    ) -> list[float]:
-        """Returns each epoch's loss. The first `given` rows are pretrained."""
-        settings = self.settings
-        epochs = settings.epochs or defaults.epochs(len(documents))
-        job = DocumentJob(
-            network,
-            documents,
-            replace(objective, frozen_rows=given * settings.freeze),
-            alpha=settings.alpha or defaults.alpha(documents, objective, self.shape, epochs),
-            threads=thread_count(settings.workers),
-            seed=settings.seed,
-        )
-        run = RunState()
-        Run(run, job, Schedule(epochs, last_rate=0), settings.progress, logs_epochs=False).finish()
-        return [epoch.loss for epoch in run.history]
+def _joined(given: Examples, guessed: Examples) -> Examples:
+    """A sure guess weighs as much as a given example does on average."""
+    weights = [
+        np.ones(len(it.texts)) if it.weights is None else it.weights for it in (given, guessed)
+    ]
+    return replace(
+        given,
+        texts=given.texts + guessed.texts,
+        answers=given.answers + guessed.answers,
+        weights=np.append(weights[0] / weights[0].mean(), weights[1]),
+    )
 
 
 def _classes(examples: Examples) -> np.ndarray:
@@ -240,16 +192,3 @@ def _vocabulary(
         corpus.words, corpus.counts, min_count=settings.min_count, floor=corpus.floor
     )
     return Vocabulary(found.words, found.counts) if found.rare_words or corpus.floor else found
-
-
-def _aim_output(network: Network, documents: Documents, objective: Objective, seed: int) -> None:
-    """Point each class's weights the way that the pretrained rows alone suggest. With TF-IDF the
-    other rows fit the labels before random weights have turned, and those would stay as noise."""
-    chances = None if objective.weights is None else objective.weights / objective.weights.sum()
-    random = np.random.default_rng([seed, 2])
-    order = random.choice(len(documents), AIMING_STEPS, p=chances)
-    frozen = replace(objective, output_pace=1, frozen_rows=len(network.table))
-    rate = defaults.TFIDF_ALPHAS[objective.loss]
-    Worker(network, documents).learn(order, frozen, rate, 0, int(random.integers(2**63)))
-    weights = network.output[:, : network.bias_column]
-    weights *= OUTPUT_LENGTH / np.linalg.norm(weights, axis=1).mean()
