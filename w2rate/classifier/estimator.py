@@ -10,8 +10,8 @@ from ..files.local import FilePath
 from ..files.names import is_open_file, is_source
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
+from ..tables.memory import rows_in_memory
 from ..teachers.teacher import Teacher
-from ..text.tables import rows_in_memory
 from ..training.lifecycle import Model
 from ..util.keyword_hints import hints_keywords
 from .examples import (

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputWarning, warn
+from ..tables.columns import Column, checked_column
+from ..tables.memory import is_table, only_column, rows_in_memory
 from ..text.rows import listed_texts
-from ..text.tables import Column, checked_column, is_table, rows_in_memory
 from .labels import LISTS, label_cells, label_list, parted, saved_list
 
 Answers = list[tuple[Any, ...]]  # each document's labels
@@ -54,7 +55,7 @@ def given_examples(texts: list[Any], y: Any, multi_label: bool | None) -> Exampl
         y = np.asarray(y)
     shape = getattr(y, "shape", ())
     if shape[1:] == (1,):  # as from table[["label"]]
-        y = np.asarray(y)[:, 0]
+        y = only_column(y)
     elif multi_label and len(shape) == 2:
         y = y.toarray() if hasattr(y, "nnz") else np.asarray(y)
         if y.dtype.kind != "U":

@@ -12,18 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from ..files.inputs import Stream, open_stream
+from ..files.inputs import open_stream
 from ..files.streams import numbered_lines
+from ..tables.columns import Column, checked_column
+from ..tables.files import Record, Table
+from ..tables.ids import is_missing
+from ..tables.memory import rows_in_memory
+from ..tables.texts import text_batches
 from ..text.sources import corpus_files
-from ..text.tables import (
-    EXTENSIONS,
-    Column,
-    Record,
-    checked_column,
-    place_in,
-    record_batches,
-    rows_in_memory,
-)
 from .lines import PARTING, PREFIX, labelled_lines
 
 LISTS = (list, tuple, set, frozenset, np.ndarray)  # what may hold a document's labels
@@ -33,6 +29,7 @@ _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
 _SAVED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})[,\s]*+)*+\]")
 
 Example = tuple[Any, tuple[Any, ...]]
+Batches = Iterable[tuple[Table, list[Record]]]
 
 
 def read_labelled(
@@ -61,19 +58,18 @@ def read_labelled(
     if weight_column is not None and label_column is None:
         raise ValueError("weight_column= needs a table, with column= and label_column=")
     columns = [it for it in (column, label_column, weight_column) if it is not None]
-    texts, answers, name = [], [], ""
-    for file in corpus_files(source):
-        with open_stream(file, () if column is None else EXTENSIONS) as stream:
-            name = "the source" if name else stream.name
-            if label_column is None:
-                lines = _lines(stream, columns, encoding, errors)
-                examples = labelled_lines(lines, label_prefix, functools.partial(place_in, stream))
-            else:
-                batches = record_batches(stream, columns, encoding, errors)
-                examples = _labelled_rows(stream, batches, multi_label, weights)
-            for text, answer in examples:
-                texts.append(text)
-                answers.append(answer)
+    files = corpus_files(source)
+    name = files[0] if len(files) == 1 and isinstance(files[0], str) else "the source"
+    if column is None:
+        examples = _in_plain_files(files, encoding, errors, label_prefix)
+    elif label_column is None:
+        examples = _in_cells(text_batches(files, columns, encoding, errors), label_prefix)
+    else:
+        examples = _in_rows(text_batches(files, columns, encoding, errors), multi_label, weights)
+    texts, answers = [], []
+    for text, answer in examples:
+        texts.append(text)
+        answers.append(answer)
     if not texts:
         raise ValueError(f"{name} holds no documents")
     if label_column is not None and len({type(a) is str for row in answers for a in row}) > 1:
@@ -81,30 +77,32 @@ def read_labelled(
     return texts, answers
 
 
-def _lines(
-    stream: Stream, columns: list[Column], encoding: str, errors: str
-) -> Iterable[tuple[int, str]]:
-    if not columns:
-        return numbered_lines(stream, encoding, errors)
-    batches = record_batches(stream, columns, encoding, errors)
-    return ((at, str(line)) for batch in batches for at, (line,) in batch if line)
+def _in_plain_files(files: list[Any], encoding: str, errors: str, prefix: str) -> Iterator[Example]:
+    for file in files:
+        with open_stream(file) as stream:
+            place = functools.partial("{}, line {}".format, stream.name)
+            yield from labelled_lines(numbered_lines(stream, encoding, errors), prefix, place)
 
 
-def _labelled_rows(
-    stream: Stream, batches: Iterable[list[Record]], multi_label: bool, weights: list[float] | None
-) -> Iterator[Example]:
-    for batch in batches:
+def _in_cells(batches: Batches, prefix: str) -> Iterator[Example]:
+    for table, batch in batches:
+        lines = ((at, str(line)) for at, (line,) in batch if line)
+        yield from labelled_lines(lines, prefix, table.place)
+
+
+def _in_rows(batches: Batches, multi_label: bool, weights: list[float] | None) -> Iterator[Example]:
+    for table, batch in batches:
         for at, (text, label, *weight) in batch:
             if text or label not in (None, ""):  # spreadsheets leave rows of empty cells
                 if weight and weights is not None:
-                    weights.append(_cell_weight(weight[0], stream, at))
-                yield text, _cell_labels(parted(label) if multi_label else label, stream, at)
+                    weights.append(_cell_weight(weight[0], table, at))
+                yield text, _cell_labels(parted(label) if multi_label else label, table, at)
 
 
 def parted(cell: Any) -> Any:
     """A cell of a multi-label column, with a string such as "joy, love" as a list, and with no
     label for what is blank or missing."""
-    if _is_missing(cell):
+    if is_missing(cell):
         return []
     if isinstance(cell, LISTS):  # "".split(",") gives [""]
         kept = [label for label in cell if not isinstance(label, str) or label.strip()]
@@ -129,34 +127,28 @@ def saved_list(cell: str) -> list[str] | None:
     return list(filter(None, map(str, items)))
 
 
-def _is_missing(cell: Any) -> bool:
-    """Which of these an empty cell is in pandas depends on its column's type."""
-    is_nan = isinstance(cell, float) and math.isnan(cell)
-    return cell is None or is_nan or type(cell).__name__ == "NAType"
-
-
-def _cell_weight(cell: Any, stream: Stream, number: int) -> float:
+def _cell_weight(cell: Any, table: Table, number: int) -> float:
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         if 0 <= (weight := float(cell)) < math.inf:
             return weight
     raise ValueError(
-        f"{place_in(stream, number)}: the weight {reprlib.repr(cell)} is not a number of 0 or "
+        f"{table.place(number)}: the weight {reprlib.repr(cell)} is not a number of 0 or "
         "more. Write it as in 1.5."
     )
 
 
-def _cell_labels(cell: Any, stream: Stream, number: int) -> tuple[Any, ...]:
+def _cell_labels(cell: Any, table: Table, number: int) -> tuple[Any, ...]:
     labels = cell if isinstance(cell, list) else [cell]
     labels = [label.strip() if isinstance(label, str) else label for label in labels]
     for label in labels:
         if label in (None, "") or (isinstance(label, float) and not math.isfinite(label)):
             raise ValueError(
-                f"{place_in(stream, number)} has no label: drop such rows, or if a document "
+                f"{table.place(number)} has no label: drop such rows, or if a document "
                 "may have none or several, pass multi_label=True"
             )
         if not isinstance(label, str | int | float):
             raise ValueError(
-                f"{place_in(stream, number)}: the label {reprlib.repr(label)} is not a string, "
+                f"{table.place(number)}: the label {reprlib.repr(label)} is not a string, "
                 "a number or a boolean. Name another column with label_column=."
             )
     return tuple(dict.fromkeys(labels))
@@ -182,7 +174,7 @@ def label_list(y: Any, documents: int, places: list[int] | None = None) -> list[
     for row, label in zip(places or range(documents), labels, strict=True):
         if isinstance(label, str | int):
             continue
-        if _is_missing(label) or (isinstance(label, float) and math.isinf(label)):
+        if is_missing(label) or (isinstance(label, float) and math.isinf(label)):
             raise ValueError(f"label {row} is {label}: drop the rows that have no label")
         if not isinstance(label, float):
             raise TypeError(

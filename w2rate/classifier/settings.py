@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from ..files.streams import error_handler, text_encoding
-from ..text.tables import checked_column
+from ..tables.columns import checked_column
 from ..text.tokenizers import versioned
 from ..training.settings import MAX_SIZE
 from ..util.checks import check_bool, check_float, check_int, checked_workers

@@ -19,9 +19,8 @@ from ..classifier.settings import (
     checked_prefix,
     checked_threshold,
 )
-from ..files.compression import extension_of
+from ..tables.files import names_a_table
 from ..teachers.options import add_teacher_options, teacher_of
-from ..text.tables import EXTENSIONS
 from .common import options
 from .common.files import add_reading, check_output, column_name, lines_of, output_path, source_of
 from .common.terminal import note, progress_log, to_json, visible
@@ -126,7 +125,7 @@ def _class_weight(text: str) -> Any:
 
 def _loaded(args: argparse.Namespace) -> tuple[TextClassifier, bool]:
     """The classifier with the flags that change its answers, and whether it is multi-label."""
-    model = TextClassifier.load(args.model, mmap="r")
+    model = TextClassifier.load(args.model)
     multi_label = model._require_fitted().network.independent
     if args.threshold is not None:
         if not multi_label:
@@ -181,15 +180,11 @@ def predict(args: argparse.Namespace) -> None:
         sys.stdout.flush()  # the writer of a pipe may be waiting for these answers
 
 
-def _are_tables(paths: list[str]) -> bool:
-    return all(extension_of(path) in (*EXTENSIONS, ".json") for path in paths)
-
-
 def _documents(paths: list[str], model: TextClassifier, asked: Any) -> Iterator[list[Any]]:
     """In batches, and without labels. A table's column is the one `asked` for, or the model's."""
     source_of(*paths)  # which refuses standard input twice
     for path in paths:
-        column = model.column if asked is None and _are_tables([path]) else asked
+        column = model.column if asked is None and names_a_table(path) else asked
         for number, lines in enumerate(lines_of(path, model.encoding, model.errors, column)):
             if not number and column is None and lines and _names_column(lines[0], model.column):
                 raise ValueError(
@@ -214,7 +209,7 @@ def test(args: argparse.Namespace) -> None:
     names = "encoding", "errors", "column", "label_column", "weight_column"
     reading = {name: getattr(args, name) for name in names}
     model, multi_label = _loaded(args)
-    if _are_tables(args.files):
+    if all(map(names_a_table, args.files)):
         saved = ("column", "label_column")
         reading |= {name: getattr(model, name) for name in saved if reading[name] is None}
     score = model.set_params(**reading).score(source_of(*args.files))
