@@ -181,7 +181,7 @@ class _Delimited(_Text):
             names = ", ".join(literal(name.lower().strip()) for name in layout.names)
             spellings = ", ".join(map(literal, layout.names))
             doubts.append(f"({cells[-1]} IN ({spellings}) OR lower({cells[-1]}) IN ({names}))")
-        if layout.delimiter == "\t" and len(cells) > 1:
+        if layout.delimiter == "\t" and len(cells) > 1 and not layout.is_quoted:
             doubts += [f"contains({cell}, chr(10))" for cell in cells]
         counts = ", ".join(f"count({cells[at]})" for at in layout.positions if at < len(cells))
         try:

@@ -232,7 +232,8 @@ class _Parser:
 
     def _record(self, line: str, lines: Lines) -> list[Any] | None:
         if self._layout:
-            return self._layout.record(line, lines)
+            cells = self._layout.record(line, lines)
+            return cells if cells and any(cells) else None  # spreadsheets leave empty rows
         if not (self._keys and line.strip()):
             return None
         cells = ["" if cell is None else cell for cell in self._keys.cells(parsed(line, _AS_TEXT))]

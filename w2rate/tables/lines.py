@@ -54,6 +54,7 @@ class Layout:
     delimiter: str
     names: list[str]  # the header, or without one the first record
     has_header: bool
+    is_quoted: bool = False  # as its header shows, so that no quote of it is mere text
     positions: list[int] = field(default_factory=list)  # of the columns, in names + constants
     constants: list[str | None] = field(default_factory=list)
     _spare: int | None = None  # the empty cells that every row has beyond the header's
@@ -69,7 +70,7 @@ class Layout:
         width = len(self.names)
         if width > 1 and not line.strip(" "):
             return None
-        cells = split(line, lines, self.delimiter, width)
+        cells = split(line, lines, self.delimiter, width, self.is_quoted)
         if self.has_header and width > 1 and self._takes_as_header(cells):
             return None
         if len(cells) != width or self._spare != 0:
@@ -88,6 +89,8 @@ class Layout:
             return None
         columns = list(zip(*rows, strict=True))
         if self.has_header and not set(self._folded).isdisjoint(map(folded, set(columns[0]))):
+            return None
+        if "" in columns[self.positions[0]]:
             return None
         self._spare = 0
         return [list(columns[at]) for at in self.positions]
@@ -148,7 +151,9 @@ def read_layout(
     return layout
 
 
-def split(line: str, lines: Lines, delimiter: str, width: int = 0) -> list[str]:
+def split(
+    line: str, lines: Lines, delimiter: str, width: int = 0, is_quoted: bool = False
+) -> list[str]:
     """The cells of the record that starts with `line`, which takes more `lines` if a quoted cell
     runs on."""
     if '"' not in line:
@@ -160,7 +165,7 @@ def split(line: str, lines: Lines, delimiter: str, width: int = 0) -> list[str]:
         while part is not None:
             text = _ESCAPED.sub(lambda m: m[1].replace('"', '""'), part) if escaped else part
             yield text.replace("\r", _RETURN) + "\n"
-            if delimiter == "\t" and not taken and _stands_alone(line, lines, width):
+            if delimiter == "\t" and not (taken or is_quoted) and _stands_alone(line, lines, width):
                 return
             if (part := next(iter(lines), None)) is not None:
                 taken.append(part)
@@ -220,7 +225,7 @@ def _header(lines: Lines, name: str, delimiters: str, wanted: list[str]) -> Layo
             # What is no wider than an earlier record is data, whatever it says.
             if found == len(wanted) and len(cells) > widest:
                 deque(itertools.islice(lines, length), 0)
-                return Layout(delimiter, cells, True)
+                return Layout(delimiter, cells, True, line.startswith('"'))
             if (score := (found * (len(cells) > widest), min(filled, 2))) > best[0]:
                 best = score, lines.number + 1, cells
         filled = sum(map(bool, readings[0][1]))

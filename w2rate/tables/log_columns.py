@@ -16,6 +16,7 @@ from .memory import rows_in_memory
 
 _NUMBER = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL\(.*\)|FLOAT|DOUBLE")
 _DATE = re.compile(r"DATE|TIMESTAMP[\w ]*")
+_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass
@@ -153,11 +154,14 @@ def times_in_memory(column: Any) -> Times:
     if kind in "Mm":
         array = column.to_numpy(f"{kind}8[us]", na_value=None) if is_pandas else column
         return Times(in_seconds(array), is_date=kind == "M")
-    coded = coded_in_memory(column)
-    hours, numbers, is_date = zip(*map(_time_parts, coded.values), strict=True)
-    distinct = _coded_values(hours)
-    distinct.rows = distinct.rows[coded.rows]
-    return Times(np.array(numbers)[coded.rows], distinct, np.array(is_date)[coded.rows])
+    hours: dict[str | None, int] = {}
+    cells = rows_in_memory(column)
+    if is_pandas:  # whose own iteration is slow
+        starts = range(0, len(column), _ROWS_AT_ONCE)
+        cells = (cell for at in starts for cell in column.array[at : at + _ROWS_AT_ONCE].tolist())
+    parts = ((hours.setdefault(h, len(hours)), n, d) for h, n, d in map(_time_parts, cells))
+    read = np.fromiter(parts, "i4, f8, ?", len(column))
+    return Times(read["f1"].copy(), Coded(list(hours), read["f0"]), read["f2"])
 
 
 def _time_parts(value: Any) -> tuple[str | None, float, bool]:
