@@ -245,7 +245,7 @@ def test_item_texts(kind):
 
 def test_item_texts_of_a_dict_and_of_text():
     assert read_item_texts({"item": "a thing", np.int64(2): None}) == {"item": "a thing", 2: ""}
-    saved("items.csv", "name,sku,size\nTent,007,big\n,,\n")
+    saved("items.csv", ",name,sku,size\n0,Tent,007,big\n,,,\n")
     assert read_item_texts("items.csv", "sku") == {"007": "Tent big"}
     with pytest.raises(ValueError, match="line 2: 'item' is empty"):
         read_item_texts(saved("items.csv", "item,name\n,Tent\n"))

@@ -8,7 +8,7 @@ from w2rate.tables import following
 from w2rate.tables.following import follow
 
 NAMES = ["user", "item"]
-CSV = 'Export\r\nitem,n,user\r\né,1,a\r\n"x\n""y",2,b\r\n\r\nuser,item,n\r\nc,"z",3\r\n'.encode()
+CSV = 'Export\r\nitem,n,user\r\né,1,a\r\n"x\n""y",2,b\r\n,,\r\nuser,item,n\r\nc,"z",3\r\n'.encode()
 JSON = b'{"user":"a","item":"\\u00e9"}\n\n{"User":1.50}\n{"item":"z","user":7}\n'
 
 

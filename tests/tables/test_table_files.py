@@ -4,8 +4,10 @@ import io
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -117,6 +119,8 @@ def test_duckdb_reads_a_sound_file_where_it_lies(name, content):
         table = read_table(name, stream, ["label"], database)
         assert os.getcwd() in table.query
         assert len(database.rows(table.query)) == 4
+        with open_stream(io.BytesIO(content())) as copied:
+            assert len(database.rows(read_table(None, copied, ["label"], database).query)) == 4
 
 
 def test_duckdb_reads_nothing_else_and_installs_nothing():
@@ -128,6 +132,12 @@ def test_duckdb_reads_nothing_else_and_installs_nothing():
     assert {found[name] for name in (*switches, "enable_external_access")} == {"false"}
     assert not found["temp_directory"].startswith(os.getcwd())
     assert not os.path.exists(os.path.dirname(found["temp_directory"]))
+
+
+def test_ctrl_c_stops_a_query():
+    with open_database() as database, pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        database.rows("SELECT max(hash(n)) FROM range(100_000_000_000) t(n)")
 
 
 def test_only_tables_need_duckdb():

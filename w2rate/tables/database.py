@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from ..util import sigterm
+
 _ROWS_AT_ONCE = 1 << 20
 
 
@@ -68,14 +70,16 @@ class Database:
         except self._duckdb.OutOfMemoryException as error:
             raise MemoryError(
                 f"no room to read the table: {_first_line(error)}. Free some disk in "
-                f"{os.path.dirname(self._scratch)}, or name another folder with TMPDIR."
+                f"{tempfile.gettempdir()}, or name another folder with TMPDIR."
             ) from None
         except (self._duckdb.Error, UnicodeDecodeError) as error:
             raise Refused(_first_line(error)) from None
-        except RuntimeError as error:  # how DuckDB passes on what a signal's handler raised
-            if isinstance(error.__cause__, KeyboardInterrupt):
-                raise error.__cause__ from None
-            raise
+        except RuntimeError as error:
+            if str(error) != "Query interrupted":
+                raise
+            # DuckDB drops whatever the signal's handler raised.
+            with sigterm.handled(install=False) as handler:
+                raise sigterm.Terminated if handler.received else KeyboardInterrupt from None
 
 
 @contextlib.contextmanager
@@ -89,7 +93,7 @@ def open_database(paths: Iterable[str] = (), threads: int = 1) -> Iterator[Datab
             "read yourself, need nothing more."
         ) from error
     with tempfile.TemporaryDirectory(prefix="w2rate-") as folder:
-        scratch = os.path.realpath(folder)
+        os.mkdir(scratch := os.path.join(os.path.realpath(folder), "tables"))
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
@@ -97,7 +101,7 @@ def open_database(paths: Iterable[str] = (), threads: int = 1) -> Iterator[Datab
             "python_enable_replacements": False,
             "memory_limit": f"{600 + 50 * threads}MB",  # beyond which it spills
             "threads": threads,
-            "temp_directory": os.path.join(scratch, "spill"),
+            "temp_directory": os.path.join(folder, "spill"),
         }
         with duckdb.connect(config=config) as connection:
             connection.execute(

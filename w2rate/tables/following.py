@@ -19,7 +19,7 @@ from .columns import Column, NoColumn
 from .json_lines import SURROGATE_ESCAPE, Keys, is_json, parsed, whole_characters
 from .lines import BadRecord, Layout, Lines, read_layout
 
-_PIECE = 1 << 18
+_PIECE = 1 << 16
 _MARKED = 1 << 10
 _LONGEST_LINE = 1 << 24
 _MOST_LINES = 20  # of one record. A quote that is still open after them is a mistake.

@@ -1,6 +1,8 @@
 """The words that describe each item."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from .database import open_database
 from .files import EXTENSIONS, read_table, readable_paths
 from .ids import BadId, Id, as_id, is_missing
 from .memory import as_columns, column_names, column_of, is_table, rows_in_memory
+
+_ROW_NUMBERS = ("", "Unnamed: 0", "__index_level_0__")  # as pandas saves them
 
 
 def read_item_texts(source: Any, item: Column = "item", encoding: str = "utf-8") -> dict[Id, str]:
@@ -33,20 +37,19 @@ def _descriptions(source: Any, item: Column, encoding: str) -> Iterator[tuple[An
         yield from _in_files(find_files(source), item, encoding)
         return
     rows: Iterable[tuple[Any, Any]]
-    if (isinstance(source, Mapping) and not _holds_columns(source, item)) or (
-        hasattr(source, "iloc") and not is_table(source)
-    ):
+    is_series = hasattr(source, "iloc") and not is_table(source)
+    if is_series or (isinstance(source, Mapping) and not _holds_columns(source, item)):
         rows = source.items()
     else:
         table = as_columns(source)
         if getattr(getattr(table, "index", None), "name", None) == item:
             table = table.reset_index(drop=item in table.columns)
         names = column_names(table)
-        at = position(names, item, "the table")
+        parted = _parting(names, item, "the table")
         columns = [rows_in_memory(column_of(table, name)) for name in names]
-        rows = (_parted(row, at) for row in zip(*columns, strict=True))
+        rows = map(parted, zip(*columns, strict=True))
     for number, (key, cells) in enumerate(rows):
-        yield (lambda number=number: f"row {number}"), key, cells
+        yield functools.partial("row {}".format, number), key, cells
 
 
 def _in_files(files: list[Any], item: Column, encoding: str) -> Iterator[tuple[Any, Any, Any]]:
@@ -54,22 +57,25 @@ def _in_files(files: list[Any], item: Column, encoding: str) -> Iterator[tuple[A
         for file in files:
             with open_stream(file, EXTENSIONS) as stream:
                 table = read_table(file, stream, None, database, encoding, key=str(item))
-                for batch in table.batches():
-                    at = 0 if table.is_json else position(table.names, item, table.name)
-                    for number, cells in batch:
-                        if table.is_json:
-                            record = cells[0] if isinstance(cells[0], dict) else {}
-                            at = position(list(record), item, table.name)
-                            cells = list(record.values())
-                        yield (lambda t=table, n=number: t.place(n)), *_parted(cells, at)
+                parted = None
+                for number, cells in itertools.chain.from_iterable(table.batches()):
+                    if table.is_json:  # each record has its own keys
+                        record = cells[0] if isinstance(cells[0], dict) else {}
+                        parted = _parting(list(record), item, table.name)
+                        cells = list(record.values())
+                    parted = parted or _parting(table.names, item, table.name)
+                    yield functools.partial(table.place, number), *parted(cells)
 
 
 def _holds_columns(source: Mapping[Any, Any], item: Column) -> bool:
     return item in source and not isinstance(source[item], str)
 
 
-def _parted(cells: Any, at: int) -> tuple[Any, list[Any]]:
-    return cells[at], [*cells[:at], *cells[at + 1 :]]
+def _parting(names: list[Any], item: Column, place: str) -> Callable[[Any], tuple[Any, list[Any]]]:
+    """Gives a row's item, and the cells that describe it."""
+    key = position(names, item, place)
+    others = [at for at, name in enumerate(names) if at != key and name not in _ROW_NUMBERS]
+    return lambda cells: (cells[key], [cells[at] for at in others])
 
 
 def _words(cell: Any) -> str:

@@ -59,6 +59,9 @@ class Layout:
     constants: list[str | None] = field(default_factory=list)
     _spare: int | None = None  # the empty cells that every row has beyond the header's
 
+    def __post_init__(self) -> None:
+        self._folded = list(map(folded, self.names))
+
     @property
     def is_padded(self) -> bool:
         """Whether a space follows each delimiter, and so is no part of a cell."""
@@ -88,7 +91,9 @@ class Layout:
         if len(rows) != len(lines) or set(map(len, rows)) != {len(self.names)}:
             return None
         columns = list(zip(*rows, strict=True))
-        if self.has_header and not set(self._folded).isdisjoint(map(folded, set(columns[0]))):
+        lowered = text.casefold()
+        is_named = all(word in lowered for word in " ".join(self._folded).split())
+        if is_named and not set(self._folded).isdisjoint(map(folded, set(columns[0]))):
             return None
         if "" in columns[self.positions[0]]:
             return None
@@ -121,9 +126,6 @@ class Layout:
                     "needs double quotes around it, in this row or the first."
                 )
         return (cells + [""] * width)[:width]
-
-    def __post_init__(self) -> None:
-        self._folded = list(map(folded, self.names))
 
 
 def read_layout(

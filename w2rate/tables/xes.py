@@ -21,7 +21,8 @@ def xes_events(stream: Stream, columns: Sequence[Any]) -> Iterator[list[str]]:
 
     keys = [_USUAL.get(column, str(column)) for column in columns]
     seen: dict[str, None] = {}
-    depth, root = 0, None
+    depth = 0
+    root: Any = None
     try:
         for step, element in ElementTree.iterparse(stream.file, ("start", "end")):
             depth += 1 if step == "start" else -1
