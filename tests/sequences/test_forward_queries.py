@@ -1,6 +1,9 @@
 """What a forward model answers, against its NumPy twin and against what users are promised."""
 
 import tracemalloc
+import warnings
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,9 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import forward_parameters, small, topic_sentences
 
 from w2rate import Word2Rate
+from w2rate.errors import UnknownWordsWarning
 from w2rate.files.tensor_file import write_file
 from w2rate.sequences import predictor as predictor
 from w2rate.sequences import queries
+from w2rate.sequences._predict import UserState
 from w2rate.sequences.weights import BOUNDARY, FIRST_WORD, UNKNOWN
 
 TEXT = [*topic_sentences(), ["the", "yak"], ["gnu", "cat", "cat"]]
@@ -48,6 +53,7 @@ def twin_chances(model, sequences):
     )
 
 
+@pytest.mark.filterwarnings("ignore:the model knows no token")
 @pytest.mark.parametrize("count_weight", [None, 0, 1])
 def test_surprise_and_guesses_are_the_twins(model, each_kernel, count_weight, monkeypatch):
     monkeypatch.setattr(predictor, "MOST_POSITIONS", 3)
@@ -112,8 +118,48 @@ def test_loss_and_score_follow_from_surprise(model, monkeypatch):
     assert model.loss(ASKED) == pytest.approx(np.concatenate(whole).mean(), 1e-5)
     for tokens, row, score in zip(ASKED, surprises, model.score(ASKED), strict=True):
         rows = rows_of(model, [tokens])[1:]
-        gains = (-row - model._state.log_prior[rows])[rows >= FIRST_WORD]
-        assert score == pytest.approx(gains.sum() / max(len(tokens), 1), abs=1e-5)
+        gains = (-row - model._state.log_prior[rows])[rows >= FIRST_WORD].sum()
+        gains -= (rows == UNKNOWN).sum() * np.log1p(sum(map(len, TEXT)) - 2)  # two words are rare
+        assert score == pytest.approx(gains / max(len(tokens), 1), abs=1e-5)
+
+
+def test_unknown_tokens_score_below_any_order_of_known_ones(model):
+    natural, backward, gibberish = model.score([TEXT[0], TEXT[0][::-1], ["qwv", "zzx", "kkj"]])
+    assert natural > backward > gibberish
+
+
+@pytest.mark.parametrize("exclude_seen", [False, True])
+@pytest.mark.parametrize("reach", [1, 10, 1000])
+@pytest.mark.parametrize("is_compact", [False, True])
+def test_a_user_who_advances_in_steps_is_ranked_as_the_whole_history_is(
+    model, is_compact, reach, exclude_seen
+):
+    model = model.compact() if is_compact else model
+    state = model._state
+    near = dict.fromkeys(("near_reach", "near_history"), min(reach, 10))
+    state.constants = replace(state.constants, repeat_reach=reach, **near)
+    guesser, words = state.new_predictor(state.counts), state.vocabulary.words
+    state.readout.predictor = guesser
+    ranking, user = guesser.ranking(None, 99, exclude_seen, words), UserState(guesser.kernel)
+    history = ["soup", "zebra", "rice", *["the", "cat", "dog"] * 9, "soup"]
+    rows = rows_of(model, [history])[1:-1].astype(np.intc)
+    for start, stop in pairwise([0, 0, 1, 3, 4, 20, 21, 31]):
+        user.advance(rows[start:stop])
+        (logits,) = guesser.products(user.context()[None], guesser.buffer(1))
+        guesses, past = user.rank(logits, ranking), history[:stop]
+        assert [guesses] == model.predict_next([past], 99, exclude_seen)
+        assert {word for word, _ in guesses} == set(words) - set(past * exclude_seen)
+        # `surprise` keeps no user's state, and walks the tokens itself.
+        surprises = model.surprise([[*past, word] for word, _ in guesses])
+        assert_allclose([p for _, p in guesses], [np.exp(-row[-2]) for row in surprises], 1e-4)
+
+
+def test_a_history_with_no_known_token_is_named_even_among_others(model):
+    with pytest.warns(UnknownWordsWarning, match="knows no token of a history.*such as 'the'"):
+        guesses = model.predict_next([["the"], ["zebra", "okapi"], []])
+    assert len(guesses[1]) == 10
+    with warnings.catch_warnings(action="error"):
+        model.predict_next([["the", "zebra"], [], ["zebra", "cat"]])
 
 
 def test_the_scan_is_the_papers_product_of_valid_rate_matrices(model):
@@ -198,6 +244,8 @@ def test_answers_follow_the_saved_constants(model, tmp_path):
         ("tuning", None),
         ("census", {"unknown_kinds": 0}),
         ("tensors", {"chains": np.zeros((3, 2, 16), np.float32)}),
+        ("tensors", {"row_events": np.ones(999, np.float32)}),
+        ("tensors", {"sum_factors": np.zeros(3, np.float32)}),
         ("tensors", {"near.entries.weights": np.zeros(1, np.float32)}),
     ],
 )

@@ -10,7 +10,8 @@ from support import forward_parameters
 
 from w2rate.sequences.constants import Constants
 from w2rate.sequences.fit._learn import Learner
-from w2rate.sequences.fit.plan import strata
+from w2rate.sequences.fit.plan import Shape, strata
+from w2rate.sequences.recipe import Rates
 from w2rate.sequences.weights import BOUNDARY, FIRST_WORD, initial_weights
 from w2rate.training.chunked._merge import take_changes
 
@@ -43,9 +44,8 @@ class Step:
         self.pool = strata(random.normal(0, 1, len(weights.targets)), negative)
         draws = random.random(weights.targets.shape[1] + 50)
         self.dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
-        shape = weights.size, CONSTANTS.scale, tie, reach
-        tables = tuple(weights.tables().values())
-        self.learner = Learner(np.zeros(1, np.intc), tables, shape, RATES, self.pool, self.dropout)
+        shape, rates = Shape(CONSTANTS.scale, tie, reach), Rates(*RATES)
+        self.learner = Learner(np.zeros(1, np.intc), weights, shape, rates, self.pool, self.dropout)
 
     def draws(self, scored):
         drawn, *places = self.learner.last_draws(len(scored))

@@ -101,7 +101,6 @@ def test_counting_in_blocks_changes_nothing_and_a_full_table_keeps_its_heaviest(
     assert max(sum(chance for _, chance in row) for row in guesses) <= 1
 
 
-@pytest.mark.filterwarnings("ignore:the learning rate starts again")
 def test_a_corpus_is_counted_once_and_new_words_join():
     old, new = walks(200, 10, 20, 0.1), 20 + walks(100, 10, 10, 0.1)
     model = forward(old, epochs=5).train()
@@ -119,10 +118,11 @@ def test_a_corpus_is_counted_once_and_new_words_join():
     assert [row[0][0] for row in model.predict_next([[3], [23]])] == [4, 24]
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_a_corpus_is_counted_again_once_its_words_are_known():
-    model, new = forward(["a b c"] * 9, count_weight=1).train(), ["a x y"] * 30
-    model.train(new).build_vocab(new, update=True).train(new, start_alpha=1e-6)
+    model, new = forward(["a b c"] * 40, count_weight=1, min_count=40).train(), ["a x y"] * 30
+    assert "x" not in model.train(new).vocabulary
+    model.min_count = 1
+    model.build_vocab(new, update=True).train(new, start_alpha=1e-6)
     assert model.predict_next("a x", 1)[0][0] == "y"
 
 

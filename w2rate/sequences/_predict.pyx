@@ -6,11 +6,11 @@
 
 cimport cython
 from libc.math cimport log
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdlib cimport calloc, free, realloc
+from libc.string cimport memcpy, memmove, memset
 
-from ..files._quantised cimport Reader, read_row
+from ..files._quantised cimport Reader
 from ..kernels._kernels cimport (
     BOUNDARY,
     FIRST_WORD,
@@ -21,10 +21,13 @@ from ..kernels._kernels cimport (
     active,
     enter_fast_floats,
     leave_fast_floats,
+    padded,
     scan_width,
 )
 from ._best cimport find_best
 from ._counts cimport gram_context
+from ._repeats cimport Repeats, forget, is_repeat, note
+from ._tables cimport Table, discounted, find, find_entry, token_at
 
 import numpy as np
 
@@ -32,56 +35,15 @@ import numpy as np
 cdef enum:
     TABLES = 3  # near, then the n-grams whose contexts are 1 and 2 tokens long
     POPULARITY = TABLES  # its share follows theirs
-
-cdef struct Table:  # see Table.rows in counts.py
-    int64_t rows
-    const uint64_t* contexts
-    const int64_t* starts
-    const double* scales
-    const double* masses
-    const void* tokens  # of 1, 2 or 4 bytes each, or keys of 8
-    int token_bytes
-    const void* weights  # floats, or bytes that name the levels
-    const float* levels
-    float discount
+    # A walk is a state, room for the next, and room to widen a quantised keep and push.
+    WALK_ROWS = 5
 
 
-cdef inline uint32_t token_at(const Table* table, int64_t at) noexcept nogil:
-    if table.token_bytes == 8:
-        return <uint32_t>(<const uint64_t*>table.tokens)[at]
-    if table.token_bytes == 4:
-        return (<const uint32_t*>table.tokens)[at]
-    if table.token_bytes == 2:
-        return (<const uint16_t*>table.tokens)[at]
-    return (<const uint8_t*>table.tokens)[at]
-
-
-cdef inline float discounted(const Table* table, int64_t at) noexcept nogil:
-    if table.levels:
-        return table.levels[(<const uint8_t*>table.weights)[at]] - table.discount
-    return (<const float*>table.weights)[at] - table.discount
-
-
-cdef inline int64_t find_entry(const Table* table, int64_t row, uint32_t token) noexcept nogil:
-    """The place of a token among a context's entries, or -1."""
-    cdef int64_t middle, first = table.starts[row], last = table.starts[row + 1]
-    while first < last:
-        middle = (first + last) >> 1
-        if token_at(table, middle) == token:
-            return middle
-        first, last = (middle + 1, last) if token_at(table, middle) < token else (first, middle)
-    return -1
-
-
-cdef inline int64_t find(const uint64_t* keys, int64_t last, uint64_t key) noexcept nogil:
-    """The place of a key among the sorted keys[:last], or -1."""
-    cdef int64_t middle, first = 0
-    while first < last:
-        middle = (first + last) >> 1
-        if keys[middle] == key:
-            return middle
-        first, last = (middle + 1, last) if keys[middle] < key else (first, middle)
-    return -1
+cdef void* zeros(size_t size) except NULL:
+    cdef void* block = calloc(size, 1)
+    if not block:
+        raise MemoryError
+    return block
 
 
 @cython.final
@@ -90,95 +52,118 @@ cdef class PredictKernel:
 
     cdef Arena arena
     cdef Scanner model
-    cdef object quantised  # the chains, if they are
+    cdef Reader quantised  # the chains, if they are
     cdef Table tables[TABLES]
     cdef const double* ages  # the weight of each of the last tokens in the near table
     cdef const float* popularity
     cdef int width, count, reach, history
 
-    def __init__(self, chains, repeat, int size, float scale, int reach, ages, tables, popularity):
+    def __init__(self, weights, constants, tables, ages, popularity):
         cdef Arena arena = Arena()
-        self.arena, self.width, self.count = arena, scan_width(size), len(chains)
-        self.model.size, self.model.scale, self.reach = size, scale, reach
-        if isinstance(chains, np.ndarray):
-            self.model.chains = <float*>arena.hold(chains, np.float32)
+        self.arena, self.width, self.count = arena, scan_width(weights.size), len(weights.chains)
+        self.model.size, self.model.scale = weights.size, constants.scale
+        self.reach = constants.repeat_reach
+        if isinstance(weights.chains, np.ndarray):
+            self.model.chains = <float*>arena.hold(weights.chains, np.float32)
         else:
-            self.quantised = chains
-        self.model.repeat = <float*>arena.hold(repeat, np.float32)
+            self.quantised = Reader(weights.chains)
+        self.model.repeat = <float*>arena.hold(weights.repeat, np.float32)
         self.ages, self.history = <double*>arena.hold(ages, np.float64), len(ages)
         self.popularity = <float*>arena.hold(popularity, np.float32)
         for k, table in enumerate(tables):
-            contexts, starts, scales, masses, tokens, weights, levels, discount = table
             self.tables[k] = Table(
-                len(contexts),
-                <uint64_t*>arena.hold(contexts, np.uint64),
-                <int64_t*>arena.hold(starts, np.int64),
-                <double*>arena.hold(scales, np.float64),
-                <double*>arena.hold(masses, np.float64),
-                arena.hold(tokens, tokens.dtype),
-                tokens.itemsize,
-                arena.hold(weights, np.float32 if levels is None else np.uint8),
-                <float*>arena.hold(levels, np.float32),
-                discount,
+                rows=len(table.contexts),
+                contexts=<uint64_t*>arena.hold(table.contexts, np.uint64),
+                starts=<int64_t*>arena.hold(table.starts, np.int64),
+                scales=<double*>arena.hold(table.scales, np.float64),
+                masses=<double*>arena.hold(table.masses, np.float64),
+                tokens=arena.hold(table.tokens, table.tokens.dtype),
+                token_bytes=table.tokens.itemsize,
+                weights=arena.hold(table.weights, np.float32 if table.levels is None else np.uint8),
+                levels=<float*>arena.hold(table.levels, np.float32),
+                discount=table.discount,
             )
+
+    def users(self, const int[::1] tokens, const int64_t[::1] bounds):
+        """A state for each sequence between the boundaries at `bounds`, and their contexts."""
+        out = np.empty((bounds.shape[0] - 1, self.width), np.float32)
+        cdef float[:, ::1] contexts = out
+        cdef UserState user
+        cdef Py_ssize_t i
+        users = []
+        for i in range(contexts.shape[0]):
+            user = UserState.__new__(UserState, self)
+            user.advance(tokens[bounds[i] + 1:bounds[i + 1]])
+            self.write_context(&contexts[i, 0], user.walk)
+            users.append(user)
+        return users, out
+
+    def new_walk(self):
+        return np.zeros(WALK_ROWS * self.width, np.float32)
 
     def contexts(
         self, const int[::1] tokens, const int64_t[::1] positions, int64_t start, float[::1] walk
     ):
-        """What targets multiply at each of the rising positions. `walk` is two rows: the state
-        before tokens[start], which becomes the state at the last position, and scratch."""
+        """What targets multiply at each of the rising positions. `walk` has the state before
+        tokens[start], which becomes the state at the last position."""
         out = np.empty((positions.shape[0], self.width), np.float32)
         cdef float[:, ::1] contexts = out
-        cdef const Kernels* kernels = active()
-        cdef Reader chains = None if self.quantised is None else Reader(self.quantised, 1)
-        cdef Step step
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t i
         cdef unsigned float_mode
         with nogil:
             float_mode = enter_fast_floats()
             for i in range(positions.shape[0]):
-                while start <= positions[i]:
-                    if chains is None:
-                        kernels.look_up(&self.model, &step, &tokens[start], NULL, 1)
-                        kernels.scan(&walk[0], &step, 1, self.model.size)
-                    else:
-                        self.scan_quantised(chains, &walk[0], tokens[start])
-                    memcpy(&walk[0], &walk[self.width], 4 * self.width)
-                    start += 1
-                for j in range(self.width):
-                    contexts[i, j] = self.model.scale * walk[j]
-                contexts[i, self.model.size] = 1
+                self.scan(&walk[0], &tokens[0] + start, positions[i] + 1 - start)
+                self.write_context(&contexts[i, 0], &walk[0])
+                start = positions[i] + 1
             leave_fast_floats(float_mode)
         return out
 
-    cdef void scan_quantised(self, Reader chains, float* walk, int token) noexcept nogil:
-        cdef Scanner one = self.model
-        one.chains = read_row(chains, token, 0)
-        if token == BOUNDARY:  # it must forget all of the sequence before
-            memset(one.chains, 0, 4 * self.width)
-        active().project_chains(one.chains, one.size)
-        cdef Step step = Step(one.chains, NULL)
-        active().scan(walk, &step, 1, one.size)
+    cdef void scan(self, float* walk, const int* tokens, int64_t count) noexcept nogil:
+        cdef const Kernels* kernels = active()
+        cdef float* row = walk + 2 * self.width
+        cdef Step step = Step(row, NULL)
+        cdef int64_t t
+        for t in range(count):
+            if self.model.chains:
+                kernels.look_up(&self.model, &step, tokens + t, NULL, 1)
+            else:
+                self.quantised.widen(tokens[t], row, <uint8_t*>(row + 2 * self.width))
+                if tokens[t] == BOUNDARY:  # it must forget all of the sequence before
+                    memset(row, 0, 4 * self.width)
+                kernels.project_chains(row, self.model.size)
+            kernels.scan(walk, &step, 1, self.model.size)
+            memcpy(walk, walk + self.width, 4 * self.width)
+
+    cdef void write_context(self, float* context, const float* state) noexcept nogil:
+        cdef int j
+        cdef float scale = self.model.scale
+        for j in range(self.width):
+            context[j] = scale * state[j]
+        context[self.model.size] = 1
 
     def add_repeats(
         self, float[:, ::1] logits, const int[::1] tokens, const int64_t[::1] positions
     ):
-        """Add the repeat bias, once, to each word that the sequence has had lately."""
-        cdef char* added = <char*>calloc(self.count, 1)
-        cdef int64_t i, t, first
-        if not added:
-            raise MemoryError
+        cdef int* scratch = <int*>zeros(4 * <size_t>self.count)
+        cdef int64_t i
         with nogil:
             for i in range(positions.shape[0]):
-                first = positions[i]
-                while tokens[first] != BOUNDARY and positions[i] - first < self.reach:
-                    if tokens[first] >= FIRST_WORD and not added[tokens[first]]:
-                        logits[i, tokens[first]] += self.model.repeat[0]
-                    added[tokens[first]] = 1
-                    first -= 1
-                for t in range(first, positions[i] + 1):
-                    added[tokens[t]] = 0
-        free(added)
+                self.add_repeat_bias(&logits[i, 0], &tokens[positions[i]], scratch)
+        free(scratch)
+
+    cdef void add_repeat_bias(self, float* logits, const int* last, int* scratch) noexcept nogil:
+        """Once to each repeat. `scratch` has a zero for each token, before and after."""
+        cdef Repeats repeats = Repeats(scratch, 0, self.reach)
+        cdef int age = 0, now = self.reach
+        while age < self.reach and last[-age] != BOUNDARY:
+            if not is_repeat(&repeats, last[-age], now):
+                note(&repeats, last[-age], now - age)
+                logits[last[-age]] += self.model.repeat[0] * is_repeat(&repeats, last[-age], now)
+            age += 1
+        while age:
+            age -= 1
+            forget(&repeats, last[-age])
 
     def learned(
         self,
@@ -232,48 +217,22 @@ cdef class PredictKernel:
                             found[0, i, k] += weight * discounted(table, at)
         return out
 
-    def best(
-        self,
-        float[:, ::1] logits,
-        const int[::1] tokens,
-        const int64_t[::1] positions,
-        float sharpness,
-        const double[::1] shares,
-        int wanted,
-        bint exclude_seen,
-        list words,
-    ):
-        """For each position, the `wanted` (at least 1) likeliest words. It spoils the logits."""
-        cdef int[::1] best = np.empty(wanted, np.intc)
+    cdef double mix(
+        self, float* scores, const int* last, float sharpness, const double* shares
+    ) noexcept nogil:
+        """Turn learned logits into the model's scores. Returns the probability of a score of 1."""
         cdef const Kernels* kernels = active()
-        cdef const int* last
-        cdef float* scores
-        cdef Py_ssize_t i
+        cdef float top
+        cdef double unit = self.learned_share(last, shares) / kernels.exponentiate(
+            scores, scores, sharpness, padded(self.count), &top
+        )
         cdef int k
-        cdef float top, share
-        cdef double unit  # the probability of a score of 1
-        guesses = []
-        for i in range(positions.shape[0]):
-            with nogil:
-                scores, last = &logits[i, 0], &tokens[positions[i]]
-                unit = self.learned_share(last, &shares[0]) / kernels.exponentiate(
-                    scores, scores, sharpness, logits.shape[1], &top
-                )
-                for k in range(TABLES):
-                    if shares[k]:
-                        self.add_counts(scores, k, last, shares[k] / unit)
-                share = shares[POPULARITY] / unit
-                kernels.scatter(&scores, &share, 1, self.popularity, self.count)
-                while exclude_seen and last[0] != BOUNDARY:
-                    scores[last[0]] = -1
-                    last -= 1
-                find_best(scores, self.count, &best[0], wanted)
-            guesses.append([
-                (words[best[k] - FIRST_WORD], min(scores[best[k]] * unit, 1.0))
-                for k in range(wanted)
-                if scores[best[k]] >= 0
-            ])
-        return guesses
+        for k in range(TABLES):
+            if shares[k]:
+                self.add_counts(scores, k, last, shares[k] / unit)
+        cdef float share = shares[POPULARITY] / unit
+        kernels.scatter(&scores, &share, 1, self.popularity, self.count)
+        return unit
 
     cdef inline int rows_asked(self, int k, const int* last) noexcept nogil:
         cdef int count = 0
@@ -312,3 +271,120 @@ cdef class PredictKernel:
             factor = share * weight * table.scales[row]
             for at in range(table.starts[row], table.starts[row + 1]):
                 scores[token_at(&table, at)] += factor * discounted(&table, at)
+
+
+@cython.final
+cdef class Ranking:
+    """The terms of a ranking, and one thread's scratch. `wanted` is 1 to the number of words."""
+
+    cdef float sharpness
+    cdef const double[::1] shares
+    cdef int wanted
+    cdef bint exclude_seen
+    cdef list words
+    cdef int* best
+    cdef int* scratch
+
+    def __cinit__(
+        self, float sharpness, const double[::1] shares, int wanted, bint exclude_seen, list words
+    ):
+        self.sharpness, self.shares, self.wanted = sharpness, shares, wanted
+        self.exclude_seen, self.words = exclude_seen, words
+        self.best = <int*>zeros(4 * <size_t>wanted)
+        self.scratch = <int*>zeros(4 * <size_t>(len(words) + FIRST_WORD))
+
+    def __dealloc__(self):
+        free(self.best)
+        free(self.scratch)
+
+    def of_each(self, list users, float[:, ::1] logits):
+        cdef Py_ssize_t i
+        return [(<UserState?>users[i]).rank(logits[i], self) for i in range(len(users))]
+
+
+@cython.final
+cdef class UserState:
+    """All that a model needs of one history: its vector, its recent tokens, and the set of those
+    seen before them. So an event costs the same however long the history is.
+
+    One thread at a time may use it.
+    """
+
+    cdef PredictKernel kernel
+    cdef float* walk
+    cdef int* recent  # a boundary, and then the last `length` tokens
+    cdef int length
+    cdef set earlier  # None while every token is recent
+
+    def __cinit__(self, PredictKernel kernel not None):
+        self.kernel = kernel
+        self.walk = <float*>zeros(4 * WALK_ROWS * kernel.width)
+        self.recent = <int*>zeros(4)
+        self.recent[0] = BOUNDARY
+        kernel.scan(self.walk, self.recent, 1)
+
+    def __dealloc__(self):
+        free(self.walk)
+        free(self.recent)
+
+    def context(self):
+        """What the targets multiply."""
+        out = np.empty(self.kernel.width, np.float32)
+        cdef float[::1] context = out
+        self.kernel.write_context(&context[0], self.walk)
+        return out
+
+    cpdef advance(self, const int[::1] tokens):
+        """Read more rows, none of which is a boundary."""
+        cdef unsigned float_mode
+        if not tokens.shape[0]:
+            return
+        self.remember(&tokens[0], tokens.shape[0])
+        with nogil:
+            float_mode = enter_fast_floats()
+            self.kernel.scan(self.walk, &tokens[0], tokens.shape[0])
+            leave_fast_floats(float_mode)
+
+    cdef int remember(self, const int* tokens, Py_ssize_t count) except -1:
+        cdef int room = max(self.kernel.reach, TABLES - 1)  # or the longest n-gram's context
+        cdef int taken = min(count, room), kept = min(self.length, room - taken)
+        cdef int* recent = <int*>realloc(self.recent, 4 * (1 + kept + taken))
+        cdef Py_ssize_t t
+        if not recent:
+            raise MemoryError
+        self.recent = recent
+        if kept < self.length or taken < count:
+            self.earlier = self.earlier or set()
+            for t in range(self.length - kept):
+                self.earlier.add(recent[1 + t])
+            for t in range(count - taken):
+                self.earlier.add(tokens[t])
+            memmove(recent + 1, recent + 1 + self.length - kept, 4 * kept)
+        memcpy(recent + 1 + kept, tokens + count - taken, 4 * taken)
+        self.length = kept + taken
+        return 0
+
+    cpdef list rank(self, float[::1] logits, Ranking ranking):
+        """The likeliest words, with their probabilities. `logits`, which it spoils, are the
+        targets times the context: that product is quickest for many users at once."""
+        cdef float* scores = &logits[0]
+        cdef int* best = ranking.best
+        cdef const int* last = self.recent + self.length
+        cdef double unit
+        cdef int k
+        cdef bint has_earlier = ranking.exclude_seen and self.earlier is not None
+        with nogil:
+            self.kernel.add_repeat_bias(scores, last, ranking.scratch)
+            unit = self.kernel.mix(scores, last, ranking.sharpness, &ranking.shares[0])
+            for k in range(self.length if ranking.exclude_seen else 0):
+                scores[last[-k]] = -1
+            if has_earlier:
+                with gil:
+                    for k in self.earlier:
+                        scores[k] = -1
+            find_best(scores, self.kernel.count, best, ranking.wanted)
+        return [
+            (ranking.words[best[k] - FIRST_WORD], min(scores[best[k]] * unit, 1.0))
+            for k in range(ranking.wanted)
+            if scores[best[k]] >= 0
+        ]

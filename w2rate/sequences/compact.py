@@ -9,7 +9,7 @@ from ..files.quantised import Quantised, narrowed, quantise
 from ..files.tensor_file import Stored
 from ._counts import gram_keys, level_sums
 from .constants import Constants, Tuning
-from .counts import DAMAGED, HIGH, TABLES, Counts, Table, Tally
+from .counts import DAMAGED, HIGH, TABLES, Counts, Table, TableRows, Tally
 from .weights import BOUNDARY, FIRST_WORD, UNKNOWN, Weights
 
 VECTOR_BITS = 6
@@ -54,8 +54,7 @@ class PackedTable(NamedTuple):
     def tensors(self) -> dict[str, np.ndarray]:
         return self._asdict()
 
-    def rows(self, tokens: int, shrink: float, discount: float) -> tuple[np.ndarray, ...]:
-        """As `Table.rows`, with the levels in the place of its None."""
+    def rows(self, tokens: int, shrink: float, discount: float) -> TableRows:
         starts, (levels, rests) = np.append(0, self.lengths.cumsum(dtype=np.int64)), self.levels
         if not (
             starts[-1] == len(self.tokens)
@@ -69,7 +68,9 @@ class PackedTable(NamedTuple):
         scales = 1 / (sums + rests[self.rests] + shrink)
         masses = (sums - discount * np.diff(starts)) * scales
         contexts = self.contexts.astype(np.uint64)
-        return contexts, starts, scales, masses, self.tokens, self.weights, levels
+        return TableRows(
+            contexts, starts, scales, masses, self.tokens, self.weights, levels, discount
+        )
 
     def unpacked(self) -> Table:
         contexts = self.contexts.astype(np.uint64)
@@ -120,11 +121,11 @@ def _pruned(
     worths, costs = [], []
     context_bytes = token_bytes + 3, token_bytes + 3, 7  # a triple's context is a hash
     for k, (table, recipe) in enumerate(zip(tables, constants.count_recipes, strict=True)):
-        contexts, starts, scales, *_ = table.rows(2**32 - 1, *recipe)
-        lengths, totals = np.diff(starts), table.totals_of(contexts)
+        rows = table.rows(2**32 - 1, *recipe)
+        lengths, totals = np.diff(rows.starts), table.totals_of(rows.contexts)
         asked = tuning.shares[k] * totals / max(table.totals.weights.sum(dtype=np.float64), 1)
         costs.append(token_bytes + 1 + np.repeat(context_bytes[k] / lengths, lengths))
-        given = (table.entries.weights - recipe[1]) * np.repeat(asked * scales, lengths)
+        given = (table.entries.weights - rows.discount) * np.repeat(asked * rows.scales, lengths)
         worths.append(given / costs[-1])
     every = np.concatenate(worths)
     order = np.argsort(-every, kind="stable")

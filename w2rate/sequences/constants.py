@@ -84,7 +84,7 @@ class Tuning:
     sharpness: float  # multiplies the learned logits
     shares: list[float]  # of each counted table, and then of plain popularity
     dropout: float
-    probed: int | None  # the fingerprint of the corpus whose events were held out
+    probed: int | None  # marks the run whose events were held out: see fit/job.py
 
     @classmethod
     def untuned(cls) -> "Tuning":

@@ -8,13 +8,16 @@ import numpy as np
 
 from ..files.tensor_file import Stored
 from ..training.communicator import Team
-from ..util.checks import check_int
+from ..util.checks import MAX_COUNT, check_int
 from ._counts import gram_keys, merged, near_keys
 
 # What came soon after a token, just after a token, and just after two tokens.
 TABLES = ("near", "pairs", "triples")
 # A table keeps its heaviest entries: this many, or so many for each token if that is more.
 LEAST_ROOM, ROOM_PER_TOKEN = 1 << 20, 32
+# An n-gram that was seen once would be all but discounted away. The near table's least weight only
+# clears what rounding leaves of a difference.
+LEAST_WEIGHTS = (1e-3, 1, 1)
 HIGH = np.uint64(32)
 DAMAGED = "the model's file is damaged: its counted transitions make no sense"
 
@@ -40,6 +43,19 @@ class Tally(NamedTuple):
 
     def by_context(self) -> "Tally":
         return Tally().plus(Tally(self.keys >> HIGH, self.weights))
+
+
+class TableRows(NamedTuple):
+    """A table as queries look it up, with a row for each context."""
+
+    contexts: np.ndarray
+    starts: np.ndarray  # of each row's entries, and then their end
+    scales: np.ndarray  # what turns a discounted weight into a probability
+    masses: np.ndarray  # the sum of those probabilities
+    tokens: np.ndarray  # of each entry; or its key, which ends with the token
+    weights: np.ndarray  # floats, or bytes that name `levels`
+    levels: np.ndarray | None
+    discount: float
 
 
 class Table(NamedTuple):
@@ -69,9 +85,7 @@ class Table(NamedTuple):
             for kind, array in tally._asdict().items()
         }
 
-    def rows(self, tokens: int, shrink: float, discount: float) -> tuple[Any, ...]:
-        """For look-up: the contexts, where each one's entries start, what turns a discounted
-        weight into a probability, the sum of those probabilities, and the entries."""
+    def rows(self, tokens: int, shrink: float, discount: float) -> TableRows:
         keys, weights = self.entries
         # Loading reads no table, so that a mapped file opens at once. The loops rely on this.
         if not (
@@ -84,7 +98,7 @@ class Table(NamedTuple):
         contexts, kept = Tally(keys, weights - np.float32(discount)).by_context()
         scales = 1 / (np.maximum(self.totals_of(contexts), kept, dtype=np.float64) + shrink)
         starts = np.append(keys.searchsorted(contexts << HIGH), len(keys)).astype(np.int64)
-        return contexts, starts, scales, kept * scales, keys, weights, None
+        return TableRows(contexts, starts, scales, kept * scales, keys, weights, None, discount)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +108,8 @@ class Counts:
     tables: tuple[Any, ...] = (Table(),) * len(TABLES)  # in a compact model, PackedTables
     events: int = 0  # tokens and ends
     corpora: list[int] = field(default_factory=list)  # their fingerprints: none is counted twice
+    # Each row's events. Only training needs them, so a compact model has none.
+    by_row: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
 
     @property
     def novelty(self) -> float:
@@ -104,6 +120,7 @@ class Counts:
     def plus(
         self,
         stretches: Iterable[tuple[np.ndarray, np.ndarray]],
+        by_row: np.ndarray,
         corpus: int,
         room: int,
         reach: int,
@@ -112,21 +129,29 @@ class Counts:
         """Add a corpus, given this rank's tokens and flags of those to count."""
         own, events = [Table()] * len(TABLES), 0
         for tokens, counted in stretches:
-            near = Tally()
-            for distance in range(1, reach + 1):
-                near = near.plus(_sorted(near_keys(tokens, counted, distance), 1 / distance))
-            grams = (Tally().plus(_sorted(gram_keys(tokens, counted, n), 1)) for n in (1, 2))
-            own = _added(own, (Table(new, new.by_context()) for new in (near, *grams)), 2 * room)
+            own = _added(own, _tables_of(tokens, counted, reach, 1), 2 * room)
             events += int(np.count_nonzero(counted))
         tables = list(self.tables)
         for theirs in team.each(own):
             tables = _added(tables, theirs, 2 * room)
-        # An n-gram that was seen once would be all but discounted away.
         kept = [
             Table(table.entries.heaviest(room), table.totals).above(least)
-            for table, least in zip(tables, (0, 1, 1), strict=True)
+            for table, least in zip(tables, LEAST_WEIGHTS, strict=True)
         ]
-        return Counts(tuple(kept), self.events + sum(team.each(events)), [*self.corpora, corpus])
+        by_row = by_row + np.pad(self.by_row, (0, len(by_row) - len(self.by_row)))
+        events = self.events + sum(team.each(events))
+        return Counts(tuple(kept), events, [*self.corpora, corpus], by_row)
+
+    def without(
+        self, tokens: np.ndarray, positions: np.ndarray, reach: int, team: Team
+    ) -> "Counts":
+        """The tables alone, less every rank's events that follow its `positions`."""
+        counted = np.zeros(len(tokens), np.uint8)
+        counted[positions + 1] = 1
+        tables = list(self.tables)
+        for theirs in team.each(_tables_of(tokens, counted[1:], reach, -1)):
+            tables = _added(tables, theirs, MAX_COUNT)
+        return Counts(tuple(map(Table.above, tables, LEAST_WEIGHTS)))
 
     def tensors(self) -> dict[str, np.ndarray]:
         return {
@@ -146,11 +171,20 @@ class Counts:
             corpora = [
                 check_int("a corpus", each, 0) for each in stored.metadata["counted_corpora"]
             ]
-            return cls(tuple(tables), check_int("events", stored.metadata["events"], 0), corpora)
+            events = check_int("events", stored.metadata["events"], 0)
+        return cls(tuple(tables), events, corpora, stored.tensor("row_events", np.float32, (None,)))
 
 
 def room_for(tokens: int) -> int:
     return max(LEAST_ROOM, ROOM_PER_TOKEN * tokens)
+
+
+def _tables_of(tokens: np.ndarray, counted: np.ndarray, reach: int, weight: float) -> list[Table]:
+    near = Tally()
+    for distance in range(1, reach + 1):
+        near = near.plus(_sorted(near_keys(tokens, counted, distance), weight / distance))
+    grams = (Tally().plus(_sorted(gram_keys(tokens, counted, n), weight)) for n in (1, 2))
+    return [Table(new, new.by_context()) for new in (near, *grams)]
 
 
 def _sorted(keys: np.ndarray, weight: float) -> Tally:

@@ -1,6 +1,7 @@
 """A corpus as the forward mode reads it: each token and each end is an event to predict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Self
 
 import numpy as np
 
@@ -10,16 +11,34 @@ from .state import ForwardState
 from .weights import BOUNDARY, FIRST_WORD
 
 LONGEST_RUN = 16  # of held-out events
+WARM_UP = 1000  # a stretch's first state is made from this many events before it, or more
 
 
 class Events:
-    """Event i is `corpus.ids[i]`. The `probes`, in order, are neither learned nor counted."""
+    """Event i has the row `rows[ids[i]]`, and entry i of each `aligned` array, such as its time.
 
-    def __init__(self, state: ForwardState, corpus: Corpus) -> None:
-        self._ids, self._margin = corpus.ids, state.constants.repeat_reach
-        rows = state.vocabulary.translation(corpus.words) + FIRST_WORD
+    A stretch looks back on `margin` events. The `probes`, in order, are not learned from until
+    they are released.
+    """
+
+    def __init__(
+        self,
+        ids: np.ndarray,
+        rows: np.ndarray,
+        margin: int,
+        aligned: Mapping[str, np.ndarray] | None = None,
+    ) -> None:
+        self._ids, self._margin, self._aligned = ids, margin, dict(aligned or {})
+        for name, values in self._aligned.items():
+            if len(values) != len(ids):
+                raise ValueError(f"{name} has {len(values):,} entries for {len(ids):,} events")
         self._rows = np.append(rows, BOUNDARY).astype(np.intc)  # END, at -1, picks the last
-        self.probes = np.zeros(0, np.int64)
+        self.probes, self.is_released = np.zeros(0, np.int64), False
+
+    @classmethod
+    def of(cls, state: ForwardState, corpus: Corpus) -> Self:
+        rows = state.vocabulary.translation(corpus.words) + FIRST_WORD
+        return cls(corpus.ids, rows, max(WARM_UP, state.constants.repeat_reach))
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -38,15 +57,25 @@ class Events:
             probes.update(range(start, start + (ends[0] + 1 if len(ends) else len(run))))
         self.probes = np.array(sorted(probes), np.int64)
 
+    def probe_runs(self, start: int, stop: int) -> list[tuple[int, int]]:
+        """The start and stop of each run of probes among these events."""
+        probes = self._probes_in(start, stop)
+        runs = np.split(probes, np.flatnonzero(np.diff(probes) > 1) + 1) if len(probes) else []
+        return [(int(run[0]), int(run[-1]) + 1) for run in runs]
+
     def stretch(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """A boundary, a margin of history and the events; and a flag for each that is no probe."""
-        ids = self._ids[max(start - self._margin, 0) : stop]
+        """A boundary, a margin of history and the events; and a flag for each that is not held."""
+        ids = self._ids[self._with_margin(start, stop)]
         tokens = np.full(len(ids) + 1, BOUNDARY, np.intc)
         self._rows.take(ids, out=tokens[1:], mode="wrap")
         flags = np.ones(stop - start, np.uint8)
-        first, last = self.probes.searchsorted((start, stop))
-        flags[self.probes[first:last] - start] = 0
+        if not self.is_released:
+            flags[self._probes_in(start, stop) - start] = 0
         return tokens, flags
+
+    def beside(self, name: str, start: int, stop: int) -> np.ndarray:
+        """An aligned array's entry for each token of the stretch, with 0 for the first boundary."""
+        return np.insert(self._aligned[name][self._with_margin(start, stop)], 0, 0, axis=0)
 
     def stretches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for start in range(0, len(self), size):
@@ -58,6 +87,12 @@ class Events:
         for probe in self.probes.tolist():
             tokens, _ = self.stretch(probe, probe + 1)
             parts.append(tokens[np.flatnonzero(tokens[:-1] == BOUNDARY)[-1] :])
-        return np.concatenate(parts), np.cumsum([len(part) for part in parts], dtype=np.int64)[
-            1:
-        ] - 2
+        ends = np.cumsum([len(part) for part in parts[1:]], dtype=np.int64)
+        return np.concatenate(parts), ends - 2
+
+    def _probes_in(self, start: int, stop: int) -> np.ndarray:
+        first, last = self.probes.searchsorted((start, stop))
+        return self.probes[first:last]
+
+    def _with_margin(self, start: int, stop: int) -> slice:
+        return slice(max(start - self._margin, 0), stop)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..files.quantised import dot_rows
 from ..kernels._kernels import padded_size
-from ._predict import PredictKernel
+from ._predict import PredictKernel, Ranking
 from .constants import Constants, Tuning
 from .counts import Counts
 from .weights import Weights
@@ -33,18 +33,13 @@ class Predictor:
         self._columns = padded_size(len(log_prior))
         ages = constants.near_decay ** np.arange(constants.near_history, dtype=np.float64)
         recipes = zip(counts.tables, constants.count_recipes, strict=True)
+        popularity = np.exp(log_prior).astype(np.float32)
         self.kernel = PredictKernel(
-            weights.chains,
-            weights.repeat,
-            weights.size,
-            constants.scale,
-            constants.repeat_reach,
-            ages / ages.sum(),
-            [
-                (*table.rows(len(log_prior), shrink, discount), discount)
-                for table, (shrink, discount) in recipes
-            ],
-            np.pad(np.exp(log_prior).astype(np.float32), (0, self._columns - len(log_prior))),
+            weights=weights,
+            constants=constants,
+            tables=[table.rows(len(log_prior), *recipe) for table, recipe in recipes],
+            ages=ages / ages.sum(),
+            popularity=np.pad(popularity, (0, self._columns - len(log_prior))),
         )
         self._targets = weights.targets
         self._sharpness, self._shares = tuning.sharpness, np.array(tuning.shares)
@@ -57,7 +52,7 @@ class Predictor:
         self, tokens: np.ndarray, positions: np.ndarray, size: int = MOST_POSITIONS
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Blocks of the rising `positions`, with the row that targets multiply at each."""
-        walk, start = np.zeros(2 * self._targets.shape[1], np.float32), 0
+        walk, start = self.kernel.new_walk(), 0
         for first in range(0, len(positions), size):
             some = positions[first : first + size]
             yield some, self.kernel.contexts(tokens, some, start, walk)
@@ -67,14 +62,23 @@ class Predictor:
         self, tokens: np.ndarray, positions: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The same, with the learned logits. The next block overwrites them."""
-        size = max(min(MOST_LOGITS // self._columns, MOST_POSITIONS, len(positions)), 1)
-        buffer, count = np.empty((size, self._columns), np.float32), len(self._targets)
-        for some, contexts in self.contexts(tokens, positions, size):
-            logits = buffer[: len(some)]
-            dot_rows(contexts, self._targets, logits[:, :count])
-            logits[:, count:] = -1e30
+        buffer = self.buffer(len(positions))
+        for some, contexts in self.contexts(tokens, positions, len(buffer)):
+            logits = self.products(contexts, buffer)
             self.kernel.add_repeats(logits, tokens, some)
             yield some, logits
+
+    def products(self, contexts: np.ndarray, buffer: np.ndarray) -> np.ndarray:
+        """Each context times the targets, in rows of `buffer`, padded with very low numbers."""
+        logits, count = buffer[: len(contexts)], len(self._targets)
+        dot_rows(contexts, self._targets, logits[:, :count])
+        logits[:, count:] = -1e30
+        return logits
+
+    def buffer(self, positions: int) -> np.ndarray:
+        """Room for the logits of as many of the positions as one block may have."""
+        size = max(min(MOST_LOGITS // self._columns, MOST_POSITIONS, positions), 1)
+        return np.empty((size, self._columns), np.float32)
 
     def log_chances(
         self, tokens: np.ndarray, positions: np.ndarray, count_weight: float | None
@@ -89,20 +93,19 @@ class Predictor:
             blocks.append(np.minimum(logs, 0))
         return np.concatenate(blocks)
 
+    def ranking(
+        self, count_weight: float | None, topn: int, exclude_seen: bool, words: list[Any]
+    ) -> Ranking:
+        """`topn` is at least 1."""
+        wanted = min(topn, len(words))
+        return Ranking(self._sharpness, self.shares(count_weight), wanted, exclude_seen, words)
+
     def best(
-        self,
-        tokens: np.ndarray,
-        positions: np.ndarray,
-        count_weight: float | None,
-        topn: int,
-        exclude_seen: bool,
-        words: list[Any],
+        self, tokens: np.ndarray, bounds: np.ndarray, ranking: Ranking
     ) -> list[list[tuple[Any, float]]]:
-        """For each position, the likeliest of `words`, with their probabilities."""
-        if not topn:
-            return [[] for _ in positions]
-        mix = self._sharpness, self.shares(count_weight)
-        wanted, guesses = min(topn, len(words)), []
-        for some, logits in self.logits(tokens, positions):
-            guesses += self.kernel.best(logits, tokens, some, *mix, wanted, exclude_seen, words)
+        """The guesses for each sequence between the boundaries at `bounds`."""
+        buffer, guesses = self.buffer(len(bounds) - 1), []
+        for first in range(0, len(bounds) - 1, len(buffer)):
+            users, contexts = self.kernel.users(tokens, bounds[first : first + len(buffer) + 1])
+            guesses += ranking.of_each(users, self.products(contexts, buffer))
         return guesses

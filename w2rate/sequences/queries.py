@@ -1,16 +1,20 @@
 """What a forward model answers: the next token, surprise, states, and its chains as matrices."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import UnknownWordsWarning, warn
 from ..queries.batches import Batch, Guesses, Sentence, map_batches
 from ..queries.poolings import Pooling, pooling_names
+from ..queries.scores import unknown_gain
 from ..text.corpus import Corpus
 from ..text.rows import listed_texts
 from .events import Events
+from .padding import real_events
 from .state import ForwardState
 from .weights import BOUNDARY, FIRST_WORD, UNKNOWN
 
@@ -35,24 +39,26 @@ class SequenceQueries(NamedTuple):
 
     def surprise(self, sequences: Any) -> Any:
         rows, is_one = listed_texts(sequences)
-        arrays = []
+        (rows, flags), arrays = _without_filler(self.state, rows), []
         for tokens, bounds in _batches(self.state, rows):
             arrays += np.split(_surprises(self.state, tokens, 0), bounds[1:-1])
+        for row, is_real in flags.items():
+            arrays[row] = _spread(arrays[row], np.append(is_real, True))
         return arrays[0] if is_one else arrays
 
     def score(self, sequences: Any) -> Any:
-        """The mean of log(P(token | history) / P(token)). An unknown token counts as 0."""
-        log_prior = self.state.log_prior
+        """The mean of log(P(token | history) / P(token)). An unknown token counts as a loss."""
+        log_prior, of_unknown = self.state.log_prior, unknown_gain(self.state.vocabulary.counts)
 
         def work(batch: Batch) -> np.ndarray:
             tokens, bounds = _tokens_of(batch)
             gains = -_surprises(self.state, tokens, 0) - log_prior[tokens[1:]]
-            gains[tokens[1:] < FIRST_WORD] = 0
+            gains[tokens[1:] == BOUNDARY], gains[tokens[1:] == UNKNOWN] = 0, of_unknown
             return np.asarray(
                 np.add.reduceat(gains, bounds[:-1]) / np.maximum(np.diff(bounds) - 1, 1)
             )
 
-        scores = map_batches(self.state, sequences, work, BATCH_SEQUENCES)
+        scores = map_batches(self.state, sequences, work, BATCH_SEQUENCES, encode=_batch_of)
         return scores if scores.ndim else float(scores)
 
     def embed(self, sequences: Any, pooling: Pooling) -> np.ndarray:
@@ -66,12 +72,14 @@ class SequenceQueries(NamedTuple):
             pools = {"final": _states, "mean": _mean_states}
             return np.hstack([pools[name](self.state, tokens, bounds[1:] - 1) for name in names])
 
-        return map_batches(self.state, sequences, work, BATCH_SEQUENCES)
+        return map_batches(self.state, sequences, work, BATCH_SEQUENCES, encode=_batch_of)
 
     def embed_tokens(self, sequence: Sentence) -> np.ndarray:
         """The state after each token."""
-        ((tokens, _),) = _batches(self.state, [sequence])
-        return _states(self.state, tokens, np.arange(1, len(tokens) - 1, dtype=np.int64))
+        rows, flags = _without_filler(self.state, [sequence])
+        ((tokens, _),) = _batches(self.state, rows)
+        states = _states(self.state, tokens, np.arange(1, len(tokens) - 1, dtype=np.int64))
+        return _spread(states, flags[0]) if flags else states
 
     def rate_matrix(self, word: Any) -> np.ndarray:
         """Chain k has the states 2k and 2k + 1, and the block [[-a, b], [a, -b]]."""
@@ -86,7 +94,7 @@ class SequenceQueries(NamedTuple):
 
     def distribution(self, sequence: Sentence) -> np.ndarray:
         """Each chain holds an equal share of the probability."""
-        ((tokens, bounds),) = _batches(self.state, [sequence])
+        ((tokens, bounds),) = _batches(self.state, _without_filler(self.state, [sequence])[0])
         (x,) = np.clip(_states(self.state, tokens, bounds[1:] - 1), -1, 1, dtype=np.float64)
         return np.column_stack([1 - x, 1 + x]).ravel() / (2 * len(x))
 
@@ -113,17 +121,53 @@ class SequenceQueries(NamedTuple):
 def mean_surprise(state: ForwardState, corpus: Corpus) -> float:
     total = sum(
         _surprises(state, tokens, len(tokens) - 1 - len(flags)).sum()
-        for tokens, flags in Events(state, corpus).stretches(BATCH_EVENTS)
+        for tokens, flags in Events.of(state, corpus).stretches(BATCH_EVENTS)
     )
     return float(total / len(corpus.ids))
 
 
 def _guesses(state: ForwardState, rows: list[Any], topn: int, exclude_seen: bool) -> list[Guesses]:
-    options = state.settings.count_weight, topn, exclude_seen, state.vocabulary.words
-    predictor, guesses = state.predictor, []
-    for tokens, bounds in _batches(state, rows):
-        guesses += predictor.best(tokens, bounds[1:] - 1, *options)
+    predictor, guesses, is_blind = state.predictor, [], False
+    options = state.settings.count_weight, max(topn, 1), exclude_seen, state.vocabulary.words
+    ranking = predictor.ranking(*options)
+    for tokens, bounds in _batches(state, _without_filler(state, rows)[0]):
+        guesses += predictor.best(tokens, bounds, ranking) if topn else [[] for _ in bounds[1:]]
+        if tokens[tokens.argmin()] == UNKNOWN:
+            has_no_word = np.maximum.reduceat(tokens, bounds[:-1]) < FIRST_WORD
+            is_blind |= bool((has_no_word & (np.diff(bounds) > 1)).any())
+    if is_blind:
+        warn(
+            "the model knows no token of a history, so its guesses are those for any stranger. "
+            f"Its own tokens are such as {state.vocabulary.words[0]!r:.62}.",
+            UnknownWordsWarning,
+        )
     return guesses
+
+
+def _without_filler(
+    state: ForwardState, rows: list[Any]
+) -> tuple[list[Any], dict[int, np.ndarray]]:
+    """The rows with no padding, and for each that had some, a flag for each token that stays."""
+    if state.filler is None:
+        return rows, {}
+    rows, flags = list(rows), {}
+    for number, row in enumerate(rows):
+        if isinstance(row, str):
+            row = state.vocabulary.tokenize(row, state.settings.splitter)
+        if isinstance(row, Collection) and not (is_real := real_events(row, state.filler)).all():
+            rows[number], flags[number] = list(compress(row, is_real)), is_real
+    return rows, flags
+
+
+def _spread(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The values at the flagged places, and zeros at the others."""
+    spread = np.zeros((len(places), *values.shape[1:]), values.dtype)
+    spread[places] = values
+    return spread
+
+
+def _batch_of(state: ForwardState, rows: list[Any], first_row: int) -> Batch:
+    return Batch.of(state, _without_filler(state, rows)[0], first_row)
 
 
 def _batches(state: ForwardState, rows: list[Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,17 +1,32 @@
 """The forward mode's defaults, and how it fits them to the data. They affect training only."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 NEGATIVE, NS_EXPONENT, ALPHA = 256, 0.5, 0.2
 # The chains start with memories from the last token alone to about thirty.
 LEAST_KEEP, MOST_KEEP = 0.2, 0.97
 PUSH_NOISE, TARGET_NOISE = 0.01, 0.05
+# A token that occurs only once is read as unknown with this chance. The unknown token's row then
+# learns where new tokens turn up, and what follows them.
+UNKNOWN_CHANCE = 0.25
+FEWEST_PROBES, EVENTS_A_PROBE = 50, 20
+# By the probes' release the rate has fallen far. So in each epoch that is left they get one more
+# step, at this many times the rate.
+CATCH_UP = 2
 
 
-def rates(alpha: float, size: int) -> list[float]:
-    """Of keep, push, the targets and the repeat bias. AdaGrad moves every entry by about its
-    rate, so a logit moves further the more entries it sums."""
-    return [alpha / 4, alpha / 4, alpha * min(100 / size, 1) ** 0.5, alpha * 2.5]
+class Rates(NamedTuple):
+    keep: float
+    push: float
+    target: float
+    repeat: float
+
+
+def rates(alpha: float, size: int) -> Rates:
+    """AdaGrad moves every entry by about its rate, so a logit moves further the more it sums."""
+    return Rates(alpha / 4, alpha / 4, alpha * min(100 / size, 1) ** 0.5, alpha * 2.5)
 
 
 def first_sums(log_prior: np.ndarray) -> np.ndarray:
@@ -38,5 +53,16 @@ def epochs_for(events: int) -> int:
 
 def probe_count(events: int, tokens: int) -> int:
     """How many events to hold out. Each costs a softmax over all the tokens."""
-    wanted = min(max(events // 100, 200), events // 20, max(200_000_000 // tokens, 200), 3000)
-    return wanted if wanted >= 50 else 0
+    affordable = max(200_000_000 // tokens, 200)
+    wanted = min(max(events // 100, 200), events // EVENTS_A_PROBE, affordable, 3000)
+    return wanted if wanted >= FEWEST_PROBES else 0
+
+
+def outweighs(events: int, earlier: int) -> bool:
+    """Whether to tune on a new corpus. It may repeat the earlier events, so those must be few."""
+    return earlier < max(FEWEST_PROBES * EVENTS_A_PROBE, events / 10)
+
+
+def probed_epochs(epochs: int) -> int:
+    """How long the probes are held out. The mix is fitted then, when little is left to learn."""
+    return max(epochs * 3 // 4, 1)

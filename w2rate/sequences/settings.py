@@ -22,6 +22,7 @@ class SequenceSettings(ModeSettings):
     """With None, `epochs`, `dropout` and `count_weight` are taken from the data."""
 
     mode: str = FORWARD
+    min_count: int = 1  # a rare item is still one that somebody wants
     dropout: float | None = None
     count_weight: float | None = None
 

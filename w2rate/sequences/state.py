@@ -7,9 +7,11 @@ import numpy as np
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored
 from ..text.corpus import Corpus
+from ..text.tokens import Token, is_token
 from ..text.vocabulary import Vocabulary
 from ..training.state import CorpusState
 from ..vectors.keyed import KeyedVectors
+from . import recipe
 from .compact import VECTOR_BITS, compact_counts, compact_weights, stored_counts
 from .constants import Constants, SpecialTokenCounts, Tuning
 from .counts import Counts
@@ -38,6 +40,9 @@ class ForwardState(CorpusState[SequenceTables]):
     counts: Counts = field(default_factory=Counts)
     coming_counts: Counts | None = None  # of a run that is about to start
     tuning: Tuning = field(default_factory=Tuning.untuned)
+    filler: Token | None = None  # what pads its sequences: see padding.py
+    # What the latest run multiplied each row's AdaGrad sums by: see fit/pacing.py.
+    sum_factors: np.ndarray = field(default_factory=lambda: np.ones(0, np.float32))
 
     @classmethod
     def new(
@@ -50,13 +55,18 @@ class ForwardState(CorpusState[SequenceTables]):
         """With what `old` has learned, if the vocabulary extends its own."""
         known = vocabulary.translation(corpus.words) >= 0
         before = old.special_counts if old else SpecialTokenCounts(0, 0, 1)
+        # Words that occur once stand in for new ones, part of the time.
+        is_single = vocabulary.counts == 1
+        lent = recipe.UNKNOWN_CHANCE * is_single[len(old.vocabulary) if old else 0 :].sum()
+        unknown = corpus.token_count - int(corpus.counts[known].sum()) + round(lent)
+        kinds = int(np.count_nonzero(~known) + is_single.sum()) + (corpus.left_out or 1)
         special_counts = SpecialTokenCounts(
-            before.ends + corpus.sentence_count,
-            before.unknown_tokens + corpus.token_count - int(corpus.counts[known].sum()),
-            max(before.unknown_kinds, int(np.count_nonzero(~known)) + (corpus.left_out or 1)),
+            ends=before.ends + corpus.sentence_count,
+            unknown_tokens=before.unknown_tokens + unknown,
+            unknown_kinds=max(before.unknown_kinds, kinds),
         )
         log_prior = special_counts.log_prior(vocabulary.counts)
-        return cls(
+        state = cls(
             settings=settings,
             vocabulary=vocabulary,
             special_counts=special_counts,
@@ -64,9 +74,11 @@ class ForwardState(CorpusState[SequenceTables]):
             weights=initial_weights(
                 settings.vector_size, log_prior, settings.seed, old.weights if old else None
             ),
-            counts=old.counts if old else Counts(),
-            tuning=old.tuning if old else Tuning.untuned(),
         )
+        if old:
+            state.counts, state.tuning, state.sum_factors = old.counts, old.tuning, old.sum_factors
+            state.filler = old.filler
+        return state
 
     @classmethod
     def from_stored(cls, stored: Stored, settings: SequenceSettings) -> "ForwardState":
@@ -74,6 +86,8 @@ class ForwardState(CorpusState[SequenceTables]):
             constants = Constants(**stored.metadata["constants"])
             tuning = Tuning(**stored.metadata["tuning"])
             special_counts = SpecialTokenCounts(**stored.metadata["census"])
+            if not ((filler := stored.metadata["filler"]) is None or is_token(filler)):
+                raise TypeError(f"the filler {filler!r} is no token")
         vocabulary = Vocabulary.from_stored(stored)
         state = cls(
             settings=settings,
@@ -85,7 +99,13 @@ class ForwardState(CorpusState[SequenceTables]):
                 stored
             ),
             tuning=tuning,
+            filler=filler,
+            sum_factors=stored.tensor("sum_factors", np.float32, (None,)),
         )
+        for values, least in ((state.counts.by_row, 0), (state.sum_factors, 1)):
+            is_sound = (np.isfinite(values) & (values >= least)).all()
+            if not is_sound or len(values) > len(vocabulary) + FIRST_WORD:
+                raise stored.damaged("its record of each row's training makes no sense")
         state.restore(stored)
         return state
 
@@ -95,9 +115,11 @@ class ForwardState(CorpusState[SequenceTables]):
             "tuning": asdict(self.tuning),
             "census": asdict(self.special_counts),
             "events": self.counts.events,
+            "filler": self.filler,
             "counted_corpora": self.counts.corpora,
         }
-        return metadata, self.weights.tables() | self.counts.tensors()
+        pacing = {"row_events": self.counts.by_row, "sum_factors": self.sum_factors}
+        return metadata, self.weights.tables() | self.counts.tensors() | pacing
 
     def compacted(self, max_words: int | None) -> "ForwardState":
         """Dropped words become the unknown token."""
@@ -120,6 +142,7 @@ class ForwardState(CorpusState[SequenceTables]):
                 special_counts.unknown_kinds + len(self.vocabulary) - len(kept),
             ),
             cached_readout=SequenceTables(wv),
+            sum_factors=self.sum_factors[:0],
             trained=True,
         )
 
@@ -128,20 +151,26 @@ class ForwardState(CorpusState[SequenceTables]):
             sum(tensor.nbytes for tensor in counts.tensors().values())
             for counts in (self.counts, self.coming_counts or self.counts)
         )
-        return super().file_bytes() - present + coming
+        rows = len((self.coming_counts or self.counts).by_row) - len(self.counts.by_row)
+        return super().file_bytes() - present + coming + 4 * rows
 
     @property
     def log_prior(self) -> np.ndarray:
         return self.special_counts.log_prior(self.vocabulary.counts)
 
-    def new_predictor(self) -> Predictor:
-        return Predictor(self.weights, self.counts, self.constants, self.tuning, self.log_prior)
+    @property
+    def is_single(self) -> np.ndarray:
+        """For each row, whether it is a word that has occurred only once."""
+        return np.pad(self.vocabulary.counts == 1, (FIRST_WORD, 0))
+
+    def new_predictor(self, counts: Counts) -> Predictor:
+        return Predictor(self.weights, counts, self.constants, self.tuning, self.log_prior)
 
     @property
     def predictor(self) -> Predictor:
         readout = self.readout
         if readout.predictor is None:
-            readout.predictor = self.new_predictor()
+            readout.predictor = self.new_predictor(self.counts)
         return readout.predictor
 
     def read_out(self) -> SequenceTables:

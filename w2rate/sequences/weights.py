@@ -59,14 +59,14 @@ class Weights:
     def copy(self) -> "Weights":
         """A writable, aligned copy."""
         require_memory(sum(table.nbytes for table in self.tables().values()), "use a larger host")
-        return Weights(self.size, *map(aligned_copy, self.tables().values()))
+        return Weights(self.size, **{name: aligned_copy(it) for name, it in self.tables().items()})
 
     @classmethod
     def from_stored(cls, stored: Stored, size: int, words: int) -> "Weights":
         shapes = _shapes(size, words + FIRST_WORD)
         if stored.is_quantised("targets"):
             shapes["sums"] = _shapes(size, 0)["sums"]
-        return cls(size, *(stored.tensor(name, np.float32, shapes[name]) for name in shapes))
+        return cls(size, **{name: stored.tensor(name, np.float32, shapes[name]) for name in shapes})
 
 
 def _shapes(size: int, rows: int) -> dict[str, tuple[int, ...]]:
@@ -82,13 +82,13 @@ def _shapes(size: int, rows: int) -> dict[str, tuple[int, ...]]:
 def initial_weights(size: int, log_prior: np.ndarray, seed: int, old: Weights | None) -> Weights:
     """Fresh rows for the tokens past those of `old`, whose own rows are carried over."""
     rows, first = len(log_prior), len(old.targets) if old else 0
-    shapes = _shapes(size, rows).values()
+    shapes = _shapes(size, rows)
     require_memory(
-        4 * (sum(map(math.prod, shapes)) + rows * size),
+        4 * (sum(map(math.prod, shapes.values())) + rows * size),
         f"lower vector_size, or keep fewer than {rows - FIRST_WORD:,} tokens with min_count or "
         "max_final_vocab",
     )
-    weights = Weights(size, *map(aligned_zeros, shapes))
+    weights = Weights(size, **{name: aligned_zeros(shape) for name, shape in shapes.items()})
     random, step = np.random.default_rng([seed, first]), max(1, _BLOCK_FLOATS // size)
     for start in range(first, rows, step):
         block = slice(start, start + step)

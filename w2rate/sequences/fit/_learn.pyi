@@ -1,13 +1,17 @@
 import numpy as np
 
+from ..recipe import Rates
+from ..weights import Weights
+from .plan import Pool, Shape
+
 class Learner:
     def __init__(
         self,
         stopped: np.ndarray,
-        weights: tuple[np.ndarray, ...],
-        shape: tuple[int, float, float, int],
-        rates: list[float],
-        pool: tuple[np.ndarray, np.ndarray, np.ndarray],
+        weights: Weights,
+        shape: Shape,
+        rates: Rates,
+        pool: Pool,
         dropout: np.ndarray,
     ) -> None: ...
     def run(self, tokens: np.ndarray, scored: np.ndarray, rate: float, seed: int) -> float: ...

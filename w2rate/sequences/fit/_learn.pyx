@@ -7,7 +7,6 @@ from libc.string cimport memcpy, memset
 from ...kernels._kernels cimport (
     BLOCK,
     BOUNDARY,
-    FIRST_WORD,
     Arena,
     Block,
     Kernels,
@@ -21,6 +20,7 @@ from ...kernels._kernels cimport (
     random_bits,
     scan_width,
 )
+from .._repeats cimport Repeats, forget, is_repeat, note, repeat_end
 
 import numpy as np
 
@@ -40,7 +40,7 @@ cdef class Learner:
     """One thread's scratch and its view of the weights. It trusts their shapes and indices.
 
     Position t reads tokens[t] and predicts tokens[t + 1]. The pool has one token from each
-    stratum: stratum k is `order[bounds[k]:bounds[k + 1]]`. A mask is a run of `dropout`.
+    of its strata. A mask is a run of `dropout`.
     """
 
     cdef Arena arena
@@ -48,7 +48,7 @@ cdef class Learner:
     cdef const volatile int* stopped
     cdef Scanner model
     cdef Block block
-    cdef int width, reach
+    cdef int width
     cdef object rates
     cdef const int* order
     cdef const int* bounds
@@ -60,37 +60,35 @@ cdef class Learner:
     cdef Step steps[STRETCH]
     cdef const float* push_masks[STRETCH]
     cdef const float* state_masks[STRETCH]
-    cdef int* read_until  # for each token, 1 + the position where this chunk last read it
-    cdef int opening  # the first position of the present sequence
+    cdef Repeats repeats
     cdef uint64_t random
     cdef char gap[128]  # keeps the fields above off a cache line of the next Learner
 
     def __init__(self, stopped, weights, shape, rates, pool, dropout):
         cdef Arena arena = Arena()
-        chains, targets, sums, repeat = weights
-        self.model.size, self.model.scale, self.model.tie, self.reach = shape
-        order, bounds, strata = pool
+        self.model.size, self.model.scale, self.model.tie = weights.size, shape.scale, shape.tie
         self.arena, self.kernels, self.rates = arena, active(), rates
         self.stopped = <int*>arena.hold(stopped, np.intc)
-        self.model.chains = <float*>arena.hold(chains, np.float32)
-        self.model.targets = <float*>arena.hold(targets, np.float32)
-        self.model.sums = <float*>arena.hold(sums, np.float32)
-        self.model.repeat = <float*>arena.hold(repeat, np.float32)
+        self.model.chains = <float*>arena.hold(weights.chains, np.float32)
+        self.model.targets = <float*>arena.hold(weights.targets, np.float32)
+        self.model.sums = <float*>arena.hold(weights.sums, np.float32)
+        self.model.repeat = <float*>arena.hold(weights.repeat, np.float32)
         self.width = scan_width(self.model.size)
-        self.order = <int*>arena.hold(order, np.int32)
-        self.bounds = <int*>arena.hold(bounds, np.int32)
-        self.strata = <int*>arena.hold(strata, np.int32)
+        self.order = <int*>arena.hold(pool.order, np.int32)
+        self.bounds = <int*>arena.hold(pool.bounds, np.int32)
+        self.strata = <int*>arena.hold(pool.strata, np.int32)
         self.dropout = <float*>arena.hold(dropout, np.float32)
         self.mask_count = len(dropout) - self.width + 1
-        self.read_until = <int*>arena.take(4 * len(targets))
+        self.repeats = Repeats(<int*>arena.take(4 * len(weights.targets)), 0, shape.repeat_reach)
 
-        cdef size_t row = 4 * self.width, room = padded(len(bounds) - 1)
+        sizes = np.diff(pool.bounds).astype(np.float32)
+        cdef size_t row = 4 * self.width, room = padded(len(sizes))
         self.states = <float*>arena.take((STRETCH + 1) * row)
         self.gradients = <float*>arena.take(STRETCH * row)
-        self.block.slots = len(bounds) - 1
+        self.block.slots = len(sizes)
         self.block.wanted_slots = <int*>arena.take(4 * BLOCK)
         self.block.drawn = <int*>arena.take(4 * room)
-        self.block.weights = <float*>arena.hold(np.diff(bounds).astype(np.float32), np.float32)
+        self.block.weights = <float*>arena.hold(sizes, np.float32)
         self.block.repeats = <uint64_t*>arena.take(8 * room)
         self.block.contexts = <float*>arena.take(BLOCK * row)
         self.block.turned = <float*>arena.take(BLOCK * row)
@@ -108,9 +106,8 @@ cdef class Learner:
         if first < 0 or tokens[0] != BOUNDARY:
             raise IndexError("a chunk is a boundary, and then a token for each flag at least")
         cdef Scanner* model = &self.model
-        model.keep_rate, model.push_rate, model.target_rate, model.repeat_rate = [
-            rate * each for each in self.rates
-        ]
+        model.keep_rate, model.push_rate = rate * self.rates.keep, rate * self.rates.push
+        model.target_rate, model.repeat_rate = rate * self.rates.target, rate * self.rates.repeat
         cdef double loss = 0
         cdef unsigned float_mode
         self.random = seed
@@ -127,7 +124,7 @@ cdef class Learner:
                 loss += self.learn(&tokens[0], &scored[start - first], start, t)
                 start += t
             for t in range(last):
-                self.read_until[tokens[t]] = 0
+                forget(&self.repeats, tokens[t])
             leave_fast_floats(float_mode)
         return loss
 
@@ -145,14 +142,8 @@ cdef class Learner:
         self.kernels.scan(self.states, self.steps, count, self.model.size)
         memcpy(self.states, self.states + count * self.width, 4 * self.width)
         for t in range(start, start + count):
-            self.note(tokens[t], t)
+            note(&self.repeats, tokens[t], t)
         return count
-
-    cdef inline void note(self, int token, int position) noexcept nogil:
-        if token == BOUNDARY:
-            self.opening = position
-        elif token >= FIRST_WORD:
-            self.read_until[token] = position + 1
 
     cdef double learn(
         self, const int* tokens, const unsigned char* scored, int start, int count
@@ -201,24 +192,24 @@ cdef class Learner:
     cdef void mark_block(
         self, const int* tokens, const unsigned char* scored, int start
     ) noexcept nogil:
-        """A token is a repeat if it is among the last `reach` that its sequence has read."""
+        """Flag the positions that are scored, and where each pooled or wanted token repeats."""
         cdef Block* block = &self.block
-        cdef int k, t, until, end = block.count
+        cdef Repeats* repeats = &self.repeats
+        cdef int k, t, end = block.count
         cdef int ends[BLOCK]  # where the sequence that is open before each position closes
         for t in range(block.count - 1, -1, -1):
             end = ends[t] = t if tokens[t] == BOUNDARY else end
         for k in range(block.slots):
-            until = self.read_until[block.drawn[k]]
-            end = min(ends[0], until - 1 + self.reach - start) if until > self.opening else 0
-            block.repeats[k] = bit_range(0, end)
+            end = repeat_end(repeats, block.drawn[k]) - start
+            block.repeats[k] = bit_range(0, min(ends[0], end))
         block.scored = block.wanted_repeats = 0
         for t in range(block.count):
-            self.note(tokens[t], start + t)
+            note(repeats, tokens[t], start + t)
             k = self.slot_of(tokens[t])
-            if k >= 0 and tokens[t] >= FIRST_WORD:
-                block.repeats[k] |= bit_range(t, min(ends[t], t + self.reach))
-            until = self.read_until[tokens[t + 1]]
-            if until > max(self.opening, start + t + 1 - self.reach):
+            if k >= 0:
+                end = repeat_end(repeats, tokens[t]) - start
+                block.repeats[k] |= bit_range(t, min(ends[t], end))
+            if is_repeat(repeats, tokens[t + 1], start + t):
                 block.wanted_repeats |= (<uint64_t>1) << t
             block.scored |= (<uint64_t>(scored[t] != 0)) << t
             block.wanted_slots[t] = self.slot_of(tokens[t + 1])

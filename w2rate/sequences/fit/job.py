@@ -7,14 +7,18 @@ import numpy as np
 from ...text.corpus import Corpus
 from ...training.chunked.job import ChunkJob
 from ...training.communicator import Team
+from ...training.run_checks import repeats_corpus
 from ...training.schedule import Schedule
 from .. import recipe
-from ..counts import room_for
+from ..counts import Counts, room_for
 from ..events import Events
+from ..padding import UnpaddedCorpus
 from ..queries import mean_surprise
 from ..state import ForwardState
 from .mixing import fitted_tuning
+from .pacing import earlier_events, events_by_row, pace_rows
 from .plan import Plan
+from .rehearsal import Rehearsal
 
 COUNTED_AT_ONCE, ROOM_PER_BLOCK = 1 << 19, 1 << 22
 
@@ -31,42 +35,54 @@ class ForwardJob(ChunkJob):
         team: Team,
     ) -> None:
         self._state, self._schedule, self._held_out, self._team = state, schedule, held_out, team
-        self._events = events = Events(state, corpus)
-        probed = _choose_probes(state, events, corpus, schedule.corpus, team)
-        counts = state.counts
-        # A corpus is counted again only if more of its tokens have become known.
-        known = corpus.counts[state.vocabulary.translation(corpus.words) >= 0].sum()
-        if (fingerprint := schedule.corpus + int(known)) not in counts.corpora:
-            room, reach = room_for(len(state.vocabulary)), state.constants.near_reach
-            # Each block is merged into the whole table, so a large table wants large blocks.
-            blocks = events.stretches(COUNTED_AT_ONCE * (1 + room // ROOM_PER_BLOCK))
-            counts = counts.plus(blocks, fingerprint, room, reach, team)
+        self._events = events = Events.of(state, corpus)
+        by_row = events_by_row(state, corpus)
+        state.coming_counts = counts = _counted(state, corpus, events, by_row, schedule, team)
+        schedule.epochs = schedule.epochs or recipe.epochs_for(counts.events)
         dropout = state.settings.dropout
         dropout = recipe.dropout_for(counts.novelty) if dropout is None else dropout
-        state.coming_counts = counts
-        self._tuning = replace(state.tuning, dropout=dropout, probed=probed)
-        schedule.epochs = schedule.epochs or recipe.epochs_for(counts.events)
-        plan = Plan(state, corpus, events, schedule, team, dropout, recipe.tie_for(counts.novelty))
+        self._tuning = replace(state.tuning, dropout=dropout)
+        self._filler = corpus.filler if isinstance(corpus, UnpaddedCorpus) else state.filler
+        self._last_probed_epoch = 0
+        self._hold_out(
+            corpus.token_count + corpus.sentence_count, counts.events > state.counts.events
+        )
+        earlier = earlier_events(by_row, counts.by_row)
+        pace_rows(state, by_row, earlier)
+        rehearsal, tie = Rehearsal(state.weights, by_row, earlier), recipe.tie_for(counts.novelty)
+        plan = Plan(state, corpus, events, rehearsal, schedule, team, dropout, tie)
         super().__init__(plan, schedule, corpus.token_count, team)
+
+    def _hold_out(self, total: int, is_new: bool) -> None:
+        """Keep some events back for a while, unless the model may know them already."""
+        state, schedule = self._state, self._schedule
+        run = schedule.corpus + len(state.history) - schedule.epoch  # the same if it is resumed
+        count = recipe.probe_count(total, len(state.vocabulary))
+        is_fresh = is_new and recipe.outweighs(total, state.counts.events)
+        if count and (is_fresh or state.tuning.probed == run):
+            self._tuning = replace(self._tuning, probed=run)
+            self._last_probed_epoch = recipe.probed_epochs(schedule.epochs)
+            random = np.random.default_rng([state.settings.seed, self._team.rank])
+            self._events.hold_out(count / total, random)
+            self._events.is_released = schedule.epoch >= self._last_probed_epoch
 
     def begin_round(self) -> int:
         # Not before now, so that a run which never starts changes nothing.
         state = self._state
         state.counts, state.coming_counts = state.coming_counts or state.counts, None
-        state.tuning = self._tuning
+        state.tuning, state.filler = self._tuning, self._filler
         return super().begin_round()
 
     def end_epoch(self) -> None:
-        """Fit the mix after epochs 1, 2, 4 and so on, and after the last."""
-        state, schedule = self._state, self._schedule
-        number = schedule.epoch + 1
-        if state.tuning.probed == schedule.corpus and (
-            number == schedule.epochs or number.bit_count() == 1
-        ):
+        """Fit the mix after epochs 1, 2, 4 and so on, and after the last that has probes."""
+        state, number, last = self._state, self._schedule.epoch + 1, self._last_probed_epoch
+        if number == last or (number < last and number.bit_count() == 1):
             state.tuning = self._tuning = fitted_tuning(
                 state, *self._events.probe_histories(), self._team
             )
             state.after_writing()
+        if number == last:
+            self._events.is_released = True
 
     def held_out_loss(self) -> float | None:
         return mean_surprise(self._state, self._held_out) if self._held_out else None
@@ -78,15 +94,22 @@ class ForwardJob(ChunkJob):
         )
 
 
-def _choose_probes(
-    state: ForwardState, events: Events, corpus: Corpus, fingerprint: int, team: Team
-) -> int | None:
-    """Hold out events, the same in every run, of the first corpus that is large enough, and
-    return its fingerprint. A later corpus may repeat what the model has already learned."""
-    total = corpus.token_count + corpus.sentence_count
-    count = recipe.probe_count(total, len(state.vocabulary))
-    if not count or state.tuning.probed not in (None, fingerprint):
-        return state.tuning.probed
-    random = np.random.default_rng([state.settings.seed, team.rank])
-    events.hold_out(count / total, random)
-    return fingerprint
+def _counted(
+    state: ForwardState,
+    corpus: Corpus,
+    events: Events,
+    by_row: np.ndarray,
+    schedule: Schedule,
+    team: Team,
+) -> Counts:
+    """The counts with the corpus's, which none is added to twice. Its fingerprint changes when more
+    of its tokens become known."""
+    counts, fingerprint = state.counts, schedule.corpus
+    if fingerprint in counts.corpora:
+        return counts
+    if counts.events and not counts.corpora and repeats_corpus(state, corpus, team):
+        return replace(counts, corpora=[fingerprint])  # those of format 2 are not kept
+    room, reach = room_for(len(state.vocabulary)), state.constants.near_reach
+    # Each block is merged into the whole table, so a large table wants large blocks.
+    blocks = events.stretches(COUNTED_AT_ONCE * (1 + room // ROOM_PER_BLOCK))
+    return counts.plus(blocks, by_row, fingerprint, room, reach, team)

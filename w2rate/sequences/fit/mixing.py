@@ -7,6 +7,7 @@ import numpy as np
 from ...training.communicator import Team
 from ..constants import Tuning
 from ..state import ForwardState
+from ..weights import UNKNOWN
 
 # A sampled softmax, and any overfitting, leave the logits too sure of themselves. Under 0.7, the
 # counts would outvote the best learned guesses; the share for popularity does the rest.
@@ -26,7 +27,11 @@ def fitted_tuning(
     state: ForwardState, tokens: np.ndarray, positions: np.ndarray, team: Team
 ) -> Tuning:
     """The tuning under which all ranks' events, which follow `positions`, are likeliest."""
-    predictor = state.new_predictor()
+    counts = state.counts.without(tokens, positions, state.constants.near_reach, team)
+    predictor = state.new_predictor(counts)
+    # A probe that occurs nowhere else is a token that the model has never met.
+    probes, tokens = positions + 1, tokens.copy()
+    tokens[probes[state.is_single[tokens[probes]]]] = UNKNOWN
     blocks = [np.zeros((len(SHARPNESSES), 0))]
     for some, logits in predictor.logits(tokens, positions):
         blocks.append(

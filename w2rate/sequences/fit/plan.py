@@ -1,6 +1,7 @@
 """Everything that the forward mode's hot loop reads, built once per run."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,27 @@ from ...training.schedule import Schedule
 from .. import recipe
 from ..events import Events
 from ..state import ForwardState
-from ..weights import FIRST_WORD
+from ..weights import FIRST_WORD, UNKNOWN, Weights
 from ._learn import Learner
+from .rehearsal import Rehearsal
 
 MASKS = 4096  # a dropout mask is any run of one table of random numbers
 # A trained model may find a new corpus this surprising without having diverged.
 SURPRISED_LOSS = 20
+
+
+class Shape(NamedTuple):
+    scale: float  # of a state, as targets see it
+    tie: float  # a word's target is a vector of its own plus this much of its push
+    repeat_reach: int
+
+
+class Pool(NamedTuple):
+    """Stratum k is the tokens `order[bounds[k]:bounds[k + 1]]`."""
+
+    order: np.ndarray
+    bounds: np.ndarray
+    strata: np.ndarray  # each token's
 
 
 class Plan(ChunkPlan):
@@ -25,6 +41,7 @@ class Plan(ChunkPlan):
         state: ForwardState,
         corpus: Corpus,
         events: Events,
+        rehearsal: Rehearsal,
         schedule: Schedule,
         team: Team,
         dropout: float,
@@ -32,18 +49,19 @@ class Plan(ChunkPlan):
     ) -> None:
         super().__init__(state, state.weights, corpus, team, schedule.team_chunks)
         settings, constants = state.settings, state.constants
-        self.events, self._log_prior = events, state.log_prior
+        self.events, self.rehearsal, self._log_prior = events, rehearsal, state.log_prior
+        self.is_single = state.is_single if state.is_single.any() else None
         self._excused_loss = SURPRISED_LOSS if state.trained else 0
-        self._shape = settings.vector_size, constants.scale, tie, constants.repeat_reach
+        self._shape = Shape(constants.scale, tie, constants.repeat_reach)
         self._pool = strata(self._log_prior * settings.ns_exponent, settings.negative)
         draws = np.random.default_rng(schedule.seed).random(MASKS + self.weights.targets.shape[1])
         self._dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
 
     def worker(self) -> "Worker":
-        rates = recipe.rates(self.settings.alpha, self.settings.vector_size)
-        tables = tuple(self.weights.tables().values())
-        learner = Learner(self.stopped, tables, self._shape, rates, self._pool, self._dropout)
-        return Worker(learner, self.events)
+        return Worker(self, recipe.rates(self.settings.alpha, self.settings.vector_size))
+
+    def learner(self, weights: Weights, rates: recipe.Rates) -> Learner:
+        return Learner(self.stopped, weights, self._shape, rates, self._pool, self._dropout)
 
     def updates(self, table: str) -> np.ndarray:
         return np.ones(1) if table == "repeat" else np.exp(self._log_prior)
@@ -53,19 +71,39 @@ class Plan(ChunkPlan):
 
 
 class Worker:
-    def __init__(self, learner: Learner, events: Events) -> None:
-        self._learner, self._events = learner, events
+    def __init__(self, plan: Plan, rates: recipe.Rates) -> None:
+        self._events, self._is_single, self._rehearsal = plan.events, plan.is_single, plan.rehearsal
+        self._learner, self._rehearser = plan.learner(plan.weights, rates), None
+        if plan.rehearsal.is_needed:
+            of_targets = recipe.Rates(keep=0, push=0, target=rates.target, repeat=0)
+            self._rehearser = plan.learner(plan.rehearsal.weights, of_targets)
 
     def run(self, start: int, stop: int, rate: float, seed: int) -> tuple[float, int, int]:
-        tokens, scored = self._events.stretch(start, stop)
+        events = self._events
+        for number, span in enumerate(events.probe_runs(start, stop) if events.is_released else ()):
+            self._learner.run(*events.stretch(*span), rate * recipe.CATCH_UP, seed + 2 + number)
+        if self._rehearser:
+            self._rehearser.run(*self._rehearsal.stretch(stop - start, seed + 1), rate, seed + 1)
+        tokens, scored = events.stretch(start, stop)
         words = np.count_nonzero(tokens[len(tokens) - len(scored) :] >= FIRST_WORD)
+        if self._is_single is not None:
+            _hide_some(tokens, self._is_single[tokens], seed)
         loss = self._learner.run(tokens, scored, rate, seed)
         return loss, int(np.count_nonzero(scored)), int(words)
 
 
-def strata(log_weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cut the tokens, heaviest first, into runs of about equal weight: their order, the runs'
-    bounds, and each token's run. A heavy token is alone in its run, and so always in the pool."""
+def _hide_some(tokens: np.ndarray, is_single: np.ndarray, seed: int) -> None:
+    """Make some of the tokens that occur only once unknown. One between two others of its kind
+    stays, or those would learn to skip a step."""
+    is_single[1:-1] &= ~(is_single[:-2] & is_single[2:])
+    if len(places := np.flatnonzero(is_single)):
+        draws = np.random.default_rng(seed).random(len(places))
+        tokens[places[draws < recipe.UNKNOWN_CHANCE]] = UNKNOWN
+
+
+def strata(log_weights: np.ndarray, count: int) -> Pool:
+    """Cut the tokens, heaviest first, into runs of about equal weight. A heavy token is alone in
+    its run, and so always in the pool."""
     order = np.argsort(-log_weights, kind="stable").astype(np.int32)
     totals = np.append(0, np.cumsum(np.exp(log_weights[order] - log_weights.max())))
     bounds = [0]
@@ -77,4 +115,4 @@ def strata(log_weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray,
     bounds.append(len(order))
     runs = np.empty_like(order)
     runs[order] = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    return order, np.array(bounds, np.int32), runs
+    return Pool(order, np.array(bounds, np.int32), runs)
