@@ -1,5 +1,6 @@
 """`next`, `surprise` and `leave-last-out`, and `inspect` and its picture for a forward model."""
 
+import csv
 import json
 import select
 import subprocess
@@ -51,7 +52,7 @@ def test_next_answers_every_line(run, model):
 
 
 def test_next_warns_when_it_knows_no_token(run, tmp_path, capsys):
-    (tmp_path / "commas.txt").write_text("open,read\n")
+    (tmp_path / "commas.txt").write_text("open,read\n" * 3)
     for name, warnings in (("lines.txt", 0), ("commas.txt", 1)):
         assert main(["next", "m.w2r", name, name]) == 0
         assert capsys.readouterr().err.count("knows no token") == warnings
@@ -66,6 +67,15 @@ def test_surprise_says_where(run, model):
     assert [row[2] for row in rows] == ["3", "4", "5"]
     worst, mean = max(found[3]["surprise"]), np.mean(found[3]["surprise"])
     assert rows[1] == [f"{worst:.3f}", f"{mean:.3f}", "4", "3", "(end)", "open read"]
+
+
+def test_lines_and_tokens_with_quotes_read_back(run, tmp_path):
+    lines = ['"disk full', "open read", 'retry" said']
+    Word2Rate([line.split() for line in lines] * 9, mode="forward", epochs=9).train().save("q.w2r")
+    (tmp_path / "q.txt").write_text("\n".join(lines))
+    assert [row[5] for row in csv.reader(run("surprise q.w2r q.txt"), delimiter="\t")] == lines
+    for row in csv.reader(run("next q.w2r q.txt"), delimiter="\t"):
+        assert sorted(row[::2]) == sorted(" ".join(lines).split())
 
 
 def test_integers_stay_integers(run, tmp_path):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from w2rate import Word2Rate
-from w2rate.evaluation import leave_last_out
+from w2rate.errors import InputWarning
+from w2rate.evaluation import leave_last_out, next_event
 
 QUICK = {"vector_size": 16, "workers": 1, "epochs": 10}
 
@@ -21,6 +22,7 @@ def test_a_plain_rule_is_found_by_the_model_and_the_counts_but_not_by_popularity
     assert result.ndcg["model"] > 0.95 and result.ndcg["transitions"] == 1
     assert result.ndcg["popularity"] < 0.1 and result.hit_rate == result.ndcg
     assert (result.test_size, result.new, result.repeated) == (300, 0, 0)
+    assert "no split by date" in str(result)
     assert str(result).splitlines()[2].split() == ["transitions", "1.0000", "1.0000"]
 
 
@@ -58,9 +60,18 @@ def test_a_file_and_a_generator_give_what_a_list_gives(tmp_path):
     assert others == [listed, listed] and listed.test_size == 25
 
 
+def test_the_scores_that_tests_cost_grow_no_faster_than_the_events(monkeypatch):
+    monkeypatch.setattr(next_event, "SCORES_AN_EVENT", 5)
+    for count in (40, 400):
+        rows = np.arange(3 * count).reshape(-1, 3).repeat(2, axis=0)
+        assert leave_last_out(rows, **QUICK | {"epochs": 1}).test_size == 10
+    for most, tested in ((30, 30), (None, 800)):
+        assert leave_last_out(rows, max_tests=most, **QUICK | {"epochs": 1}).test_size == tested
+
+
 def test_growing_copies_of_one_history_are_noticed():
     rows = [row[:end] for row in walks(30) for end in (4, 5, 6)]
-    with pytest.warns(UserWarning, match="67% of the sequences are the start of a longer one"):
+    with pytest.warns(InputWarning, match="67% of the sequences are the start of a longer one"):
         leave_last_out(rows, **QUICK)
 
 

@@ -67,6 +67,15 @@ def test_the_table_is_bounded_and_keeps_the_heavy_pairs(monkeypatch):
     assert table.nnz == 10 and table[counted.numbers[0], counted.numbers[1]] == 50
 
 
+def test_an_event_votes_for_its_heaviest_followers_only_and_at_their_whole_share(monkeypatch):
+    rows = [[0, item] for item in range(1, 9) for _ in range(item)]
+    counted = Transitions(histories_of(rows))
+    whole, sums = counted._both_ways(1, 0)
+    monkeypatch.setattr(transitions, "MAX_VOTES", 3)
+    cut, cut_sums = Transitions(histories_of(rows))._both_ways(1, 0)
+    assert whole.nnz == 8 and sorted(cut.data) == [6, 7, 8] and cut_sums[0] == sums[0] == 36
+
+
 def test_tuning_improves_on_the_first_recipe():
     full = histories_of(random_rows(0) + random_rows(1))
     counted, recipe = Transitions(full.without_last()), tuned_recipe(full, 5, True, None)

@@ -8,13 +8,14 @@ from dataclasses import asdict
 from typing import Any
 
 from ..elmo import ELMo
-from ..errors import warn
+from ..errors import UnknownWordsWarning, warn
 from ..evaluation import next_event
 from ..steps import name_of
 from ..word2rate import Word2Rate
 from .common import options
 from .common.files import STANDARD, add_reading, lines_of, load_model, load_word2rate, source_of
-from .common.terminal import progress_log, to_json, visible
+from .common.table_output import print_row
+from .common.terminal import progress_log, to_json
 from .train import SETTING_HELP, add_settings
 
 GUESSES = 10_000  # held at a time
@@ -36,7 +37,7 @@ def add_commands(commands: Any) -> None:
     parser = options.add_command(
         commands,
         next_,
-        "w2rate train purchases.txt -o shop.w2r --mode forward --min-count 1",
+        "w2rate train purchases.txt -o shop.w2r --mode forward",
         "w2rate next shop.w2r purchases.txt --exclude-seen",
         'echo "tent stove" | w2rate next shop.w2r -n 3 --json',
     )
@@ -59,8 +60,8 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     add("corpus", metavar="CORPUS", nargs="+", help="a sequence a line, oldest event first, or -")
     _add_ranking(parser, "guesses that count")
-    text = "score a sample of this many sequences (default: %(default)s)"
-    add("--max-tests", metavar="N", type=options.count, default=next_event.MAX_TESTS, help=text)
+    text = "score a sample of this many sequences (default: from the data, at most 50,000)"
+    add("--max-tests", metavar="N", type=options.count, help=text)
     add_reading(parser)
     options.add_json(parser)
     options.add_quiet(parser)
@@ -104,20 +105,21 @@ def next_(args: argparse.Namespace) -> None:
     A blank line gets the usual openers. Any Word2Rate answers, but --mode forward is made for it.
     """
     model = load_word2rate(args.model, "next")
-    warned = False
+    warned = model.settings.is_forward  # which warns by itself
     for lines in _batches(args, max(1, GUESSES // args.topn)):
         if not warned and _knows_no_token(model, lines):
             warned = True
             warn(
                 f"the model knows no token of lines such as {max(lines, key=len)!r:.62}, so its "
-                "guesses for them are blind. Give its own tokens, with spaces between them."
+                "guesses for them are blind. Give its own tokens, with spaces between them.",
+                UnknownWordsWarning,
             )
         for guesses in model.predict_next(lines, topn=args.topn, exclude_seen=args.exclude_seen):
             if args.json:
                 tokens, chances = ([guess[side] for guess in guesses] for side in (0, 1))
                 print(to_json({"tokens": tokens, "probabilities": chances}))
             else:
-                print(*(f"{visible(str(token))}\t{p:.4g}" for token, p in guesses), sep="\t")
+                print_row(*(cell for token, p in guesses for cell in (token, f"{p:.4g}")))
 
 
 def surprise(args: argparse.Namespace) -> None:
@@ -152,9 +154,7 @@ def surprise(args: argparse.Namespace) -> None:
                 )
             else:
                 words = name_of(token), " ".join(map(str, tokens))
-                print(
-                    f"{worst:.3f}", f"{mean:.3f}", number, step + 1, *map(visible, words), sep="\t"
-                )
+                print_row(f"{worst:.3f}", f"{mean:.3f}", number, step + 1, *words)
 
 
 def leave_last_out(args: argparse.Namespace) -> None:
@@ -162,7 +162,7 @@ def leave_last_out(args: argparse.Namespace) -> None:
 
     Hides each line's last event, trains on the rest, and ranks the hidden event among all items:
     by the model, by counted transitions, and by popularity. It takes no saved model, as that may
-    have seen the hidden events.
+    have seen the hidden events. This is no split by date: other lines' later events are trained on.
     """
     names = (*_TRIED, "encoding", "errors", "column")
     with progress_log(args.quiet):
@@ -170,7 +170,7 @@ def leave_last_out(args: argparse.Namespace) -> None:
             source_of(*args.corpus),
             topn=args.topn,
             exclude_seen=args.exclude_seen,
-            max_tests=args.max_tests,
+            max_tests=args.max_tests or "auto",
             progress=False if args.quiet else None,
             **{name: getattr(args, name) for name in names if getattr(args, name) is not None},
         )

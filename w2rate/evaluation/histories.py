@@ -80,10 +80,13 @@ class Histories:
         for rows, places, hashes in self._prefix_hashes():
             last = places == self.ends[rows] - 1
             wholes[rows[last]] = hashes[last]
-        found = np.zeros(len(self), bool)
+        distinct, which = np.unique(wholes, return_inverse=True)
+        found = np.zeros(len(distinct), bool)
         for rows, places, hashes in self._prefix_hashes():
-            found |= np.isin(wholes, hashes[places < self.ends[rows] - 1])
-        return found
+            starts = np.sort(hashes[places < self.ends[rows] - 1])
+            at = distinct.searchsorted(starts).clip(max=len(distinct) - 1)
+            found[at[distinct[at] == starts]] = True
+        return np.asarray(found[which])
 
     def _prefix_hashes(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """`events`, with a hash of each one's row up to and including it."""

@@ -1,11 +1,12 @@
 """Hide each sequence's last event, train on the rest, and see how high it is ranked."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import warn
+from ..errors import InputWarning, warn
+from ..sequences.padding import unpadded
 from ..text.corpus import read_corpus
 from ..training.lifecycle import Model
 from ..util.checks import check_bool, check_int
@@ -14,6 +15,8 @@ from ..word2rate import Word2Rate
 from .histories import MISSED, Histories, gains
 
 MAX_TESTS, TUNING_SEQUENCES = 50_000, 4000
+# A test scores every item. This many scores for each event cost less than training on it does.
+SCORES_AN_EVENT = 2000
 GUESSES = 10_000  # asked of the model at a time
 MOST_NESTED = 0.25  # rows may begin alike by chance, but seldom this share of them
 SHORTEST_NESTED = 3  # shorter rows often do
@@ -46,6 +49,7 @@ class NextResult:
             lines.append("Seen items were left out, so every repeat is a miss.")
         elif not self.exclude_seen and self.repeated < 0.01:
             lines.append("With so few repeats, exclude_seen (--exclude-seen) should rank better.")
+        lines.append("This is no split by date, so it does not say how well a method forecasts.")
         return "\n".join(lines)
 
 
@@ -54,27 +58,32 @@ def leave_last_out(
     *,
     topn: int = 10,
     exclude_seen: bool = False,
-    max_tests: int | None = MAX_TESTS,
+    max_tests: int | Literal["auto"] | None = "auto",
     progress: bool | None = None,
     **settings: Any,
 ) -> NextResult:
     """Rank each sequence's last event among all items: by a model, by counted transitions, and by
     popularity. All three learn from the other events only.
 
+    This is not a split by date: the methods learn from what other users did later, and meet no
+    trend and few new items. For a log with times use `split_by_date`, which docs/events.md
+    describes: counting may win there even if it loses here.
+
     `sequences` is any corpus. The model is trained here, so that it cannot have seen the answers:
     `settings` are those of Word2Rate, with mode="forward" and min_count=1 unless given. Of more
-    than `max_tests` sequences, all are trained on and a random sample is scored.
+    than `max_tests` sequences, all are trained on and a random sample is scored. "auto" is 50,000,
+    or fewer among so many items that ranking them would outgrow the training.
     """
     from .transitions import Transitions, tuned_recipe  # SciPy is slow to import
 
     topn, exclude_seen = check_int("topn", topn, 1), check_bool("exclude_seen", exclude_seen)
-    most = None if max_tests is None else check_int("max_tests", max_tests, 1)
+    most = None if max_tests in (None, "auto") else check_int("max_tests", max_tests, 1)
     _refuse_leaks(sequences, settings)
     settings = {"mode": "forward", "min_count": 1, **settings}
     model = Word2Rate(**settings, progress=progress)
     # Bounded counting would drop rare events, and so change which are last.
     reading: dict[str, Any] = {**model.settings.reading, "max_vocab_size": None}
-    full = Histories.of(read_corpus(sequences, **reading))
+    full = Histories.of(unpadded(read_corpus(sequences, **reading)))
     model.column = None  # it is given lists
     if full.lengths.max(initial=0) < 3:
         raise ValueError(
@@ -82,6 +91,8 @@ def leave_last_out(
             "hide. Give a row for each user or session, with its events in time order."
         )
     _warn_of_nesting(full)
+    if max_tests == "auto":
+        most = min(MAX_TESTS, SCORES_AN_EVENT * int(full.lengths.sum()) // len(full.words))
     training, (asked, answers) = full.without_last(), full.questions(most)
 
     model.train(training.tokens())
@@ -142,5 +153,6 @@ def _warn_of_nesting(full: Histories) -> None:
         warn(
             f"{share:.0%} of the sequences are the start of a longer one, from which training "
             "learns their hidden events. If those rows are one history at different times, keep "
-            "only its longest row, or the scores will be too high."
+            "only its longest row, or the scores will be too high.",
+            InputWarning,
         )

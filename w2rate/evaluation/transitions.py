@@ -10,6 +10,8 @@ from scipy import sparse
 from .histories import MISSED, Histories, gains
 
 MAX_PAIRS = 1 << 24  # past this, the lightest are dropped
+# An event votes for at most this many items, so that a test costs the same among any number.
+MAX_VOTES = 1000
 MAX_SCORES = 1 << 22  # held at a time
 RECENT, FAINTEST = 30, 0.005  # older events and fainter votes are not counted
 CHOICES: dict[str, Sequence[float]] = {
@@ -45,13 +47,12 @@ class Transitions:
         def no_scores(some: Histories) -> Any:
             return sparse.csr_matrix((len(some), len(self.counts)), dtype=np.float32)
 
-        return self._ranks(no_scores, asked, answers, exclude_seen)
+        return self._ranks(no_scores, 1, asked, answers, exclude_seen)
 
     def ranks(
         self, asked: Histories, answers: np.ndarray, exclude_seen: bool, recipe: Mapping[str, float]
     ) -> np.ndarray:
-        table = self._both_ways(int(recipe["reach"]), recipe["backward"])
-        sums = np.asarray(table.sum(axis=1)).ravel()
+        table, sums = self._both_ways(int(recipe["reach"]), recipe["backward"])
         row_scale = 1 / np.maximum(sums + recipe["shrink"], 1e-6)
         column_scale = (np.maximum(self.counts, 1.0) ** -recipe["damping"]).astype(np.float32)
         fading = float(recipe["decay"]) ** np.arange(RECENT)
@@ -65,14 +66,18 @@ class Transitions:
             found.data *= column_scale[found.indices]
             return found
 
-        return self._ranks(scores, asked, answers, exclude_seen)
+        most_scores = min(len(fading) * MAX_VOTES, len(sums))
+        return self._ranks(scores, most_scores, asked, answers, exclude_seen)
 
     def _both_ways(self, reach: int, backward: float) -> Any:
+        """The table of votes, and the sums of its whole rows."""
         if self._pairs[0] != reach:
             self._pairs = reach, self._count(reach)
         if self._table[0] != (reach, backward):
             pairs = self._pairs[1]
-            self._table = (reach, backward), pairs + backward * pairs.T if backward else pairs
+            table = pairs + backward * pairs.T if backward else pairs.copy()
+            sums = np.asarray(table.sum(axis=1)).ravel()
+            self._table = (reach, backward), (_heaviest_of_rows(table), sums)
         return self._table[1]
 
     def _count(self, reach: int) -> Any:
@@ -93,12 +98,13 @@ class Transitions:
     def _ranks(
         self,
         scores_of: Callable[[Histories], Any],
+        most_scores: int,
         asked: Histories,
         answers: np.ndarray,
         exclude_seen: bool,
     ) -> np.ndarray:
         wanted, ranks = self.numbers[answers], np.empty(len(asked), np.int64)
-        step = max(1, MAX_SCORES // max(len(self.counts), RECENT))
+        step = max(1, MAX_SCORES // max(most_scores, RECENT))
         for first in range(0, len(asked), step):
             block = slice(first, first + step)
             scores = scores_of(some := asked[block])
@@ -109,6 +115,16 @@ class Transitions:
             ranks[block] = _sparse_ranks(scores, wanted[block])
         ranks[self.counts[wanted] == 0] = MISSED
         return ranks
+
+
+def _heaviest_of_rows(table: Any) -> Any:
+    """Cut each row to MAX_VOTES entries, in place. Of equal ones, the popular items' stay."""
+    for row in np.flatnonzero(np.diff(table.indptr) > MAX_VOTES):
+        span = slice(*table.indptr[row : row + 2])
+        weights = table.data[span]
+        weights[np.lexsort((table.indices[span], -weights))[MAX_VOTES:]] = 0
+    table.eliminate_zeros()
+    return table
 
 
 def _sparse_ranks(scores: Any, wanted: np.ndarray) -> np.ndarray:
