@@ -1,5 +1,7 @@
 """The next item: NDCG@10 of each user's last one, among all that the user has not had."""
 
+import csv
+import lzma
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -85,7 +87,7 @@ def skip_gram(whole: Histories, given: dict[str, Any] | None = None) -> dict[str
 def forward(whole: Histories) -> dict[str, Any]:
     result = {}
     for protocol, training in trainings(whole).items():
-        model = Word2Rate(list(training.tokens()), mode="forward", min_count=1, workers=1).train()
+        model = Word2Rate(list(training.tokens()), mode="forward", workers=1).train()
         ranks = model_ranks(model, *whole.questions(), TOPN, True)
         model.count_weight = 0
         learned = ndcg(model_ranks(model, *whole.questions(), TOPN, True))
@@ -93,29 +95,42 @@ def forward(whole: Histories) -> dict[str, Any]:
     return result
 
 
-def peers(name: str, paths: dict[str, Path], results: Path) -> tuple[Histories, Any, Any]:
-    whole = Histories.of(read_corpus(paths[name]))
+def with_ties_shuffled(path: Path) -> Histories:
+    """From a log whose rows are sorted by time, with each day's in random order."""
+    histories: dict[str, list[str]] = {}
+    with lzma.open(path, "rt", encoding="utf-8", newline="") as file:
+        for row in csv.DictReader(file):
+            histories.setdefault(row["user"], []).append(row["item"])
+    return Histories.of(read_corpus(list(histories.values())))
+
+
+def tuned_skip_gram(name: str, paths: dict[str, Path], results: Path) -> dict[str, Any]:
     # The two Amazon sets are alike, and a trial of skip-gram's training is slow.
-    given = peers("beauty", paths, results)[2]["recipe"] if name == "toys" else FOUND.get(name)
-    return (
-        whole,
-        remembered(results / f"{name}-counted.json", lambda: counted(whole)),
-        remembered(results / f"{name}-skip-gram.json", lambda: skip_gram(whole, given)),
+    given = FOUND.get(name)
+    if name == "toys":
+        given = tuned_skip_gram("beauty", paths, results)["recipe"]
+    return remembered(
+        results / f"{name}-skip-gram.json",
+        lambda: skip_gram(Histories.of(read_corpus(paths[name])), given),
     )
 
 
-def report(name: str, paths: dict[str, Path], results: Path) -> None:
-    whole, counts, vectors = peers(name, paths, results)
-    ours = remembered(results / f"{name}-forward.json", lambda: forward(whole))
-    print(f"{name}: transitions {counts['recipe']}, skip-gram {vectors['recipe']}\n")
+def report(name: str, paths: dict[str, Path], results: Path, quick: bool) -> None:
+    is_shuffled = name.endswith("-shuffled")
+    path = paths[name]
+    whole = with_ties_shuffled(path) if is_shuffled else Histories.of(read_corpus(path))
+    # The counting is ours too, so it is never taken from the cache.
+    ours, counts = forward(whole), counted(whole)
+    vectors = {} if quick or is_shuffled else tuned_skip_gram(name, paths, results)
+    print(f"{name}: transitions {counts['recipe']}, skip-gram {vectors.get('recipe')}\n")
     rows = []
     for protocol in PROTOCOLS:
         model, plain = (np.array(found[protocol]["gains"]) for found in (ours, counts))
-        scores = [model.mean(), ours[protocol]["learned"], plain.mean(), vectors[protocol]]
+        scores = [model.mean(), ours[protocol]["learned"], plain.mean(), vectors.get(protocol)]
         scores.append(counts[protocol]["popularity"])
         lead = (
             f"{model.mean() / plain.mean() - 1:+.1%} ± {margin(model - plain) / plain.mean():.1%}"
         )
-        rows.append([protocol, *(f"{score:.4f}" for score in scores), lead])
+        rows.append([protocol, *("" if s is None else f"{s:.4f}" for s in scores), lead])
     methods = ["Forward", "Learned part", "Transitions", "Skip-gram", "Popularity"]
     print_table(["Trained on", *methods, "Lead over transitions"], rows)

@@ -1,4 +1,4 @@
-"""The peers of sequences.py: a Kneser-Ney n-gram model, and gensim's skip-gram as a predictor."""
+"""The peers: a Kneser-Ney n-gram model, and gensim's skip-gram as a predictor."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain

@@ -14,7 +14,7 @@ from benchmarks.sequences import surprise as sequences_surprise
 from w2rate import Word2Rate
 from w2rate.util.threads import available_cpus
 
-QUALITY = ("beauty", "toys", "ml-1m", "hdfs", "news")
+QUALITY = ("beauty", "beauty-shuffled", "toys", "toys-shuffled", "ml-1m", "hdfs", "news")
 # Short names for Loghub's HDFS templates, and a block that the data labels as broken.
 HDFS_EVENTS = {
     "2": "verified",
@@ -36,18 +36,18 @@ BROKEN_BLOCK = "5 5 5 22 11 9 11 9 11 9 26 26 25 18 5 6 16 26 26 23 23 23 23 21 
 
 
 def training_speed(data: Path, cache: Path, movielens: Path | None) -> None:
-    """From the file to the model, with 100 numbers a token."""
+    """From the file to the model, with 100 numbers a token. Both keep the same words."""
     from gensim.models import Word2Vec
 
     news, cpus = str(corpus_path(data, cache, "news")), available_cpus()
     runs: dict[str, Callable[[], Any]] = {
         "News, gensim skip-gram": lambda: Word2Vec(corpus_file=news, sg=1, epochs=1, workers=cpus),
-        "News, forward": lambda: Word2Rate(news, mode="forward", epochs=1).train(),
-        "News, forward's defaults": lambda: Word2Rate(news, mode="forward").train(),
+        "News, forward": lambda: Word2Rate(news, mode="forward", min_count=5, epochs=1).train(),
+        "News, forward, all epochs": lambda: Word2Rate(news, mode="forward", min_count=5).train(),
     }
     if movielens:
         runs["MovieLens-1M, forward's defaults"] = lambda: Word2Rate(
-            movielens, mode="forward", min_count=1
+            movielens, mode="forward"
         ).train()
     rows = []
     for name, run in runs.items():
@@ -60,7 +60,7 @@ def training_speed(data: Path, cache: Path, movielens: Path | None) -> None:
 def query_speed(path: Path) -> None:
     """One history at a time, each call followed by one product of the same size."""
     histories = [line.split() for line in sequences_surprise.lines(path)]
-    model = Word2Rate(histories, mode="forward", min_count=1, epochs=2).train()
+    model = Word2Rate(histories, mode="forward", epochs=2).train()
     random = np.random.default_rng(0)
     table = random.random((len(model.wv), model.vector_size), np.float32)
     state = random.random(model.vector_size, np.float32)
@@ -90,7 +90,7 @@ def picture(data: Path, path: Path) -> None:
     blocks, broken = sequences_surprise.Blocks(data), tuple(BROKEN_BLOCK.split())
     if broken not in blocks.dev[1] + blocks.test[1]:
         raise ValueError("the picture's block is not among the broken ones")
-    model = Word2Rate(map(named, blocks.train), mode="forward", min_count=1, workers=1).train()
+    model = Word2Rate(map(named, blocks.train), mode="forward", workers=1).train()
     plot_surprise(model, named(broken)).savefig(path)
 
 
@@ -98,24 +98,26 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("sections", nargs="*", help=f"of {', '.join(QUALITY)}, speed and picture")
     options.add_argument("--movielens", type=Path, help="MovieLens-1M, a user's films a line")
+    options.add_argument("--quick", action="store_true", help="leave out gensim and the n-grams")
     args = options.parse_args()
     if unknown := set(args.sections) - {*QUALITY, "speed", "picture"}:
         options.error(f"there is no section {unknown.pop()}")
     results = args.cache / "sequences"
     items = {name: args.data / "sequences" / f"{name}.txt.xz" for name in ("beauty", "toys")}
+    items |= {f"{name}-shuffled": args.data / "events" / f"{name}.csv.xz" for name in items}
     items["ml-1m"] = args.movielens
     for section in args.sections or QUALITY:
         if section == "hdfs":
-            sequences_surprise.report_hdfs(args.data, results)
+            sequences_surprise.report_hdfs(args.data, results, args.quick)
         elif section == "news":
-            sequences_surprise.report_news(args.data, results)
+            sequences_surprise.report_news(args.data, results, args.quick)
         elif section == "speed":
             query_speed(items["beauty"])
             training_speed(args.data, args.cache, args.movielens)
         elif section == "picture":
-            picture(args.data, Path(__file__).parent.parent / "docs" / "surprise.png")
+            picture(args.data, Path(__file__).parents[2] / "docs" / "surprise.png")
         elif items[section]:
-            sequences_items.report(section, items, results)
+            sequences_items.report(section, items, results, args.quick)
         else:
             print("MovieLens-1M is left out: give --movielens.\n")
 

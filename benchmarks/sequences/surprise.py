@@ -176,32 +176,30 @@ def perplexity(surprise: Surprise, rows: Rows) -> float:
 
 
 def with_and_without_counts(rows: Rows, judge: Callable[[Surprise], Any]) -> dict[str, Any]:
-    model = Word2Rate(rows, mode="forward", min_count=1, workers=1).train()
+    model = Word2Rate(rows, mode="forward", workers=1).train()
     whole = judge(model.surprise)
     model.count_weight = 0
     return {"Forward": whole, "Learned part": judge(model.surprise)}
 
 
-def report_hdfs(data: Path, results: Path) -> None:
+def report_hdfs(data: Path, results: Path, quick: bool) -> None:
     blocks = Blocks(data)
-    found = remembered(
-        results / "hdfs-forward.json",
-        lambda: with_and_without_counts(blocks.train, lambda s: blocks.judge(worst_step(s))),
-    ) | remembered(results / "hdfs-peers.json", blocks.peers)
+    found = with_and_without_counts(blocks.train, lambda s: blocks.judge(worst_step(s)))
+    if not quick:
+        found |= remembered(results / "hdfs-peers.json", blocks.peers)
     measures = ("f1", "precision", "recall", "dev", "threshold")
     rows = ([name, *(f"{row[key]:.3f}" for key in measures)] for name, row in found.items())
     print_table(["HDFS", *measures], rows)
 
 
-def report_news(data: Path, results: Path) -> None:
+def report_news(data: Path, results: Path, quick: bool) -> None:
     news = News(data)
-    found = remembered(
-        results / "news-forward.json", lambda: with_and_without_counts(news.train, news.judge)
-    )
-    for order in (3, 2):
-        path = results / f"news-kneser-ney-{order}.json"
-        found[f"Kneser-Ney {order}-gram"] = remembered(path, partial(news.kneser_ney, order))
-    found["Skip-gram"] = remembered(results / "news-skip-gram.json", news.skip_gram)
+    found = with_and_without_counts(news.train, news.judge)
+    if not quick:
+        for order in (3, 2):
+            path = results / f"news-kneser-ney-{order}.json"
+            found[f"Kneser-Ney {order}-gram"] = remembered(path, partial(news.kneser_ney, order))
+        found["Skip-gram"] = remembered(results / "news-skip-gram.json", news.skip_gram)
     rows = (
         [name, f"{row['perplexity']:.1f}", f"{row['blimp']:.1f}"] for name, row in found.items()
     )
