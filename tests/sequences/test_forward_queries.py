@@ -94,6 +94,20 @@ def test_one_history_gives_one_answer(model):
     assert model.predict_next("")[0][0] == "the"
 
 
+def test_a_string_may_hold_names_with_spaces():
+    rows = [["green tea", "honey", "ice cream cone", 7], ["green", "tea", "ice cream", "cone"]] * 9
+    model = small(rows, mode="forward").train()
+    for text, tokens in [
+        ("green tea", ["green tea"]),
+        (" green tea honey  ice cream cone 7", rows[0]),
+        ("green\ttea\tice cream\tcone", rows[1]),
+        ("tea green jam ice", ["tea", "green", "jam", "ice"]),
+    ]:
+        assert_array_equal(model.surprise(text), model.surprise([tokens])[0])
+        assert [model.predict_next(text)] == model.predict_next([tokens])
+        assert_array_equal(model.embed([text]), model.embed([tokens]))
+
+
 def test_integer_tokens_come_back_as_integers_and_their_type_is_checked():
     model = small([[1, 2, 3]] * 50, mode="forward", epochs=20).train()
     assert (

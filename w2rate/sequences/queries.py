@@ -39,7 +39,7 @@ class SequenceQueries(NamedTuple):
 
     def surprise(self, sequences: Any) -> Any:
         rows, is_one = listed_texts(sequences)
-        (rows, flags), arrays = _without_filler(self.state, rows), []
+        (rows, flags), arrays = _as_events(self.state, rows), []
         for tokens, bounds in _batches(self.state, rows):
             arrays += np.split(_surprises(self.state, tokens, 0), bounds[1:-1])
         for row, is_real in flags.items():
@@ -76,7 +76,7 @@ class SequenceQueries(NamedTuple):
 
     def embed_tokens(self, sequence: Sentence) -> np.ndarray:
         """The state after each token."""
-        rows, flags = _without_filler(self.state, [sequence])
+        rows, flags = _as_events(self.state, [sequence])
         ((tokens, _),) = _batches(self.state, rows)
         states = _states(self.state, tokens, np.arange(1, len(tokens) - 1, dtype=np.int64))
         return _spread(states, flags[0]) if flags else states
@@ -94,7 +94,7 @@ class SequenceQueries(NamedTuple):
 
     def distribution(self, sequence: Sentence) -> np.ndarray:
         """Each chain holds an equal share of the probability."""
-        ((tokens, bounds),) = _batches(self.state, _without_filler(self.state, [sequence])[0])
+        ((tokens, bounds),) = _batches(self.state, _as_events(self.state, [sequence])[0])
         (x,) = np.clip(_states(self.state, tokens, bounds[1:] - 1), -1, 1, dtype=np.float64)
         return np.column_stack([1 - x, 1 + x]).ravel() / (2 * len(x))
 
@@ -130,7 +130,7 @@ def _guesses(state: ForwardState, rows: list[Any], topn: int, exclude_seen: bool
     predictor, guesses, is_blind = state.predictor, [], False
     options = state.settings.count_weight, max(topn, 1), exclude_seen, state.vocabulary.words
     ranking = predictor.ranking(*options)
-    for tokens, bounds in _batches(state, _without_filler(state, rows)[0]):
+    for tokens, bounds in _batches(state, _as_events(state, rows)[0]):
         guesses += predictor.best(tokens, bounds, ranking) if topn else [[] for _ in bounds[1:]]
         if tokens[tokens.argmin()] == UNKNOWN:
             has_no_word = np.maximum.reduceat(tokens, bounds[:-1]) < FIRST_WORD
@@ -144,17 +144,18 @@ def _guesses(state: ForwardState, rows: list[Any], topn: int, exclude_seen: bool
     return guesses
 
 
-def _without_filler(
-    state: ForwardState, rows: list[Any]
-) -> tuple[list[Any], dict[int, np.ndarray]]:
-    """The rows with no padding, and for each that had some, a flag for each token that stays."""
-    if state.filler is None:
+def _as_events(state: ForwardState, rows: list[Any]) -> tuple[list[Any], dict[int, np.ndarray]]:
+    """The rows with whole names and no padding; and for each row that had padding, a flag for each
+    token that stays."""
+    if state.filler is None and not state.most_spaces:
         return rows, {}
     rows, flags = list(rows), {}
     for number, row in enumerate(rows):
         if isinstance(row, str):
-            row = state.vocabulary.tokenize(row, state.settings.splitter)
-        if isinstance(row, Collection) and not (is_real := real_events(row, state.filler)).all():
+            row = rows[number] = state.tokenize(row)
+        if state.filler is None or not isinstance(row, Collection):
+            continue
+        if not (is_real := real_events(row, state.filler)).all():
             rows[number], flags[number] = list(compress(row, is_real)), is_real
     return rows, flags
 
@@ -167,7 +168,7 @@ def _spread(values: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _batch_of(state: ForwardState, rows: list[Any], first_row: int) -> Batch:
-    return Batch.of(state, _without_filler(state, rows)[0], first_row)
+    return Batch.of(state, _as_events(state, rows)[0], first_row)
 
 
 def _batches(state: ForwardState, rows: list[Any]) -> Iterator[tuple[np.ndarray, np.ndarray]]:

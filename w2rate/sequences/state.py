@@ -1,6 +1,9 @@
 """All that a forward model knows, and its form in a file."""
 
+import re
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -162,6 +165,26 @@ class ForwardState(CorpusState[SequenceTables]):
     def is_single(self) -> np.ndarray:
         """For each row, whether it is a word that has occurred only once."""
         return np.pad(self.vocabulary.counts == 1, (FIRST_WORD, 0))
+
+    @cached_property
+    def most_spaces(self) -> int:
+        """Within one item's name, if splitting a string would cut there."""
+        names = self.vocabulary.words if self.settings.tokenizer == "whitespace" else ()
+        return max((name.count(" ") for name in names if isinstance(name, str)), default=0)
+
+    def tokenize(self, text: str) -> list[Any]:
+        """A known name with spaces, such as "New York", stays whole. The longest is taken."""
+        vocabulary, splitter = self.vocabulary, self.settings.splitter
+        if not self.most_spaces:
+            return vocabulary.tokenize(text, splitter)
+        words, tokens, first = list(re.finditer(r"\S+", text)), [], 0
+        while first < len(words):
+            for last in range(min(first + self.most_spaces, len(words) - 1), first - 1, -1):
+                if (name := text[words[first].start() : words[last].end()]) in vocabulary.index:
+                    break
+            tokens += [name] if last > first else vocabulary.tokenize(name, splitter)
+            first = last + 1
+        return tokens
 
     def new_predictor(self, counts: Counts) -> Predictor:
         return Predictor(self.weights, counts, self.constants, self.tuning, self.log_prior)
