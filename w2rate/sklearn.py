@@ -174,6 +174,7 @@ class Word2RateTransformer(_TextTransformer):
         bucket: int | None = None,
         dropout: float | None = None,
         count_weight: float | None = None,
+        phrases: bool | None = None,
         tokenizer: str | None = None,
         encoding: str | None = None,
         errors: str | None = None,

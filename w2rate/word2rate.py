@@ -1,6 +1,6 @@
 """Word2Rate: the public face of words/ and of sequences/."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,9 @@ from .sequences.mode import ForwardMode
 from .sequences.queries import SequenceQueries
 from .sequences.settings import SequenceSettings
 from .text.corpus import Corpus
+from .text.vocabulary import Vocabulary
 from .training.chunked.plan import team_chunks
-from .training.communicator import together
+from .training.communicator import ALONE, together
 from .training.corpus_model import CorpusModel
 from .training.loop import Job
 from .training.mpi import join
@@ -94,6 +95,7 @@ class Word2Rate(CorpusModel[Any]):
         bucket: int | None = None,
         dropout: float | None = None,
         count_weight: float | None = None,
+        phrases: bool = False,
         tokenizer: str | None = None,
         encoding: str = Settings.encoding,
         errors: str = Settings.errors,
@@ -135,6 +137,7 @@ class Word2Rate(CorpusModel[Any]):
             bucket=bucket,
             dropout=dropout,
             count_weight=count_weight,
+            phrases=phrases,
             tokenizer=tokenizer,
             encoding=encoding,
             errors=errors,
@@ -256,8 +259,13 @@ class Word2Rate(CorpusModel[Any]):
         return self._queries().embed(sentences, pooling)
 
     def embed_tokens(self, sentence: Sentence) -> np.ndarray:
-        """A float32 row for each token, which depends on the words on both sides of it."""
-        return self._queries().embed_tokens(sentence)
+        """A float32 row for each token, which depends on the words on both sides of it.
+        A string's tokens are those of `tokenize`. In a list, a phrase's words share its row."""
+        if isinstance(sentence, str) or not self.settings.phrases:
+            return self._queries().embed_tokens(sentence)
+        tokens = list(sentence) if isinstance(sentence, Iterator) else sentence
+        rows, spans = self._queries().embed_tokens(tokens), self._trained_state().vocabulary.spans
+        return np.repeat(rows, spans(tokens, self.settings.splitter), axis=0)
 
     def score(self, sentences: str | Iterable[Sentence]) -> Any:
         """How well each sentence's words suit their places: higher is more natural.
@@ -359,7 +367,7 @@ class Word2Rate(CorpusModel[Any]):
 
     def _new_state(self, corpus: Corpus, old: Any = None) -> Any:
         settings: Any = self.settings
-        vocabulary = self._vocabulary(corpus, old.vocabulary if old else None)
+        vocabulary = self._vocabulary(corpus, old.vocabulary if old else None, settings.phrases)
         start = old.start and old.start.extended(vocabulary) if old else self._new_start(vocabulary)
         state = self._mode.new_state(settings, vocabulary, corpus, old, start)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
@@ -386,12 +394,14 @@ class Word2Rate(CorpusModel[Any]):
         if not all(table.flags.writeable for table in state.weights.tables().values()):
             state.weights = state.weights.copy()  # the mapped file stays as it is
         held_out = None if request.held_out is None else self._held_out(state, request.held_out)
+        corpus = state.vocabulary.phrased(corpus, self.settings.threads, self._team.each)
         return self._mode.job(state, corpus, schedule, held_out, self._team)
 
     def _held_out(self, state: Any, source: Any) -> Corpus:
         corpus = self._read(source)
         known_tokens(state, corpus, "held-out text")
-        return corpus
+        vocabulary: Vocabulary = state.vocabulary
+        return vocabulary.phrased(corpus, self.settings.threads, ALONE.each)
 
 
 def _mode_named(mode: object) -> type[WindowMode] | type[ForwardMode]:

@@ -21,10 +21,26 @@ Guesses = list[tuple[Any, float]]
 
 
 @dataclass(frozen=True, eq=False)
+class _Joined:
+    """Sentences as tokens with their phrases joined, for the few whose spelling is needed."""
+
+    state: CorpusState[Any]
+    sentences: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.sentences)
+
+    def __getitem__(self, row: int) -> list[Any]:
+        vocabulary, sentence = self.state.vocabulary, self.sentences[row]
+        read = vocabulary.tokenize if isinstance(sentence, str) else vocabulary.joined
+        return read(sentence, self.state.settings.splitter)
+
+
+@dataclass(frozen=True, eq=False)
 class Batch:
     """Sentence i's known words are ids[offsets[i]:offsets[i + 1]]."""
 
-    sentences: list[Any]
+    sentences: list[Any] | _Joined
     ids: np.ndarray
     offsets: np.ndarray
     known: np.ndarray  # a flag for each token
@@ -34,10 +50,12 @@ class Batch:
     @classmethod
     def of(cls, state: CorpusState[Any], sentences: list[Any], first_row: int = 0) -> Batch:
         ids, offsets = state.vocabulary.encode(sentences, state.settings.splitter, first_row)
-        return cls.of_ids(sentences, ids, offsets)
+        return cls.of_ids(
+            _Joined(state, sentences) if state.vocabulary.phrases else sentences, ids, offsets
+        )
 
     @classmethod
-    def of_ids(cls, sentences: list[Any], ids: np.ndarray, offsets: np.ndarray) -> Batch:
+    def of_ids(cls, sentences: list[Any] | _Joined, ids: np.ndarray, offsets: np.ndarray) -> Batch:
         known = ids >= 0
         known_before = np.concatenate([np.zeros(1, np.int64), np.cumsum(known, dtype=np.int64)])
         return cls(sentences, ids[known], known_before[offsets], known, offsets)

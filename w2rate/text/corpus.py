@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import os
 import tempfile
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -104,6 +105,27 @@ def read_corpus(
             writer.spill_segment()
 
 
+def rewritten(
+    corpus: Corpus, chunks: Iterator[NDArray[np.int32]], words: list[Any], each: Each
+) -> Corpus:
+    """The same sentences as other ids, which number these words in every shard."""
+    counts = np.zeros(len(words), np.int64)
+    with tempfile.TemporaryFile(buffering=0) as file:
+        for ids in chunks:
+            tally(ids, counts, False, True)
+            write_scratch(file, ids.data.cast("B"), _WHAT)
+        counts = np.asarray(sum(each(counts)))
+        tokens = int(counts.sum())
+        return replace(corpus, ids=_mapped(file), words=words, counts=counts, token_count=tokens)
+
+
+def _mapped(file: FileIO) -> NDArray[np.int32]:
+    # The mapping outlives the file object. An empty file cannot be mapped.
+    is_empty = not os.fstat(file.fileno()).st_size
+    data = b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return np.frombuffer(data, np.int32)
+
+
 class _Scanner:
     """One thread's numbering of the words, and its translation to the corpus's."""
 
@@ -191,10 +213,8 @@ class _Writer:
         sentences, tokens, listed = map(sum, zip(*shards, strict=True))
         if left_out := tokens - int(counts.sum()):
             words, counts = [*words, LEFT_OUT], np.append(counts, left_out)
-        # The mapping outlives the file object. An empty file cannot be mapped.
-        data = mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) if self.length else b""
         return Corpus(
-            np.frombuffer(data, np.int32),
+            _mapped(self.file),
             words,
             counts,
             sentences,

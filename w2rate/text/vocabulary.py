@@ -1,6 +1,7 @@
 """The words that a model knows, and their counts."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -13,9 +14,13 @@ from ..files.tensor_file import Stored
 from ..tables.memory import rows_in_memory
 from ..util.checks import MAX_COUNT
 from ._text import END, FIRST_TWIN, TOKEN_EDGE, UNKNOWN, UNKNOWN_INTEGER, WordTable, spelling_hashes
-from .corpus import LEFT_OUT, Corpus
+from .corpus import LEFT_OUT, Corpus, rewritten
+from .phrases.learning import learn_phrases, runs_of
+from .phrases.matching import Phrases
+from .phrases.text import Text
 from .rare import RareWords
 from .rows import row_blocks
+from .spill import Each
 from .tokenizers import folds_words, separator, tokenize, whole_tokens
 from .tokens import Token, count_integers, is_token, stored_tokens, token_tensors, twin
 
@@ -28,6 +33,9 @@ class Vocabulary:
 
     A word is a string or an integer, but no two are spelt alike. So text, which has no types, can
     name integers: "12 7" finds 12 and 7.
+
+    A word with a positive entry in `phrase_weights` is a phrase: other words, with spaces between
+    them. Encoding puts it in their place.
     """
 
     def __init__(
@@ -35,10 +43,12 @@ class Vocabulary:
         words: Iterable[Token],
         counts: ArrayLike,
         rare_words: RareWords | None = None,
+        phrase_weights: NDArray[np.int32] | None = None,
     ) -> None:
         self._words = list(words)
         self._counts = _checked_counts(counts, self._words)
         self._rare_words = RareWords() if rare_words is None else rare_words
+        self._phrase_weights = phrase_weights
         self._table = WordTable(self._words)
         if len(self._table) != len(self._words):
             twice = next(word for i, word in enumerate(self._words) if self.index[word] != i)
@@ -72,7 +82,7 @@ class Vocabulary:
     def tokenize(self, text: str, tokenizer: str) -> list[Any]:
         """The tokens of a text, with integers where this vocabulary takes them for such."""
         tokens = tokenize(text, tokenizer)
-        return [text] if text in self._names else self._typed(tokens)
+        return [text] if text in self._names else self.joined(self._typed(tokens), tokenizer)
 
     def _typed(self, words: Iterable[Token]) -> list[Any]:
         """Numerals as integers: the known ones, or all if every known word is an integer."""
@@ -83,7 +93,7 @@ class Vocabulary:
         return [n if n is not None and (every or n in self.index) else word for word, n in numbers]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary, (self._words, self._counts)
+        return Vocabulary, (self._words, self._counts, None, self._phrase_weights)
 
     @classmethod
     def build(
@@ -159,12 +169,13 @@ class Vocabulary:
         if not len(self) and not admitted.any():
             raise ValueError(_explain_empty(counts, tokens, floor, min_count, limit))
         table = WordTable(compress(words, admitted.tolist()))
-        order = table.ranking(counts[admitted])
+        order, weights = table.ranking(counts[admitted]), self._phrase_weights
         return Vocabulary(
             # Strings made afresh lie in memory in this order, so later passes over them are quick.
             self._words + table.words(order),
             np.concatenate([own_counts, counts[admitted][order]]),
             self._rare_words.updated(hashes, counts, admitted),
+            None if weights is None else np.pad(weights, (0, len(order))),
         )
 
     def has_counted(self, table: WordTable) -> NDArray[np.bool_]:
@@ -174,10 +185,18 @@ class Vocabulary:
         return np.asarray((found >= 0) | (found <= FIRST_TWIN) | is_rare)
 
     def without_rare_words(self) -> "Vocabulary":
-        return Vocabulary(self._words, self._counts)
+        return Vocabulary(self._words, self._counts, None, self._phrase_weights)
+
+    def part(self, rows: NDArray[Any]) -> "Vocabulary":
+        weights = None if self._phrase_weights is None else self._phrase_weights[rows]
+        words = [self._words[row] for row in rows.tolist()]
+        return Vocabulary(words, self._counts[rows], None, weights)
 
     def tensors(self) -> dict[str, np.ndarray]:
-        return token_tensors("words", self._words) | {"vocabulary_counts": self._counts}
+        tensors = token_tensors("words", self._words) | {"vocabulary_counts": self._counts}
+        if self._phrase_weights is not None:
+            tensors["phrase_weights"] = self._phrase_weights
+        return tensors
 
     @classmethod
     def from_stored(cls, stored: Stored) -> "Vocabulary":
@@ -189,8 +208,11 @@ class Vocabulary:
             raise stored.damaged("it has no words")
         if counts.sum(dtype=np.float64) > MAX_COUNT / 2:
             raise stored.damaged("its word counts are too large")
+        weights = None
+        if "phrase_weights" in stored.tensors:
+            weights = stored.tensor("phrase_weights", np.int32, (len(words),))
         with stored.describing():
-            return cls(words, counts, rare)
+            return cls(words, counts, rare, weights)
 
     def known_tokens(self, corpus: Corpus) -> int:
         self._refuse_listed_numerals(corpus)
@@ -233,6 +255,8 @@ class Vocabulary:
         if isinstance(sentences, str):
             raise TypeError("encode takes a sequence of sentences: put the string in a list")
         with_ends = self._scan(sentences, tokenizer, first_row)
+        if self.phrases:
+            with_ends = self.phrases.join(with_ends)
         is_end = with_ends == END
         ends = np.flatnonzero(is_end)
         ids, offsets = with_ends[~is_end], ends - np.arange(len(ends), dtype=np.int64)
@@ -246,7 +270,8 @@ class Vocabulary:
         gives a bare UnicodeEncodeError."""
         if text in self._names:
             return np.array([self.index[text]], np.int32)
-        return self._table.scan(separator(tokenizer)(text.encode()), False)
+        ids = self._table.scan(separator(tokenizer)(text.encode()), False)
+        return self.phrases.join(ids) if self.phrases else ids
 
     def _scan(self, sentences: Any, tokenizer: str, first_row: int = 0) -> NDArray[np.int32]:
         """The table's answers, with END before the first sentence and after each."""
@@ -282,6 +307,68 @@ class Vocabulary:
                     f"row {first_row + rows[0]} holds only integers, but the model's tokens are "
                     f"all strings, such as {self._words[0]!r:.62}"
                 )
+
+    # Phrases
+
+    @cached_property
+    def phrases(self) -> Phrases | None:
+        """Those whose words are all here, as a compact model's may not be."""
+        if self._phrase_weights is None:
+            return None
+        rows = np.flatnonzero(self._phrase_weights > 0).astype(np.int32)
+        runs = runs_of([str(self._words[row]) for row in rows.tolist()], self.index)
+        whole = runs[:, 0] >= 0
+        return Phrases(runs[whole], rows[whole], self._phrase_weights)
+
+    def joined(self, tokens: Iterable[Any], tokenizer: str) -> list[Any]:
+        """The tokens, with each phrase in place of its words."""
+        tokens = list(tokens)
+        if not self.phrases:
+            return tokens
+        ids = self._scan([tokens], tokenizer)[1:-1]
+        ids = self.phrases.join(np.where(ids < 0, ~np.arange(len(ids), dtype=np.int32), ids))
+        return [tokens[~id] if id < 0 else self._words[id] for id in ids.tolist()]
+
+    def spans(self, tokens: Iterable[Any], tokenizer: str) -> NDArray[np.intp]:
+        """How many of the tokens each of the `joined` ones stands for."""
+        tokens, spans, at = list(tokens), [], 0
+        for token in self.joined(tokens, tokenizer):
+            spans.append(1 if " " in str(tokens[at]) else 1 + str(token).count(" "))
+            at += spans[-1]
+        return np.array(spans, np.intp)
+
+    def with_phrases(
+        self, corpus: Corpus, limits: tuple[int, Any, Any], workers: int, each: Each
+    ) -> "Vocabulary":
+        """`grown` with a corpus, under these limits, and with the phrases that it has. A word's
+        count includes its uses within phrases, so none is lost to them."""
+        words = self.grown(corpus, *limits)
+        rows = words.translation(corpus.words)
+        uses = np.bincount(rows[rows >= 0], corpus.counts[rows >= 0], len(words)).astype(np.int64)
+        known = self._weighted_phrases()
+        text = Text(corpus.ids, rows, workers, each)
+        found = learn_phrases(text, words.words, uses, corpus.token_count, limits[0], known)
+        counts = {phrase: count for phrase, (_, count) in found.items()}
+        # A token of a list may be spelt as a phrase is.
+        own = corpus.counts + np.array([counts.pop(word, 0) for word in corpus.words], np.int64)
+        all_counts = np.concatenate([np.array(list(counts.values()), np.int64), own])
+        both = replace(corpus, words=[*counts, *corpus.words], counts=all_counts)
+        grown = self.grown(both, *limits)
+        weights = np.array([found.get(word, [0])[0] for word in grown.words], np.int32)
+        return Vocabulary(grown.words, grown.counts, grown.rare_words, weights)
+
+    def _weighted_phrases(self) -> dict[str, int]:
+        weights = () if self._phrase_weights is None else self._phrase_weights.tolist()
+        return {word: it for word, it in zip(self._words, weights, strict=False) if it > 0}
+
+    def phrased(self, corpus: Corpus, workers: int, each: Each) -> Corpus:
+        """The corpus as training reads it, in a file of its own if it may have phrases."""
+        if not self.phrases:
+            return corpus
+        rows = self.translation(corpus.words)
+        text = Text(corpus.ids, np.where(rows < 0, len(self), rows), workers)
+        chunks = self.phrases.for_training(text, self._counts)
+        return rewritten(corpus, chunks, [*self._words, LEFT_OUT], each)
 
 
 def _wrong_type(place: str, known: Token) -> TypeError:

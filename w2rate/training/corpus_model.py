@@ -166,13 +166,16 @@ class CorpusModel(TrainableModel[S]):
         has_room = all(len(vocabulary) < limit for limit in limits)
         return has_room and vocabulary.lacks_words_of(corpus, settings.min_count)
 
-    def _vocabulary(self, corpus: Corpus, old: Vocabulary | None = None) -> Vocabulary:
+    def _vocabulary(
+        self, corpus: Corpus, old: Vocabulary | None = None, phrases: bool = False
+    ) -> Vocabulary:
         """The words of `corpus` that the settings admit, after those of `old`."""
         check_corpus(corpus, self.settings.splitter)
-        settings = self.settings
-        return (old or Vocabulary((), ())).grown(
-            corpus, settings.min_count, settings.max_final_vocab, settings.max_vocab_size
-        )
+        settings, old = self.settings, old or Vocabulary((), ())
+        limits = settings.min_count, settings.max_final_vocab, settings.max_vocab_size
+        if phrases:
+            return old.with_phrases(corpus, limits, settings.threads, self._team.each)
+        return old.grown(corpus, *limits)
 
     def _needed_words(self) -> dict[str, Any]:
         """The options that let `read_corpus` leave out words of no use to this model."""

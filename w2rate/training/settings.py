@@ -6,7 +6,14 @@ from typing import Any, Self
 from ..files.streams import error_handler, text_encoding
 from ..tables.columns import checked_column
 from ..text.tokenizers import TEXT_RULES, versioned
-from ..util.checks import MAX_COUNT, check_float, check_int, checked_workers, thread_count
+from ..util.checks import (
+    MAX_COUNT,
+    check_bool,
+    check_float,
+    check_int,
+    checked_workers,
+    thread_count,
+)
 
 MAX_SIZE = 10_000
 MAX_WINDOW = 10_000
@@ -107,6 +114,15 @@ class ModeSettings(CorpusSettings):
     alpha: float = None  # type: ignore[assignment]
     min_alpha: float = None  # type: ignore[assignment]
     epochs: int = None  # type: ignore[assignment]
+    phrases: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._set("phrases", check_bool("phrases", self.phrases))
+        if self.phrases and self.is_forward:
+            raise ValueError(
+                f"phrases=True does not fit: mode={FORWARD!r} predicts one item at a time"
+            )
 
     @property
     def is_forward(self) -> bool:

@@ -105,8 +105,7 @@ class CorpusState(RunState, Generic[R]):
         wv, words, counts = self.readout.wv, self.vocabulary.words, self.vocabulary.counts
         kept = np.sort(np.argsort(-counts, kind="stable")[:max_words])
         rows = np.append(kept, np.arange(len(words), len(wv)))[:max_words]
-        vocabulary = Vocabulary([words[row] for row in kept.tolist()], counts[kept])
-        return kept, vocabulary, wv._compacted(rows, bits)
+        return kept, self.vocabulary.part(kept), wv._compacted(rows, bits)
 
     @property
     def readout(self) -> R:
