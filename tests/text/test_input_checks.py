@@ -35,7 +35,7 @@ def look(rows, tokenizer):
         ([f'"{line}";good' for line in PROSE], "CSV"),
         (list(map(str, ROWS)), "lists saved as strings.*literal_eval"),
         ([str([i, i + 1]) for i in range(9)], "lists saved"),
-        ([f"texts/my book {i}.txt" for i in range(6)], "names of files.*Path"),
+        ([f"texts/my book {i}.txt" for i in range(6)], "names of files.*folder"),
         (["part-1.jsonl.gz"], "names of files"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -29,7 +29,7 @@ _IN_LABEL = re.compile(r"[\s,;:，；：。、]")
 _COLUMN = "Name the field that holds the text with column="
 
 
-def check_corpus(corpus: Corpus, tokenizer: str, reads_characters: bool = False) -> None:
+def check_corpus(corpus: Corpus, tokenizer: str) -> None:
     """Warn once, with the cause and the cure, if the sentences are written in some syntax."""
     sentences = _sample(corpus)
     if symptom := sentences and _syntax(sentences, tokenizer):
@@ -101,8 +101,8 @@ def _syntax(sentences: list[list[str]], tokenizer: str) -> str | None:
         )
     if line := most(list(filter(_is_file_name, lines)), 0.8):
         return (
-            f"the sentences are names of files, such as {line}, and the files were not read. A "
-            "list of strings is a list of sentences: pass pathlib.Path objects, a glob or a folder."
+            f"the sentences are names of files, such as {line}, and no file was read. Check that "
+            "they exist, and pass them as a list, a glob or a folder."
         )
     if tokenizer == "commas":
         # A table's rows are equally long, and its first has a name above a column of numbers.

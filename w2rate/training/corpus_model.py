@@ -11,7 +11,7 @@ import numpy as np
 from ..files.pickles import Contents
 from ..text.corpus import Corpus
 from ..text.input_checks import check_corpus
-from ..text.sources import check_source, is_one_pass
+from ..text.sources import as_files, check_source, is_one_pass
 from ..text.tokenizers import tokenize
 from ..text.vocabulary import Vocabulary
 from ..util.keyword_hints import hints_keywords
@@ -127,6 +127,7 @@ class CorpusModel(TrainableModel[S]):
 
     def _train_from(self, state: S | None, request: Request) -> Self:
         schedule = self._new_schedule(request)
+        self._note_inputs(as_files(request.source), as_files(request.held_out))
         request = self._checked_request(request)
         if state:
             run_checks.refuse_hidden_training(state)
@@ -218,7 +219,7 @@ class CorpusModel(TrainableModel[S]):
         if source is None:
             return
         check_source(source, self.settings.column)
-        self._note_inputs(source)
+        self._note_inputs(as_files(source))
         if is_one_pass(source):
             self._corpus = self._read(source, self._team)
         self._source = source
@@ -235,7 +236,7 @@ class CorpusModel(TrainableModel[S]):
         read again; any other may have changed since, and is read afresh."""
         if source is self._source and self._corpus is not None and is_one_pass(source):
             return self._corpus
-        self._note_inputs(source)
+        self._note_inputs(as_files(source))
         return self._encode(source, team)
 
     def _encode(self, source: Any, team: Team) -> Corpus:

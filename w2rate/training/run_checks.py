@@ -11,7 +11,7 @@ from ..files.tensor_file import read_file
 from ..text.corpus import Corpus
 from .communicator import Team
 from .schedule import Schedule, fingerprint
-from .state import CorpusState
+from .state import CorpusState, RunState
 
 _IDS_LOOKED_AT = 1 << 20
 
@@ -47,7 +47,7 @@ def repeats_corpus(state: CorpusState[Any] | None, corpus: Corpus, team: Team) -
     return totals == (state.corpus_count, state.corpus_total_words)
 
 
-def resumed(state: CorpusState[Any] | None, same_corpus: bool, team: Team) -> Schedule:
+def resumed(state: RunState | None, same_corpus: bool, team: Team) -> Schedule:
     if state is None or state.schedule is None:
         raise ValueError("there is no run to resume: load its checkpoint, or leave resume out")
     if not same_corpus:

@@ -42,6 +42,23 @@ class RunState:
         """About what a file of the trained model takes. It needs no read-out."""
         raise NotImplementedError
 
+    def run_record(self) -> dict[str, Any]:
+        """The metadata of what was trained so far."""
+        return {
+            "trained": self.trained,
+            "divergence": self.divergence,
+            "history": [asdict(epoch) for epoch in self.history],
+            "schedule": self.schedule and asdict(self.schedule),
+        }
+
+    def restore_run(self, stored: Stored) -> None:
+        metadata = stored.metadata
+        with stored.describing():
+            self.trained, self.divergence = bool(metadata["trained"]), metadata.get("divergence")
+            self.history = [checked_record(Epoch, epoch) for epoch in metadata["history"]]
+            if metadata["schedule"]:
+                self.schedule = checked_record(Schedule, metadata["schedule"])
+
     def kept_edits(self) -> KeyedVectors | None:
         """Set aside what a user has assigned in `wv`, before that is dropped."""
         return None
@@ -155,14 +172,11 @@ class CorpusState(RunState, Generic[R]):
         if self.start:
             about, given = self.start.contents("vectors" in tensors and not self.wv_edits)
             metadata, tensors = metadata | about, tensors | given
+        metadata = metadata | self.run_record()
         return metadata | {
             "settings": self.settings.as_dict(),
-            "trained": self.trained,
-            "divergence": self.divergence,
             "corpus_count": self.corpus_count,
             "corpus_total_words": self.corpus_total_words,
-            "history": [asdict(epoch) for epoch in self.history],
-            "schedule": self.schedule and asdict(self.schedule),
             "wv_edits": self.wv_edits,
             "unrecorded_edits": self.unrecorded_edits,
         }, tensors
@@ -177,13 +191,10 @@ class CorpusState(RunState, Generic[R]):
     def restore(self, stored: Stored) -> None:
         """Take the rest of `contents`, once the settings, vocabulary and weights are in place."""
         metadata = stored.metadata
+        self.restore_run(stored)
         with stored.describing():
-            self.trained, self.divergence = bool(metadata["trained"]), metadata.get("divergence")
             self.corpus_count = check_int("corpus_count", metadata["corpus_count"], 0)
             self.corpus_total_words = check_int("words", metadata["corpus_total_words"], 0)
-            self.history = [checked_record(Epoch, epoch) for epoch in metadata["history"]]
-            if metadata["schedule"]:
-                self.schedule = checked_record(Schedule, metadata["schedule"])
             edits = check_int("wv_edits", metadata.get("wv_edits", 0), 0)
         is_compact = stored.is_compact or any(map(stored.is_quantised, stored.tensors))
         if is_compact and not (self.trained and "vectors" in stored.tensors):
