@@ -257,3 +257,12 @@ def test_binary_export_refuses_what_float32_cannot_hold(tmp_path):
     with pytest.raises(ValueError, match="float32"):
         wv.save_word2vec_format(tmp_path / "v", binary=True)
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_phrase_is_exported_with_underscores_but_never_over_another_word(tmp_path, form):
+    save(KeyedVectors._from_arrays(["new york city", "cat"], VECTORS[:2]), tmp_path / "v", form)
+    assert load(tmp_path / "v", **form).index_to_key == ["new_york_city", "cat"]
+    for other, cure in [("new_york", "both"), (" cat", "stray"), ("a\tb c", "stray")]:
+        with pytest.raises(ValueError, match=cure):
+            save(KeyedVectors._from_arrays(["new york", other], VECTORS[:2]), tmp_path / "v", form)

@@ -68,7 +68,7 @@ def add_commands(commands: Any) -> None:
         choices=FORMATS,
         help="(default: word2vec for .txt and .vec, binary for .bin, w2rate for .w2r)",
     )
-    add("--replace-spaces", metavar="TEXT", help="a stand-in, such as _, for spaces in words")
+    add("--replace-spaces", metavar="TEXT", help="for white space in words (phrases get _)")
 
 
 def embed(args: argparse.Namespace) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..errors import warn
+from ..errors import TrainingWarning, warn
 from ..files.local import FilePath
 from ..util import sigterm
 from .loop import Run
@@ -20,7 +20,10 @@ def finish_with_checkpoints(
         try:
             write(path)
         except (OSError, MemoryError) as error:
-            warn(f"the checkpoint {path} was not saved, and an earlier one stays whole: {error}")
+            warn(
+                f"the checkpoint {path} was not saved, and an earlier one stays whole: {error}",
+                TrainingWarning,
+            )
 
     def save_and_stop_if_asked() -> None:
         save()

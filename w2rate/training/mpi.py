@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..errors import warn
+from ..errors import LaunchWarning, warn
 from ..text.corpus import Corpus, read_corpus
 from ..text.sources import is_one_pass, is_source
 from ..util.sigterm import ON_ALL_RANKS
@@ -82,7 +82,10 @@ def _require_one_process() -> None:
     if (launched := launched_processes()) > 1:
         raise RuntimeError(f"{launched} processes were started, but MPI sees each as alone: {cure}")
     if _slurm_tasks() > 1:
-        warn(f"this Slurm job has {_slurm_tasks()} tasks, but this process trains alone: {cure}")
+        warn(
+            f"this Slurm job has {_slurm_tasks()} tasks, but this process trains alone: {cure}",
+            LaunchWarning,
+        )
 
 
 @dataclass(eq=False)
@@ -168,6 +171,7 @@ def _warn_of_idle_cores() -> None:
         warn(
             f"this rank is bound to {own} of its machine's {launchers} CPUs, and others are idle: "
             "start it with mpiexec --bind-to none",
+            LaunchWarning,
         )
 
 
@@ -191,7 +195,8 @@ def _patience() -> Callable[[], None]:
             due = float("inf")
             warn(
                 "still waiting for the other ranks to reach this call. If one has exited, start "
-                "the program with `python -m mpi4py`, which then ends the whole job."
+                "the program with `python -m mpi4py`, which then ends the whole job.",
+                LaunchWarning,
             )
 
     return check

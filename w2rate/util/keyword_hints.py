@@ -62,7 +62,10 @@ _ADVICE = {
         "build_vocab": "train() builds the vocabulary",
     },
     "ELMo": {"build_vocab": "train() builds the vocabulary"},
-    "TextClassifier": {"loss": "the default is a softmax, and multi_label=True is one-vs-all"},
+    "TextClassifier": {
+        "loss": "the default is an SVM's hinge, tfidf=False is a softmax, and multi_label=True is "
+        "one-vs-all"
+    },
 }
 Method = TypeVar("Method", bound=Callable[..., Any])
 

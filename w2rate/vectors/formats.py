@@ -341,10 +341,12 @@ def writable_words(words: list[str], replace_spaces: str | None) -> list[bytes]:
         name = word
         if replace_spaces is not None:
             name = replace_spaces.join(_UNWRITABLE.split(word))
+        elif all(word.split(" ")):  # a phrase, which word2vec itself writes as new_york
+            name = word.replace(" ", "_")
         if _UNWRITABLE.search(name):
             raise ValueError(
-                f"word2vec files cannot hold {reprlib.repr(word)}, which is empty or has a space, "
-                "tab, newline or NUL; pass replace_spaces='_', or use save()"
+                f"word2vec files cannot hold {reprlib.repr(word)}, which is empty or has a stray "
+                "space, a tab, newline or NUL; pass replace_spaces='_', or use save()"
             )
         try:
             earlier = encoded.setdefault(name.encode(), word)

@@ -375,9 +375,9 @@ class KeyedVectors(EditableTable):
     ) -> None:
         """Write word2vec's text or binary format, or with `write_header=False` GloVe's.
 
-        Words go by falling `sort_attr` if they have it, and `fvocab` gets its values. A word with
-        a space is refused unless `replace_spaces` gives a stand-in, such as "_". Integer keys are
-        written as their digits, and so are read back as strings.
+        Words go by falling `sort_attr` if they have it, and `fvocab` gets its values. A phrase is
+        written as new_york. `replace_spaces` gives another stand-in, which also serves for other
+        white space. Integer keys are written as their digits, and so are read back as strings.
         """
         _check_fvocab(fvocab)
         if fvocab is not None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputWarning, warn
+from ..errors import UnknownWordsWarning, warn
 from ..files.local import FilePath
 from ..files.streams import read_lines
 from .neighbours import inverse_norms, nearest, unit
@@ -152,6 +152,6 @@ def score_analogies(
         warn(
             "no question has four known words, so the accuracy says nothing: check the file's "
             "language and case, and restrict_vocab",
-            InputWarning,
+            UnknownWordsWarning,
         )
     return len(total["correct"]) / max(asked, 1), [*results, total]
