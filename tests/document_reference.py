@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from w2rate.documents.recipe import Recipe
-from w2rate.documents.weights import Weights
+from w2rate.documents.encoder.recipe import Recipe
+from w2rate.documents.encoder.weights import Weights
 
 
 class Part(NamedTuple):

@@ -18,6 +18,7 @@ TICKETS = [
     "?!",
     "Reset the account password.",
 ]
+PLURALS = [f"{word} {word}s" for word in ANIMALS + FOODS]
 
 
 def topics(count=200, words=6, seed=0):

@@ -58,6 +58,40 @@ def test_duplicates(run):
     assert run("duplicates m.w2r --threshold 1") == (0, "", "")
 
 
+def test_text_finds_each_documents_line_wherever_it_stands(run, tmp_path):
+    (tmp_path / "t.txt").write_text("\n".join(["a new first line", *sorted(TICKETS)]))
+    hits = json.loads(run("search m.w2r paper --json -n 2 --text t.txt")[1])["documents"]
+    assert {hit["key"]: hit["text"] for hit in hits} == dict(enumerate(TICKETS[:2]))
+    (tmp_path / "t.txt").write_text("\n".join(LINES).replace("thick", "thick green"))
+    code, out, err = run("search m.w2r paper -n 2 --text t.txt")
+    assert (code, out) == (1, "") and "document 1" in err
+
+
+def test_documents_are_added_replaced_and_removed(run, tmp_path):
+    (tmp_path / "new.txt").write_text("a zebra came in\nthe lift is stuck\n")
+    assert "13 documents; 2 new, from key 11" in run("add m.w2r new.txt")[2]
+    assert run("add m.w2r - --keys 3 okapi -q", "a quagga\nan okapi\n") == (0, "", "")
+    assert run("remove m.w2r 0 - -o n.w2r -q", "12\nokapi\n") == (0, "", "")
+    assert Doc2Rate.load("m.w2r").search("okapi")[0][0] == "okapi"
+    model = Doc2Rate.load("n.w2r")
+    assert set(model.dv) == set(range(1, 12)) and model.search("quagga")[0][0] == 3
+    assert "99 is not the key" in run("remove m.w2r 1 99")[2]
+    assert "would destroy" in run("add m.w2r new.txt -o new.txt")[2]
+    assert "needs 2 different keys" in run("add m.w2r new.txt --keys 1")[2]
+    assert len(Doc2Rate.load("m.w2r").dv) == 14
+
+
+def test_among_groups_and_topics(run, tmp_path):
+    out = run("search m.w2r card --among - --json", "5\n9\n77\n")[1]
+    assert sorted(hit["key"] for hit in json.loads(out)["documents"]) == [5, 9]
+    assert run("duplicates m.w2r --groups --threshold 0.4")[1].startswith("4 10")
+    pytest.importorskip("matplotlib")
+    lines = run("topics m.w2r -n 3 --json --plot t.png --text t.txt")[1].splitlines()
+    expected = Doc2Rate.load("m.w2r").topics(3)
+    assert [(it["words"], it["keys"]) for it in map(json.loads, lines)] == expected
+    assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
+
+
 def test_the_commands_for_words_take_the_model_too(run):
     assert json.loads(run("info m.w2r --json")[1])["kind"] == "documents"
     assert run("similar m.w2r card -n 1")[1].startswith("card")
@@ -68,7 +102,7 @@ def test_refusals(run, tmp_path):
     assert run("train t.txt -o words.w2r -q --min-count 1 --sample 0")[0] == 0
     for command, message in {
         "search words.w2r card": "train --documents",
-        "search m.w2r card --text short.txt": "are not the model's 11 documents",
+        "search m.w2r card --text short.txt": "no line of short.txt has the words of document 4",
         "search m.w2r - --text -": "cannot be both",
         "duplicates m.w2r --threshold 2": "threshold",
         "train t.txt -o x --documents --window 3": "--window does not fit --documents",

@@ -1,6 +1,7 @@
 """Keys, tags and files, and a script written for gensim."""
 
 import gzip
+import pickle
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from w2rate import NotTrainedError
 from w2rate.documents.model import Doc2Rate
 from w2rate.documents.reading import TaggedDocument
+from w2rate.errors import InputWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -105,10 +107,53 @@ def test_tokens_may_be_integers(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("documents", [["one document alone"], ["a", "b", "c"], ["? !", ". ,"]])
-def test_too_little_text_is_refused(documents):
+@pytest.mark.parametrize("documents", [["a", "b"] * 9, ["? !", ". ,"]])
+def test_a_flat_list_of_words_or_none_at_all_is_refused(documents):
     with pytest.raises(ValueError, match="nothing to train on"):
         trained(documents)
+
+
+@pytest.mark.parametrize("documents", [["one document alone"], ["alone", "bolt", "nut", "Nut"]])
+def test_too_little_to_learn_from_is_searched_all_the_same(documents):
+    model = pickle.loads(pickle.dumps(trained(documents)))
+    assert model.search("alone")[0][0] == 0 and np.isfinite(model.search("alone")[0][1])
+    assert model.duplicate_groups() == [[2, 3]] * (len(documents) > 1)
+    assert model.add(["a zebra"]).search("zebra")[0][0] == len(documents)
+
+
+def test_a_dict_or_a_pandas_index_gives_the_keys():
+    pandas = pytest.importorskip("pandas")
+    keyed = {f"t{row}": text for row, text in enumerate(TICKETS)}
+    table = pandas.DataFrame({"body": keyed})
+    for model in (trained(keyed), trained(table["body"]), trained(table, column="body")):
+        assert model.dv.index_to_key == list(keyed)
+        assert_array_equal(model.dv.vectors, trained().dv.vectors)
+    model = trained().add(pandas.Series(["a zebra", "an okapi"], [3, 20]))
+    assert len(model.dv) == 11 and model.search("zebra")[0][0] == 3
+    with pytest.warns(InputWarning, match="only counts the rows"):
+        assert model.add(pandas.Series(["a quagga"])).search("quagga")[0][0] == 21
+    for index, message in (([1, 1], "1 more than once"), ([0.5, 1.5], "no string or integer")):
+        with pytest.raises(ValueError, match=message):
+            trained(pandas.Series(["a b", "c d"], index))
+
+
+def test_a_file_joins_a_folder_of_files_as_one_document(tmp_path):
+    (folder := tmp_path / "notes" / "old").mkdir(parents=True)
+    for row, text in enumerate(TICKETS):
+        (folder / f"{row}.txt").write_text(text)
+    model = pickle.loads(pickle.dumps(trained(tmp_path / "notes")))
+    for path in (folder / "3.txt", folder / "new.txt", tmp_path / "outside.txt"):
+        path.write_text(f"a zebra\n\nin z{path.stem}")
+        model.add(path)
+        with pytest.raises(ValueError, match="would destroy"):
+            model.save(path)
+    assert model.dv.index_to_key[9:] == ["old/3.txt", "old/new.txt", str(tmp_path / "outside.txt")]
+    assert len(model.add(folder).dv) == 12
+
+
+def test_an_added_text_is_never_taken_for_a_files_name(tmp_path):
+    (tmp_path / "secret.txt").write_text("zebra")
+    assert "zebra" not in trained().add([str(tmp_path / "secret.txt")])
 
 
 def test_a_script_for_gensims_doc2vec_runs(tmp_path):

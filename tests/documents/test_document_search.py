@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from collection import TICKETS, keys_of, topics, trained
+from collection import PLURALS, TICKETS, keys_of, topics, trained
 from numpy.testing import assert_allclose, assert_array_equal
 
 from w2rate.documents import duplicates, search
@@ -38,7 +38,7 @@ def standard(scores):
 
 @pytest.mark.parametrize("by", search.SIGNALS)
 def test_search_equals_scoring_every_document_by_hand(by, monkeypatch):
-    monkeypatch.setattr(search, "_TEXTS_AT_ONCE", 7)
+    monkeypatch.setattr(search, "TEXTS_AT_ONCE", 7)
     monkeypatch.setattr(search, "_SAMPLE_STEP", 3)
     texts, queries = random_texts(), [text[:5] for text in random_texts(30, seed=1)]
     model = trained(texts)
@@ -69,8 +69,8 @@ def test_word_matches_are_a_mix_of_bm25_on_words_and_on_families():
 
 
 def test_any_form_matches_and_the_form_asked_for_matches_best():
-    model = trained(["regulation of genes", "regulated by genes", "price of bread", "a b c"])
-    for query, expected in (("regulation", [0, 1]), ("regulated", [1, 0])):
+    model = trained(["the lamp is on", "the lamps are on", *PLURALS])
+    for query, expected in (("lamp", [0, 1]), ("lamps", [1, 0])):
         (first, high), (second, low) = model.search(query, by="words")
         assert [first, second] == expected and high > 1.3 * low
 
@@ -136,13 +136,35 @@ def test_a_bad_question_is_refused(call, message):
         call(trained())
 
 
+@pytest.mark.parametrize("by", search.SIGNALS)
+@pytest.mark.parametrize("among", [range(0, 200, 3), np.arange(0, 300, 40), {7}, []])
+def test_among_restricts_before_the_top_is_cut_and_keeps_the_order(by, among):
+    texts = random_texts(200)
+    model = trained(texts[:150]).add(texts[150:]).remove([0, 3, 151])
+    for query in ("w3 w50 w44", "w7 w1"):
+        expected = [hit for hit in model.search(query, 999, by=by) if hit[0] in list(among)][:4]
+        assert keys_of(model.search(query, 4, by=by, among=among)) == keys_of(expected)
+    hits, full = (
+        dict(model.search("w58 w57 w56 w55", 999, by=by, among=it)) for it in (among, None)
+    )
+    assert hits == pytest.approx({key: full[key] for key in hits}, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("among", "message"), [(np.ones(10, bool), "mask"), ([1.0], "not 1.0"), (["3"], r"int\(\)")]
+)
+def test_among_takes_keys(among, message):
+    with pytest.raises(TypeError, match=message):
+        trained().search("card", among=among)
+
+
 # Adding
 
 
 def test_added_documents_are_found_by_their_new_words_and_old_vectors_stay():
     model, more = (
         trained(min_count=2),
-        ["Zebra quagga", "", "The declined card of an okapi", "printering printer"],
+        ["Zebra quagga", "", "The declined card of an okapi", "Cárd"],
     )
     old, before = model.dv, model.dv.vectors.copy()
     assert model.add(more) is model and len(old) == 10
@@ -151,7 +173,7 @@ def test_added_documents_are_found_by_their_new_words_and_old_vectors_stay():
     for by in search.SIGNALS:
         assert model.search("quagga", by=by)[0][0] == 10
     assert model.search("okapi")[0][0] == 12 and model.dv.most_similar(12)[0][0] in (3, 4, 5)
-    assert_array_equal(model.wv["printering"], model.wv["printer"])
+    assert_array_equal(model.wv["cárd"], model.wv["card"])
 
 
 def test_adding_keeps_every_word_whatever_bounded_the_first_count(monkeypatch):
@@ -178,19 +200,12 @@ def test_training_again_keeps_and_renews_what_was_added():
     assert_allclose(model.dv[10], model.embed("A zebra card"), atol=1e-5)
 
 
-def test_training_on_other_documents_says_that_they_are_not_indexed():
-    model = trained()
-    with pytest.warns(UserWarning, match=r"cannot be found.*add\(\)"):
-        model.train(TICKETS[:6])
-    assert len(model.dv) == 10
-
-
 @pytest.mark.parametrize(
-    "bad", [[TaggedDocument("zebra", [3])], ["zebra", None], "a zebra came in"]
+    "bad", [[TaggedDocument("zebra", [3.5])], ["zebra", None], "a zebra came in"]
 )
 def test_a_refused_addition_changes_nothing(bad):
     model = trained()
-    with pytest.raises((OSError, TypeError, ValueError), match=r"key 3 is already|row 1|a list"):
+    with pytest.raises((OSError, TypeError, ValueError), match=r"row 0|row 1|a list"):
         model.add(bad)
     assert len(model.dv) == 10 and "zebra" not in model
 
@@ -203,7 +218,7 @@ def test_a_saved_model_searches_and_grows_as_the_original_does(tmp_path, mmap):
     model = trained().add([TaggedDocument("zebra card", ["z"])])
     model.save(tmp_path / "model")
     loaded = Doc2Rate.load(tmp_path / "model", mmap)
-    assert loaded._state.index.documents.flags.writeable == (not mmap)
+    assert loaded._state.segment.words.documents.flags.writeable == (not mmap)
     for _ in range(2):
         assert loaded.search(["zebra", "printerless paper"]) == model.search(
             ["zebra", "printerless paper"]
@@ -233,25 +248,12 @@ def test_indices_that_point_outside_are_refused_on_load(tmp_path, name, place, v
         Doc2Rate.load(tmp_path / "model")
 
 
-def test_edits_to_dv_reach_neither_search_nor_the_file(tmp_path):
-    model = trained()
-    before = model.search("card")
-    model.dv[3] = model.dv["new"] = np.ones(32)
-    assert model.search("card") == before
-    with pytest.warns(UserWarning, match=r"model\.dv\.save"):
-        model.save(tmp_path / "model")
-    with pytest.warns(UserWarning, match="may lack your edits"):
-        assert "new" not in model.add(["a card"]).dv
-
-
 # Duplicates
 
 
 @pytest.mark.parametrize("side", [7, 1024])
-@pytest.mark.parametrize("few", [0, 10**6])
-def test_duplicates_are_all_the_pairs_that_reach_the_threshold(side, few, monkeypatch):
+def test_duplicates_are_all_the_pairs_that_reach_the_threshold(side, monkeypatch):
     monkeypatch.setattr(duplicates, "_SIDE", side)
-    monkeypatch.setattr(duplicates, "_FEW_PAIRS", few)
     texts = random_texts(60)
     model = trained(texts, mute_function_words=False)
     counts = np.array([[text.count(word) for word in model.wv.index_to_key] for text in texts])
@@ -275,7 +277,51 @@ def test_copies_pass_a_threshold_of_one_and_empty_documents_never_match():
     }
 
 
+def test_hashing_finds_nearly_all_pairs_and_no_others(monkeypatch):
+    draw, words = random.Random(0), [f"w{n}" for n in range(3000)]
+    texts = [draw.sample(words, 20) for _ in range(400)]
+    texts += [draw.sample(text, draw.randint(14, 20)) + draw.sample(words, 1) for text in texts]
+    model = trained(texts)
+    monkeypatch.setattr(duplicates, "MOST_COMPARED", 0)
+    exact = {threshold: model.duplicates(threshold, exact=True) for threshold in (0.7, 0.9)}
+    monkeypatch.setattr(duplicates, "_with_close_vectors", None)
+    for threshold, pairs in exact.items():
+        hashed = model.duplicates(threshold)
+        assert set(hashed) <= set(pairs) and len(hashed) >= 0.98 * len(pairs) > 100
+
+
+def test_a_group_has_only_texts_that_are_all_alike(monkeypatch):
+    monkeypatch.setattr(duplicates, "MOST_PAIRS", 200)
+    chain = [[f"w{n}" for n in range(start, start + 20)] for start in range(20)]
+    model = trained([*chain, *["my card was declined"] * 300, "", "", "reset my password"])
+    largest, *groups = model.duplicate_groups(0.8)
+    close = {pair[:2] for pair in model.remove(range(21, 320)).duplicates(0.8)}
+    assert largest == list(range(20, 320)) and all((n, n + 1) in close for n in range(19))
+    assert len(groups) > 2 and all(set(combinations(group, 2)) <= close for group in groups)
+    assert len(members := [key for group in groups for key in group]) == len(set(members)) > 15
+
+
+@pytest.mark.parametrize(
+    ("plain", "negated"),
+    [
+        ("the parcel came on time", "the parcel never came on time"),
+        ("the badge does open the side door today", "the badge doesn't open the side door today"),
+        ("das Paket ist angekommen", "das Paket ist nicht angekommen"),
+    ],
+)
+def test_a_statement_is_no_duplicate_of_its_negation(plain, negated):
+    usual = [f"{text} never nicht does doesn't" for text in topics(60)]
+    pairs = trained([plain, negated, negated.upper(), *usual]).duplicates()
+    assert [pair[:2] for pair in pairs if pair[0] < 3] == [(1, 2)]
+
+
+def test_dropping_words_invents_no_duplicates():
+    texts = [f"cat dog horse soup rice x{row} y{row}" for row in range(30)]
+    model = trained([*texts, texts[4]])
+    assert model.compact(5).duplicates(0.5) == model.duplicates(0.5) == [(4, 30, 1)]
+
+
 def test_too_many_pairs_are_refused(monkeypatch):
     monkeypatch.setattr(duplicates, "MOST_PAIRS", 100)
-    with pytest.raises(ValueError, match="drop the texts that are exact copies"):
+    with pytest.raises(ValueError, match="use duplicate_groups"):
         trained(TICKETS * 9).duplicates()

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from w2rate.documents._documents import Learner
-from w2rate.documents.recipe import ABSTRACTS, LONGEST_PASSAGE, TITLES, recipe_for
-from w2rate.documents.weights import Weights
+from w2rate.documents.encoder._learn import Learner
+from w2rate.documents.encoder.recipe import ABSTRACTS, LONGEST_PASSAGE, TITLES, recipe_for
+from w2rate.documents.encoder.weights import Weights
 
 
 def problem(size, recipe):

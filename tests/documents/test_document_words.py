@@ -5,58 +5,49 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from collection import keys_of, topics, trained
+from collection import PLURALS, keys_of, topics, trained
 from numpy.testing import assert_allclose, assert_array_equal
-from support import ANIMALS, FOODS
 
-from w2rate.documents import counting
-from w2rate.documents.families import PUNCTUATION, Families, common_endings
-from w2rate.documents.recipe import LONGEST_PASSAGE
+from w2rate.documents.encoder import counting
+from w2rate.documents.encoder.families import PUNCTUATION, Families, Rules, common_endings
+from w2rate.documents.encoder.recipe import LONGEST_PASSAGE
 from w2rate.text._text import END
-
-PLURALS = [f"{word} {word}s" for word in ANIMALS + FOODS]
 
 
 def families_of(words):
-    index = {word: place for place, word in enumerate(words)}
-    families = Families({}, np.zeros(0, np.int32), common_endings(words)).extended(index)
+    families = Families.of(words, Rules(common_endings(words), folds=True))
     return dict(zip(words, families.of_word.tolist(), strict=True))
 
 
 def test_forms_share_a_family_and_codes_never_do():
-    others = [
-        "regulate",
-        "regulation",
-        "horsey",
-        "ab12345678",
-        "ab12345679",
-        "a",
-        "as",
-        "—",
-        "+",
-        7,
-    ]
-    family = families_of([*" ".join(PLURALS).split(), *others])
+    stems = ["migrat", "regulat", "calculat", "vibrat", "translat"]
+    verbs = [stem + ending for stem in stems for ending in ("e", "ion")]
+    others = ["horsey", "ab12345678", "ab12345679", "a", "as", "—", "+", 7, "regulatrix"]
+    family = families_of([*" ".join(PLURALS).split(), *verbs, *others])
     assert family["cats"] == family["cat"] != family["dogs"]
-    assert family["regulate"] == family["regulation"]
+    assert family["regulate"] == family["regulation"] != family["regulatrix"]
     assert family["horsey"] != family["horse"]  # one use does not make an ending
     assert family["ab12345678"] != family["ab12345679"] and family["a"] != family["as"]
     assert family["—"] == PUNCTUATION and min(family["+"], family[7]) >= 0
 
 
+def test_words_share_a_vector_only_if_their_accents_are_optional():
+    family = families_of(["cafe", "café", "Café", "má", "mà", "mã", "c", "c#", "can", "can't"])
+    assert family["cafe"] == family["café"] == family["Café"] and len(set(family.values())) == 8
+
+
 def test_endings_are_learned_in_any_language():
     stems = ["город", "завод", "билет", "вагон", "закон", "народ"]
-    assert common_endings([stem + end for stem in stems for end in ("", "ами", "у")]) == [
-        "у",
-        "ами",
-    ]
+    found = common_endings([stem + end for stem in stems for end in ("", "ами", "у")])
+    assert found[:3] == [("у", "", 3), ("ами", "", 3), ("у", "ами", 5)]
 
 
 @pytest.mark.filterwarnings("error")
 def test_an_unseen_form_is_read_as_its_family():
-    model = trained([*PLURALS, "one zebra", "gene regulation"])
-    assert_array_equal(model.embed("zebras regulated"), model.embed("zebra regulation"))
-    assert keys_of(model.search("zebras", by="words")) == [16]
+    model = trained([*PLURALS, "one zebra", "two okapis", "gene regulation"])
+    assert_array_equal(model.embed("zebras okapi"), model.embed("zebra okapis"))
+    for key, query in enumerate(["zebras", "okapi", "regulated"], 16):
+        assert keys_of(model.search(query, by="words")) == [key]
 
 
 def test_stems_can_be_turned_off():
@@ -104,9 +95,9 @@ def test_counts_do_not_depend_on_the_blocks(block, monkeypatch):
         for word, after in zip(words, [*words[1:], 3], strict=False)
         if after == 3
     )
-    uses, closings = counting.count_closings(ids, columns, 3)
-    assert uses.tolist() == np.sum(expected, axis=0).tolist()
-    assert closings.tolist() == [last[column] for column in range(3)]
+    runs = counting.runs_of(ids, np.array([0, 1, 2, 3, 4, -1]))
+    found = np.concatenate([counting.closers(*run, columns[:5]) for run in runs])
+    assert Counter(columns[found]) == {column: last[column] for column in range(3)}
 
 
 def test_a_long_document_is_trained_on_in_equal_passages_and_whole():

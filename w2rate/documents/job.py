@@ -6,9 +6,9 @@ import numpy as np
 
 from ..training.loop import Job, Tally
 from ..training.schedule import Schedule
-from ._documents import Learner
-from .recipe import LONGEST_PASSAGE, Recipe
-from .weights import Weights
+from .encoder._learn import Learner
+from .encoder.recipe import LONGEST_PASSAGE, Recipe
+from .encoder.weights import Weights
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -23,6 +23,7 @@ class PassageJob(Job):
     ) -> None:
         self._count, self._alpha = passages.shape[0], alpha
         self.size = int(passages.data.sum())
+        self.has_lesson = 1 < self._count < self.size  # two passages, and one of several words
         self.chunk_count = -(-self._count // _CHUNK_PASSAGES)
         self.threads = min(threads, self.chunk_count)
         arrays = (

@@ -1,13 +1,12 @@
 """What a Doc2Rate knows: its words, their weights, and the collection that it searches."""
 
-import reprlib
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+import threading
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import warn
 from ..files.pickles import Contents
 from ..files.quantised import quantise
 from ..files.tensor_file import Stored
@@ -15,61 +14,53 @@ from ..text.corpus import Corpus
 from ..text.tokens import stored_tokens, token_tensors
 from ..text.vocabulary import Vocabulary
 from ..training.pretrained import PretrainedVectors
-from ..training.schedule import fingerprint
 from ..training.state import CorpusState
-from ..util.checks import check_int
+from ..util.checks import check_bool, check_int
 from ..util.resources import require_memory
 from ..vectors.keyed import KeyedVectors
-from ..vectors.neighbours import inverse_norms
-from .counting import count_closings, count_rows
-from .families import PUNCTUATION, Families, common_endings
-from .index import Index
-from .pretrained import Parts, start_rows
-from .reading import Collection, Key
-from .recipe import Recipe, recipe_for
+from .encoder.counting import by_family, count_rows
+from .encoder.encoder import Encoder, Reader
+from .encoder.families import PUNCTUATION, Change, Families, Rules, common_endings
+from .encoder.pairs import NO_PAIRS, renumbered
+from .encoder.pretrained import Parts, start_rows
+from .encoder.recipe import LONGEST_PASSAGE, Recipe, recipe_for
+from .encoder.teaching import Taught
+from .encoder.weights import Weights, content_shares, pooled, rarities, whiten
+from .index.index import Index, next_key_after
+from .index.postings import NO_POSTINGS, Postings
+from .index.segment import NO_VECTORS, Key, Segment
+from .reading import Collection, merged_by_tag
 from .settings import DocumentSettings
-from .weights import Weights, content_shares, pooled, whiten
+from .settling import settled
+from .tables import DocumentTables
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 WORD_BITS, DOCUMENT_BITS = 8, 6  # in a compact model
-
-
-@dataclass(frozen=True, eq=False)
-class DocumentTables:
-    wv: KeyedVectors
-    dv: KeyedVectors
-    vectors: np.ndarray  # dv's, which edits to dv do not reach
-    parts: Parts | None  # with pretrained vectors, what texts are sums of
-
-    @classmethod
-    def of(
-        cls, wv: KeyedVectors, keys: list[Key], vectors: np.ndarray, parts: Parts | None = None
-    ) -> "DocumentTables":
-        return cls(wv, KeyedVectors._from_arrays(list(keys), vectors), vectors, parts)
-
-    @cached_property
-    def scales(self) -> np.ndarray | None:
-        """What brings quantised `vectors` back to length 1."""
-        return None if isinstance(self.vectors, np.ndarray) else inverse_norms(self.vectors)
-
-    def tensors(self) -> dict[str, np.ndarray]:
-        if self.dv._edits:
-            warn("edits to model.dv are not saved with the model: save them with model.dv.save")
-        parts = self.parts.tensors() if self.parts else {}
-        return self.wv._tensors() | parts | {"document_vectors": self.vectors}
+_FIRST_BEGINNING = 7
 
 
 @dataclass(eq=False, kw_only=True)
 class State(CorpusState[DocumentTables]):
+    """`add` and `remove` only swap the read-out. `settle` brings the rest up to date with it, for
+    whatever needs the model whole: training, saving, `wv` and `dv`."""
+
     settings: DocumentSettings
     recipe: Recipe
     families: Families
     weights: Weights
-    keys: list[Key]
-    index: Index
-    origin: int | None  # the fingerprint of the collection, until more is added
+    closings: np.ndarray | None  # the share of each word's uses that end a phrase
+    pairs: np.ndarray  # their codes
+    taught: Taught | None = None
+    segment: Segment  # the collection, without its vectors
+    next_key: int
+    assigned: dict[Key, np.ndarray] = field(default_factory=dict)  # in `dv`, by a user
+    folder: str | None = None  # if each document is a file: their folder's name, or ""
+    first_words: int  # the size of the first vocabulary
+    learned_words: int  # its size at the latest run; the later words came with added documents
+    changed: bool = False  # since the first documents were read
+    lock: Any = field(default_factory=threading.RLock)  # for swapping the read-out
 
     @classmethod
     def of(
@@ -78,182 +69,315 @@ class State(CorpusState[DocumentTables]):
         vocabulary: Vocabulary,
         settings: DocumentSettings,
         start: PretrainedVectors | None,
+        taught: Sequence[str],
     ) -> "State":
+        """`taught` are the texts that a teacher will be asked about."""
         endings = common_endings(vocabulary.words) if settings.stems else None
-        families = Families({}, np.zeros(0, np.int32), endings).extended(vocabulary.index)
-        passages = passages_of(collection, vocabulary, families)
+        families = Families.of(vocabulary.words, _rules(endings, settings))
+        reader = Reader(vocabulary, families, settings.scanner, settings.analyses, NO_PAIRS)
+        columns = known_forms(collection, vocabulary, families)
+        passages = passages_of(collection, columns, families)
         recipe = recipe_for(passages.data.sum() / passages.shape[0], passages.shape[0])
-        _require_room(families.count + len(vocabulary) + 2 * collection.sentence_count, settings)
+        rows = families.count + len(vocabulary) + 2 * collection.sentence_count
+        cure = "lower vector_size, or keep fewer words with min_count or max_final_vocab"
+        require_memory(4 * rows * settings.vector_size, cure)
         spread = np.bincount(passages.indices, minlength=families.count)
-        weights = Weights.start(
-            spread, passages.shape[0], settings.vector_size, recipe, [settings.seed]
-        )
-        if settings.mute_function_words:
-            columns = _family_columns(collection, vocabulary, families)
-            shares = content_shares(*count_closings(collection.ids, columns, families.count))
-            weights.importance *= shares**recipe.muting
-        columns = _word_columns(collection, vocabulary, families)
-        keys, counts = collection.keyed_counts(columns, len(vocabulary))
+        uses = _word_uses(collection, columns, len(vocabulary))
+        if taught:
+            reader = replace(reader, pairs=collection.pairs(reader, columns, taught))
+        keys, bags = merged_by_tag(collection.bags(reader, columns), collection.tags, 0)
         state = cls(
             settings=settings,
             vocabulary=vocabulary,
             start=start,
             recipe=recipe,
             families=families,
-            weights=weights,
-            keys=keys,
-            index=Index.of(counts, recipe),
-            origin=fingerprint(collection),
+            weights=Weights.start(
+                spread, passages.shape[0], settings.vector_size, recipe, [settings.seed]
+            ),
+            closings=(collection.closings(reader, columns) / uses.clip(1)).astype(np.float32),
+            pairs=reader.pairs,
+            segment=Segment.of(keys, bags),
+            next_key=next_key_after(keys, max(len(keys), collection.next_key)),
+            folder=collection.folder,
+            first_words=len(vocabulary),
+            learned_words=len(vocabulary),
             corpus_count=collection.sentence_count,
             corpus_total_words=collection.token_count,
         )
+        state.weights.importance *= state._content_shares(uses)
         if start:
             start_rows(state, passages, 0)
         return state
 
-    def extended(self, collection: Collection) -> "State":
-        """A new state with more documents. Every vector of this one stays as it is."""
-        # Every new word is admitted, as a name or a code may be what the document is sought by.
-        vocabulary = self.vocabulary.updated(collection.words, collection.counts, min_count=1)
-        families, size = self.families.extended(vocabulary.index), self.settings.vector_size
-        columns = _word_columns(collection, vocabulary, families)
-        keys, counts = collection.keyed_counts(columns, len(vocabulary), len(self.keys))
-        if taken := set(keys).intersection(self.keys):
-            raise ValueError(
-                f"the key {reprlib.repr(taken.pop())} is already in the collection. Give the "
-                "document a new tag, or fit() the whole collection again to replace it."
-            )
-        _require_room(families.count + len(vocabulary) + len(self.keys) + len(keys), self.settings)
-        passages = count_rows(
-            collection.ids, _family_columns(collection, vocabulary, families), families.count
+    def _content_shares(self, uses: np.ndarray) -> np.ndarray | int:
+        if not self.settings.mute_function_words or self.closings is None:
+            return 1
+        is_word, count = self.families.of_word >= 0, self.families.count
+        totals = (
+            np.bincount(self.families.of_word[is_word], each[is_word], count)
+            for each in (uses, np.round(self.closings * uses))
         )
-        # A word that min_count had left out may be in none of these.
-        spread = np.bincount(passages.indices, minlength=families.count).clip(1)
-        known, total = self.families.count, len(self.keys) + collection.sentence_count
-        seed = [self.settings.seed, known]
-        weights = self.weights.joined(Weights.start(spread[known:], total, size, self.recipe, seed))
+        return np.asarray(content_shares(*totals) ** self.recipe.muting)
 
-        grown = replace(
-            self,
-            start=self.start and self.start.extended(vocabulary),
-            vocabulary=vocabulary,
-            families=families,
-            weights=weights,
-            keys=self.keys + keys,
-            index=self.index.extended(counts),
-            origin=None,
-            history=list(self.history),
-        )
-        if self.start:
-            start_rows(grown, passages, known)
-        words = self._with_new_words(weights, families)
-        if parts := self.readout.parts:
-            parts = parts.extended(grown, words)
-            wv = parts.wv
-        else:
-            wv = KeyedVectors._from_arrays(list(vocabulary.words), words, vocabulary.counts)
-        vectors = np.concatenate([self.readout.vectors, pooled(counts, words)])
-        grown.cached_readout = DocumentTables.of(wv, grown.keys, vectors, parts)
-        return grown
+    def refit_to_collection(self) -> None:
+        """Before a run on a collection that has changed: choose the recipe and the weights as
+        for a new one, and start the rows that were never trained."""
+        families, size = self.families, self.settings.vector_size
+        words = self.segment.bags(len(self.vocabulary)).words
+        if self.closings is None or not words.nnz:
+            return
+        pieces = -(-self.segment.lengths // LONGEST_PASSAGE)
+        count = int(pieces.sum())
+        self.recipe = recipe_for(self.segment.lengths.sum() / count, count)
+        held = by_family(words, families)
+        # A long document counts once for each of its passages that a word can be in.
+        shares = np.minimum(held.data, np.repeat(pieces, np.diff(held.indptr)))
+        spread = np.bincount(held.indices, shares, families.count).clip(1)
+        uses = np.bincount(words.indices, words.data, len(self.vocabulary))
+        weights = self.weights = self.weights.writable()
+        weights.importance[:] = rarities(spread, count) * self._content_shares(uses)
+        known = int(families.of_word[: self.learned_words].max(initial=-1)) + 1
+        if not self.start:
+            seed = [self.settings.seed, known]
+            weights.rows[known:] = Weights.start(
+                spread[known:], count, size, self.recipe, seed
+            ).rows
 
-    def _with_new_words(self, weights: Weights, families: Families) -> np.ndarray:
-        """A new form takes its family's vector, and any other word an untrained one."""
-        new = families.of_word[len(self.vocabulary) :]
-        old, added = self.word_vectors, weights.word_vectors(new, self.settings.vector_size)
-        forms = np.flatnonzero((new >= 0) & (new < self.families.count))
-        added[forms] = old[[self.families.members(family)[0] for family in new[forms]]]
-        return np.concatenate([old, added])
+    # The read-out
 
     @property
-    def word_vectors(self) -> Any:
-        if parts := self.readout.parts:
-            return parts.words
-        return self.readout.wv._table(slice(len(self.vocabulary)))
+    def reader(self) -> Reader:
+        settings = self.settings
+        return Reader(
+            self.vocabulary, self.families, settings.scanner, settings.analyses, self.pairs
+        )
+
+    def current(self) -> DocumentTables:
+        """The latest tables, with any edits to their `wv` and `dv`."""
+        tables = super().readout
+        if tables.is_edited:
+            with self.lock:
+                seen = super().readout
+                self.assigned |= seen.assigned_documents()
+                tables = seen.with_edits(self.assigned)
+                if self.cached_readout is seen:  # else training has gone on
+                    self.cached_readout = tables
+                    if len(tables.index) != len(seen.index):
+                        vars(self).update(settled(self, tables), changed=True)
+        return tables
+
+    @property
+    def readout(self) -> DocumentTables:
+        self.settle()
+        tables = self.current()
+        return tables if tables.is_settled else self.readout  # another thread has added more
+
+    def settle(self) -> None:
+        """It takes time in proportion to the whole model, if anything was added or removed."""
+        if self.cached_readout and not self.divergence and not self.current().is_settled:
+            with self.lock:
+                if not (tables := self.current()).is_settled:
+                    vars(self).update(settled(self, tables))
+
+    def swap(self, tables: DocumentTables, keys: Sequence[Key]) -> None:
+        """Take these tables, in which the documents of `keys` are new or gone."""
+        if self.assigned:
+            self.assigned = {key: self.assigned[key] for key in self.assigned.keys() - keys}
+        self.cached_readout, self.changed = tables, True
+        if tables.is_settled:
+            self.segment = replace(tables.index.whole(), vectors=NO_VECTORS)
+
+    def read_out(self) -> DocumentTables:
+        size, reader = self.settings.vector_size, self.reader
+        words = self.weights.word_vectors(self.families.of_word, size)
+        bags, pairs = (
+            self.segment.bags(len(words), len(self.pairs)),
+            np.zeros((0, size), np.float32),
+        )
+        vectors = pooled(bags.words, words)
+        whiten(words, vectors, self.recipe.whitening)
+        if self.taught:
+            words, pairs = self.taught.joined(words, bags)
+            vectors = Encoder(reader, words, pairs).vectors(bags)
+        elif len(self.pairs):
+            pairs = np.zeros((len(self.pairs), size), np.float32)
+        for key, vector in self.assigned.items():
+            vectors[self.segment.rows[key]] = vector
+        if self.start:
+            parts = Parts.of(self, words)
+            return self._tables(parts.wv, pairs, vectors, parts)
+        wv = KeyedVectors._from_arrays(list(self.vocabulary.words), words, self.vocabulary.counts)
+        return self._tables(wv, pairs, vectors, None)
+
+    def _tables(
+        self, wv: KeyedVectors, pairs: Any, vectors: Any, parts: Parts | None
+    ) -> DocumentTables:
+        words = parts.words if parts else wv._table(slice(len(self.vocabulary)))
+        index = Index.of(replace(self.segment, vectors=vectors), self.next_key)
+        return DocumentTables(Encoder(self.reader, words, pairs, parts), index, wv)
 
     def compacted(self, max_words: int | None) -> "State":
         """Every document keeps its vector and its length, whatever words are dropped."""
+        tables, count = self.readout, len(self.vocabulary)
         kept, vocabulary, wv = self.kept_words(max_words, WORD_BITS)
-        of_word = self.families.of_word[kept]
-        used, of_word[of_word >= 0] = np.unique(of_word[of_word >= 0], return_inverse=True)
-        vectors = quantise(self.readout.vectors, DOCUMENT_BITS)
-        if self.readout.dv._edits:
-            warn("edits to model.dv are not kept in the compact model")
-        if parts := self.readout.parts:
+        families, used = self.families.subset(kept)
+        if parts := tables.encoder.parts:
             parts = replace(parts, wv=wv, words=quantise(parts.words, WORD_BITS, kept))
-        return replace(
+        new_ids = np.full(count, -1)
+        new_ids[kept] = np.arange(len(kept))
+        codes, places = renumbered(self.pairs, new_ids)
+        segment = self.segment
+        small = replace(
             self,
             start=self.start and self.start.without_tables(),
             vocabulary=vocabulary,
-            families=Families(vocabulary.index, of_word, self.families.endings),
+            families=families,
             weights=_without_rows(self.weights.importance[used]),
-            index=self.index.compacted(kept),
-            cached_readout=DocumentTables.of(wv, self.keys, vectors, parts),
+            closings=None,
+            pairs=codes,
+            taught=None,
+            segment=replace(
+                segment,
+                words=segment.words.of_words(kept, count, len(segment)).narrowed(),
+                pairs=segment.pairs.of_words(places, len(self.pairs), len(segment)).narrowed(),
+            ),
+            first_words=int(kept.searchsorted(self.first_words)),
+            learned_words=len(kept),
             trained=True,
         )
+        pairs = quantise(tables.encoder.pairs, DOCUMENT_BITS, places) if len(codes) else NO_VECTORS
+        vectors = quantise(tables.index.whole().vectors, DOCUMENT_BITS)
+        small.cached_readout = small._tables(wv, pairs, vectors, parts)
+        return small
 
-    def read_out(self) -> DocumentTables:
-        words = self.weights.word_vectors(self.families.of_word, self.settings.vector_size)
-        vectors = pooled(self.index.by_word().T.tocsr(), words)
-        whiten(words, vectors, self.recipe.whitening)
-        if self.start:
-            parts = Parts.of(self, words)
-            return DocumentTables.of(parts.wv, self.keys, vectors, parts)
-        wv = KeyedVectors._from_arrays(list(self.vocabulary.words), words, self.vocabulary.counts)
-        return DocumentTables.of(wv, self.keys, vectors)
+    # Files
+
+    def contents(self, read_out: bool = True) -> Contents:
+        with self.lock:
+            self.settle()
+            return super().contents(read_out)
+
+    def own_contents(self) -> Contents:
+        segment = self.segment
+        metadata = {name: getattr(self, name) for name in (*_COUNTS, "folder", "changed")}
+        metadata |= {"recipe": asdict(self.recipe), "endings": self.families.rules.endings}
+        tensors = token_tensors("keys", segment.keys) | {"families": self.families.of_word}
+        tensors |= self.weights.tensors() | {"index_lengths": segment.lengths}
+        tensors |= segment.words.tensors("index", len(self.vocabulary))
+        if self.closings is not None:
+            tensors["word_closings"] = self.closings
+        if len(self.pairs):
+            tensors |= {"pairs": self.pairs} | segment.pairs.tensors("pair", len(self.pairs))
+        if self.taught:
+            metadata["own_share"] = self.taught.own_share
+            tensors |= self.taught.tensors()
+        if self.assigned:
+            tensors["assigned_rows"] = np.array([segment.rows[key] for key in self.assigned])
+            tensors["assigned_vectors"] = np.array(list(self.assigned.values()))
+        return metadata, tensors
+
+    def file_bytes(self) -> int:
+        rows = len(self.segment) + len(self.pairs)
+        return super().file_bytes() + 4 * rows * self.settings.vector_size
 
     def stored_readout(self, stored: Stored) -> DocumentTables:
-        shape = len(self.keys), self.settings.vector_size
-        vectors = stored.tensor("document_vectors", np.float32, shape)
+        size = self.settings.vector_size
+        vectors = stored.tensor("document_vectors", np.float32, (len(self.segment), size))
+        pairs = NO_VECTORS
+        if len(self.pairs):
+            pairs = stored.tensor("pair_parts", np.float32, (len(self.pairs), size))
         wv, parts = KeyedVectors._from_stored(stored), None
         if "start" in stored.metadata:
             parts = Parts.from_stored(stored, wv, len(self.vocabulary))
-        return DocumentTables.of(wv, self.keys, vectors, parts)
-
-    def own_contents(self) -> Contents:
-        metadata = {
-            "recipe": asdict(self.recipe),
-            "endings": self.families.endings,
-            "origin": self.origin,
-        }
-        tensors = token_tensors("keys", self.keys) | {"families": self.families.of_word}
-        return metadata, tensors | self.weights.tensors() | self.index.tensors()
-
-    def file_bytes(self) -> int:
-        return super().file_bytes() + 4 * len(self.keys) * self.settings.vector_size
+        return self._tables(wv, pairs, vectors, parts)
 
     @classmethod
     def from_stored(cls, stored: Stored, settings: DocumentSettings) -> "State":
-        vocabulary, keys = Vocabulary.from_stored(stored), stored_tokens(stored, "keys")
+        vocabulary, metadata = Vocabulary.from_stored(stored), stored.metadata
+        size, count = settings.vector_size, len(vocabulary)
         with stored.describing():
-            recipe, endings = Recipe.checked(stored.metadata["recipe"]), stored.metadata["endings"]
-            if not all(isinstance(ending, str) and ending for ending in endings or ()):
+            recipe, endings = Recipe.checked(metadata["recipe"]), metadata["endings"]
+            endings = endings and [(a, b, check_int("a stem", n, 1)) for a, b, n in endings]
+            if not all(isinstance(ending, str) for each in endings or () for ending in each[:2]):
                 raise TypeError("an ending is not a string")
-            if (origin := stored.metadata["origin"]) is not None:
-                check_int("origin", origin, 0)
-        of_word = stored.tensor("families", np.int32, (len(vocabulary),))
-        if of_word.min() < PUNCTUATION or len(set(keys)) != len(keys):
-            raise stored.damaged("its families or its keys make no sense")
-        families = Families(vocabulary.index, of_word, endings)
-        index = Index.from_stored(stored, len(vocabulary), len(keys), recipe)
-        if np.diff(index.starts)[of_word == PUNCTUATION].any():
-            raise stored.damaged("its index lists punctuation")
+            if not isinstance(metadata["folder"], str | None):
+                raise TypeError("the folder is not a string")
+            counts = {name: metadata[name] for name in _COUNTS}
+            if not all(type(number) is int and number >= 0 for number in counts.values()):
+                raise TypeError("a count is not a whole number")
+            check_int("learned_words", counts["learned_words"], counts["first_words"], count)
+            changed = check_bool("changed", metadata["changed"])
+        of_word = stored.tensor("families", np.int32, (count,))
+        if not PUNCTUATION <= of_word.min() <= of_word.max() < count:
+            raise stored.damaged("its families make no sense")
+        families = Families(vocabulary.words, of_word, _rules(endings, settings))
+        pairs = _stored_pairs(stored, count)
+        segment = _stored_segment(stored, of_word, len(pairs))
         if stored.is_compact:
             shape = (families.count,)
             weights = _without_rows(stored.tensor("family_importance", np.float32, shape))
         else:
-            weights = Weights.from_stored(stored, families.count, settings.vector_size)
+            weights = Weights.from_stored(stored, families.count, size)
+        has = stored.tensors.__contains__
         state = cls(
             settings=settings,
             vocabulary=vocabulary,
             recipe=recipe,
             families=families,
             weights=weights,
-            keys=keys,
-            index=index,
-            origin=origin,
+            closings=stored.tensor("word_closings", np.float32, (count,))
+            if has("word_closings")
+            else None,
+            pairs=pairs,
+            segment=segment,
+            assigned=_stored_assigned(stored, segment.keys, size) if has("assigned_rows") else {},
+            folder=metadata["folder"],
+            changed=changed,
+            **counts,
         )
+        state.next_key = next_key_after(segment.keys, state.next_key)
+        if has("taught_words"):
+            state.taught = Taught.from_stored(stored, state.learned_words, len(pairs))
         state.restore(stored)
         return state
+
+
+_COUNTS = ("next_key", "first_words", "learned_words")
+
+
+def _stored_pairs(stored: Stored, words: int) -> np.ndarray:
+    if "pairs" not in stored.tensors:
+        return NO_PAIRS
+    codes = stored.tensor("pairs", np.int64, (None,))
+    largest = np.maximum(codes >> 32, codes & 0xFFFFFFFF).max(initial=0)
+    if (np.diff(codes, prepend=-1) <= 0).any() or largest >= words:
+        raise stored.damaged("its pairs of words make no sense")
+    return codes
+
+
+def _stored_segment(stored: Stored, of_word: np.ndarray, pairs: int) -> Segment:
+    keys = stored_tokens(stored, "keys")
+    if len(set(keys)) != len(keys):
+        raise stored.damaged("it lists a key twice")
+    words = Postings.from_stored(stored, "index", len(of_word), len(keys))
+    if np.diff(words.starts)[of_word == PUNCTUATION].any():
+        raise stored.damaged("its index lists punctuation")
+    of_pairs = Postings.from_stored(stored, "pair", pairs, len(keys)) if pairs else NO_POSTINGS
+    lengths = stored.tensor("index_lengths", np.int64, (len(keys),))
+    return Segment(keys, words, of_pairs, lengths, NO_VECTORS)
+
+
+def _stored_assigned(stored: Stored, keys: list[Key], size: int) -> dict[Key, np.ndarray]:
+    rows = stored.tensor("assigned_rows", np.int64, (None,)).tolist()
+    if not all(0 <= row < len(keys) for row in rows):
+        raise stored.damaged("it has vectors for documents that it does not have")
+    vectors = stored.tensor("assigned_vectors", np.float32, (len(rows), size))
+    return {keys[row]: vector for row, vector in zip(rows, vectors, strict=True)}
+
+
+def _rules(endings: list[Change] | None, settings: DocumentSettings) -> Rules:
+    return Rules(endings, settings.analyses, 0 if settings.analyser else _FIRST_BEGINNING)
 
 
 def _without_rows(importance: np.ndarray) -> Weights:
@@ -261,34 +385,21 @@ def _without_rows(importance: np.ndarray) -> Weights:
     return Weights(np.zeros((0, 0), np.float32), np.zeros(0, np.float32), importance)
 
 
-def passages_of(collection: Corpus, vocabulary: Vocabulary, families: Families) -> "csr_matrix":
-    """What training reads: the counts of families in each passage."""
-    columns = _family_columns(collection, vocabulary, families)
-    passages = count_rows(collection.ids, columns, families.count, passages=True)
-    if passages.shape[0] < 2 or passages.data.sum() == passages.shape[0]:
-        raise ValueError(
-            "nothing to train on: that takes two documents or more, and some with several known "
-            "words. Check that each row is a whole document, with its words parted by spaces."
-        )
-    return passages
-
-
-def _family_columns(corpus: Corpus, vocabulary: Vocabulary, families: Families) -> np.ndarray:
-    """For each of the corpus's words. An unknown one is skipped, but ends no phrase."""
-    words = _known_forms(corpus, vocabulary, families)
-    return np.where(words >= 0, families.of_word[words], PUNCTUATION - 1)
-
-
-def _word_columns(corpus: Corpus, vocabulary: Vocabulary, families: Families) -> np.ndarray:
-    return families.without_punctuation(_known_forms(corpus, vocabulary, families))
-
-
-def _known_forms(corpus: Corpus, vocabulary: Vocabulary, families: Families) -> np.ndarray:
+def known_forms(corpus: Corpus, vocabulary: Vocabulary, families: Families) -> np.ndarray:
+    """For each of the corpus's words, the known one that it counts as, or -1."""
     words = vocabulary.translation(corpus.words)
     words[words < 0] = [families.relative(corpus.words[i]) for i in np.flatnonzero(words < 0)]
     return words
 
 
-def _require_room(rows: int, settings: DocumentSettings) -> None:
-    cure = "lower vector_size, or keep fewer words with min_count or max_final_vocab"
-    require_memory(4 * rows * settings.vector_size, cure)
+def passages_of(corpus: Corpus, columns: np.ndarray, families: Families) -> "csr_matrix":
+    """What training reads: the counts of families in each passage."""
+    of_word = np.where(columns >= 0, families.of_word[columns], -1)
+    passages = count_rows(corpus.ids, of_word, families.count, passages=True)
+    if not passages.nnz:
+        raise ValueError("nothing to train on: the documents have no known word")
+    return passages
+
+
+def _word_uses(corpus: Corpus, columns: np.ndarray, width: int) -> np.ndarray:
+    return np.bincount(columns[columns >= 0], corpus.counts[columns >= 0], width)

@@ -37,7 +37,12 @@ class Teacher:
         batch_size: int = 128,
         cache: FilePath | None = None,
     ) -> None:
-        if not (callable(encode) or isinstance(encode, str)):
+        if isinstance(encode, str):
+            encode = named_function(encode)
+        # A model may stand for its method. A PyTorch module is callable itself, but not on texts.
+        if hasattr(encode, "forward") or not callable(encode):
+            encode = getattr(encode, "encode", encode)
+        if not callable(encode):
             raise TypeError(
                 "a teacher is a function from a list of texts to their vectors, such as a "
                 f"sentence-transformer's encode, not {type(encode).__name__}"
@@ -45,10 +50,7 @@ class Teacher:
         self.max_texts = check_int("max_texts", max_texts, 2)
         self.batch_size = check_int("batch_size", batch_size, 1)
         self.cache = cache
-        if isinstance(encode, str):
-            encode = named_function(encode)
-        # A sentence-transformer is callable itself, but not on texts.
-        self.encode: Callable[[list[str]], Any] = getattr(encode, "encode", encode)
+        self.encode: Callable[[list[str]], Any] = encode
         self._answers: dict[bytes, np.ndarray] = {}
 
     @classmethod

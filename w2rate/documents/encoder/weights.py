@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..files.tensor_file import Stored
-from ..kernels._kernels import padded_size
-from ..util.lengths import with_length
-from ..util.resources import aligned_copy, aligned_zeros
+from ...files.tensor_file import Stored
+from ...kernels._kernels import padded_size
+from ...util.lengths import with_length
+from ...util.resources import aligned_copy, aligned_zeros
 from .counting import sparse_rows
 from .recipe import Recipe
 
@@ -41,8 +41,10 @@ class Weights:
         for block in _blocks(len(rows), size):
             signs = 2 * random.integers(2, size=(len(entry[block]), size), dtype=np.int8) - 1
             rows[block, :size] = signs * entry[block, None]
-        rarity = np.log((passages + 1) / (spread + 0.5)) / np.log(passages + 1)
-        return cls(rows, np.full(len(rows), FIRST_SQUARES, np.float32), rarity.astype(np.float32))
+        return cls(rows, np.full(len(rows), FIRST_SQUARES, np.float32), rarities(spread, passages))
+
+    def subset(self, families: np.ndarray) -> "Weights":
+        return Weights(*(aligned_copy(array[families]) for array in vars(self).values()))
 
     def joined(self, more: "Weights") -> "Weights":
         return Weights(
@@ -73,6 +75,11 @@ class Weights:
         return np.asarray(vectors)
 
 
+def rarities(spread: np.ndarray, passages: int) -> np.ndarray:
+    """The inverse document frequency, from 0 to 1."""
+    return np.asarray(np.log((passages + 1) / (spread + 0.5)) / np.log(passages + 1), np.float32)
+
+
 def content_shares(uses: np.ndarray, closings: np.ndarray) -> np.ndarray:
     """Near 0 for function words, and 1 for words that name things, without a list of either.
 
@@ -87,14 +94,15 @@ def content_shares(uses: np.ndarray, closings: np.ndarray) -> np.ndarray:
     return np.asarray(np.clip(rates, LEAST_CLOSING, 1))
 
 
-def pooled(
-    counts: "csr_matrix", word_vectors: np.ndarray, more: np.ndarray | None = None
-) -> np.ndarray:
-    """Each document's sum of (1 + log count) * word vector, and `more`, at length 1."""
-    damped = 1 + np.log(counts.data, dtype=np.float32)
-    sums = sparse_rows(damped, counts.indices, counts.indptr, len(word_vectors)) @ word_vectors
-    if more is not None:
-        sums += more
+def damped(counts: "csr_matrix", width: int) -> "csr_matrix":
+    """1 + log of each count."""
+    values = 1 + np.log(counts.data, dtype=np.float32)
+    return sparse_rows(values, counts.indices, counts.indptr, width)
+
+
+def pooled(counts: "csr_matrix", word_vectors: np.ndarray) -> np.ndarray:
+    """Each document's sum of (1 + log count) * word vector, at length 1."""
+    sums = damped(counts, len(word_vectors)) @ word_vectors
     return with_length(sums, out=sums)
 
 

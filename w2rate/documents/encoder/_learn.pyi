@@ -14,16 +14,3 @@ class Learner:
         longest: int,
     ) -> None: ...
     def train(self, passages: np.ndarray, rate: float, seed: int) -> tuple[float, int, float]: ...
-
-def add_matches(
-    word: int,
-    family: np.ndarray,
-    word_weight: float,
-    family_weight: float,
-    starts: np.ndarray,
-    documents: np.ndarray,
-    counts: np.ndarray,
-    dampers: np.ndarray,
-    scores: np.ndarray,
-    others: np.ndarray,
-) -> None: ...

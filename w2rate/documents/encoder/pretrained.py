@@ -8,21 +8,21 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from ..files.tensor_file import Stored
-from ..util.lengths import row_lengths, with_length
-from ..vectors.keyed import KeyedVectors
-from ..vectors.matching import Finder
-from .families import is_punctuation
-from .weights import pooled
+from ...files.tensor_file import Stored
+from ...text.vocabulary import Vocabulary
+from ...training.pretrained import PretrainedVectors
+from ...util.lengths import row_lengths, with_length
+from ...vectors.keyed import KeyedVectors
+from ...vectors.matching import Finder
+from .families import Families, is_punctuation
+from .weights import Weights, pooled
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
-
-    from .state import State
 
 # A rare word's random row starts short, as it is only noise. A given one starts at least this long.
 LEAST_LENGTH = 0.03
@@ -30,7 +30,17 @@ LEAST_LENGTH = 0.03
 OWN_PART = 1.0
 
 
-def start_rows(state: "State", passages: "csr_matrix", first: int) -> None:
+class Learned(Protocol):
+    """What a model has learned, and where it began."""
+
+    settings: Any
+    start: PretrainedVectors | None
+    vocabulary: Vocabulary
+    families: Families
+    weights: Weights
+
+
+def start_rows(state: Learned, passages: "csr_matrix", first: int) -> None:
     """Point the rows from `first` on as their families' given vectors do, or else as the passages
     do that hold them."""
     start, weights, families = state.start, state.weights, state.families.of_word
@@ -63,7 +73,7 @@ class Parts:
     mapping: np.ndarray  # from a given vector's direction to its part, for any other word
 
     @classmethod
-    def of(cls, state: "State", words: np.ndarray) -> "Parts":
+    def of(cls, state: Learned, words: np.ndarray) -> "Parts":
         start, families, uses = state.start, state.families.of_word, state.vocabulary.counts
         assert start
         learned = state.weights.word_vectors(families, len(start.centre))
@@ -78,19 +88,17 @@ class Parts:
         wv = start.word_vectors(state.vocabulary, placed)
         return cls(wv, start.centre, words, mapping.astype(np.float32))
 
-    def extended(self, state: "State", words: np.ndarray) -> "Parts":
-        """For a state with more words, given its parts. In `wv`, a word that was not given takes
-        its family's vector, or else the direction of its documents."""
-        start, known = state.start, len(self.words)
+    def extended(self, state: Learned, words: np.ndarray, kept: np.ndarray) -> "Parts":
+        """For a state with the `kept` words and then new ones, given its parts. In `wv`, a word
+        that was not given takes its family's vector, or else the direction of its documents."""
+        start, known = state.start, len(kept)
         assert start
-        families, old = state.families.of_word[known:], self.wv.vectors[:known]
-        added = self.centre + with_length(words[known:], start.constants.length)
+        families, old = state.families.of_word[known:], self.wv.vectors[kept]
+        rows = state.weights.word_vectors(families, len(self.centre))
+        added = self.centre + with_length(rows, start.constants.length)
         for word in np.flatnonzero(families >= 0).tolist():
             if (relative := state.families.members(families[word])[0]) < known:
                 added[word] = old[relative]
-            else:  # its row is still in the given space
-                part = words[known + word : known + word + 1]
-                part[:] = with_length(part @ self.mapping, row_lengths(part)[0])
         has_own = start.directions(slice(known, None)).any(axis=1)
         added[has_own] = start.vectors[known:][has_own]
         wv = start.word_vectors(state.vocabulary, np.concatenate([old, added]))
@@ -103,10 +111,10 @@ class Parts:
         if uses:
             rows, others = zip(*uses, strict=True)
             damped = 1 + np.log(list(uses.values()), dtype=np.float32)
-            np.add.at(sums, list(rows), damped[:, None] * self._of_others(others))
+            np.add.at(sums, list(rows), damped[:, None] * self.of_others(others))
         return sums
 
-    def _of_others(self, tokens: Sequence[Any]) -> np.ndarray:
+    def of_others(self, tokens: Sequence[Any]) -> np.ndarray:
         """Zeros for one that has no vector."""
         rows = np.array([self._finder.row(token) for token in tokens], np.int64)
         vectors = np.tile(self.centre, (len(tokens), 1))

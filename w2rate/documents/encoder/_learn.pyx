@@ -1,6 +1,6 @@
-"""Doc2Rate's hot loops. They trust the shapes and indices that this folder's modules give.
+"""Doc2Rate's training step. It trusts the shapes and indices that this folder's modules give.
 
-reference.py states the objective, and does in NumPy what `Learner.train` does here.
+tests/document_reference.py states the objective, and does in NumPy what `Learner.train` does.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from libc.math cimport expf, log, logf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
-from ..kernels._kernels cimport (
+from ...kernels._kernels cimport (
     Arena,
     Kernels,
     active,
@@ -187,54 +187,3 @@ cdef class Learner:
         cdef float product
         self.kernels.dots(&product, first, &second, 1, self.width)
         return product
-
-
-cdef inline float rarity(Py_ssize_t holders, Py_ssize_t documents) noexcept nogil:
-    return log(1 + (documents - holders + 0.5) / (holders + 0.5))
-
-
-def add_matches(
-    int32_t word,
-    const int32_t[::1] family,
-    float word_weight,
-    float family_weight,
-    const int64_t[::1] starts,
-    const int32_t[::1] documents,
-    const int32_t[::1] counts,
-    const float[::1] dampers,
-    float[::1] scores,
-    int32_t[::1] others,
-):
-    """Add to `scores` the BM25 of `word`, and that of its whole family taken as one word.
-
-    Word w's postings are starts[w]:starts[w + 1]. `others` is zeros before and after. In between it
-    counts the other forms, so that the word's own postings, often the longest, are scored once.
-    """
-    cdef Py_ssize_t k, at, start = starts[word], stop = starts[word + 1], more_holders = 0
-    cdef int32_t document
-    cdef float own, total, damper
-    with nogil:
-        for k in range(family.shape[0]):
-            if family[k] != word:
-                for at in range(starts[family[k]], starts[family[k] + 1]):
-                    more_holders += others[documents[at]] == 0
-                    others[documents[at]] += counts[at]
-        if more_holders:
-            for at in range(start, stop):
-                more_holders -= others[documents[at]] != 0
-        word_weight *= rarity(stop - start, scores.shape[0])
-        family_weight *= rarity(stop - start + more_holders, scores.shape[0])
-
-        for at in range(start, stop):
-            document, own = documents[at], counts[at]
-            total, damper = own + others[document], dampers[document]
-            others[document] = 0
-            scores[document] += (
-                word_weight * own / (own + damper) + family_weight * total / (total + damper)
-            )
-        for k in range(family.shape[0]):
-            if family[k] != word:
-                for at in range(starts[family[k]], starts[family[k] + 1]):
-                    document = documents[at]
-                    total, others[document] = others[document], 0
-                    scores[document] += family_weight * total / (total + dampers[document])

@@ -8,7 +8,7 @@ import math
 from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
-from ..util.checks import check_float
+from ...util.checks import check_float
 
 LONGEST_PASSAGE = 512  # words; a longer document is trained on in equal parts
 
@@ -61,10 +61,14 @@ ABSTRACTS = Recipe(
 )
 
 
+def length_share(mean_words: float) -> float:
+    """How far texts are from titles to abstracts: 0 to 1, on a logarithmic scale."""
+    return min(math.log(max(mean_words / TITLE_WORDS, 1), ABSTRACT_WORDS / TITLE_WORDS), 1)
+
+
 def recipe_for(mean_words: float, passages: int) -> Recipe:
-    """Between the two recipes, on a logarithmic scale."""
-    way = math.log(max(mean_words / TITLE_WORDS, 1)) / math.log(ABSTRACT_WORDS / TITLE_WORDS)
-    way = min(way, 1)
+    """Between the two recipes."""
+    way = length_share(mean_words)
     # In a small collection, even the commonest topic has few uses.
     titles = replace(TITLES, half_start=min(TITLES.half_start, passages / 25))
     return Recipe(

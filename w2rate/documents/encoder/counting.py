@@ -1,12 +1,12 @@
 """Turns a stream of ids, with END after each document, into sparse matrices of counts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..text._text import END
-from .families import PUNCTUATION
+from ...text._text import END
+from .families import PUNCTUATION, Families
 from .recipe import LONGEST_PASSAGE
 
 if TYPE_CHECKING:
@@ -23,6 +23,25 @@ def sparse_rows(
     return csr_matrix((values, columns, starts), (len(starts) - 1, width))
 
 
+def runs_of(ids: np.ndarray, columns: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For a few documents at a time, `columns[id]` for each token, and the documents' offsets."""
+    for block in _blocks(ids):
+        is_end = block == END
+        ends = np.flatnonzero(is_end)
+        yield columns[block[~is_end]], np.append(0, ends - np.arange(len(ends)))
+
+
+def stacked(parts: Iterable["csr_matrix"], width: int) -> "csr_matrix":
+    """Rows that have at most `width` columns."""
+    from scipy.sparse import vstack
+
+    wide = [
+        part if part.shape[1] == width else sparse_rows(part.data, part.indices, part.indptr, width)
+        for part in parts
+    ]
+    return wide[0] if len(wide) == 1 else vstack(wide, "csr")
+
+
 def count_rows(
     ids: np.ndarray, columns: np.ndarray, width: int, passages: bool = False
 ) -> "csr_matrix":
@@ -30,13 +49,7 @@ def count_rows(
 
     With `passages`, a long document makes several rows, and an empty one none.
     """
-    from scipy.sparse import vstack
-
-    parts = []
-    for block in _blocks(ids):
-        offsets = np.append(0, np.flatnonzero(block == END) + 1)
-        parts.append(count_runs(_mapped(block, columns, -1), offsets, width, passages))
-    return vstack(parts, "csr")
+    return stacked((count_runs(*run, width, passages) for run in runs_of(ids, columns)), width)
 
 
 def count_runs(
@@ -52,23 +65,21 @@ def count_runs(
     return counts
 
 
-def count_closings(
-    ids: np.ndarray, families: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each family's uses, and those of them just before punctuation or a document's end."""
-    uses, closings = np.zeros((2, count), np.int64)
-    for block in _blocks(ids):
-        mapped = _mapped(block, families, PUNCTUATION)
-        is_word = mapped[:-1] >= 0
-        uses += np.bincount(mapped[:-1][is_word], minlength=count)
-        closings += np.bincount(mapped[:-1][is_word & (mapped[1:] == PUNCTUATION)], minlength=count)
-    return uses, closings
+def by_family(counts: "csr_matrix", families: Families) -> "csr_matrix":
+    """Counts of words, none of them punctuation, as counts of families."""
+    columns = families.of_word[counts.indices]
+    rows = sparse_rows(counts.data.copy(), columns, counts.indptr.copy(), families.count)
+    rows.sum_duplicates()
+    return rows
 
 
-def _mapped(block: np.ndarray, table: np.ndarray, for_end: int) -> np.ndarray:
-    if not len(table):
-        return np.full(len(block), for_end, np.int32)
-    return np.where(block == END, for_end, table.take(block, mode="clip"))
+def closers(words: np.ndarray, offsets: np.ndarray, of_word: np.ndarray) -> np.ndarray:
+    """The words that come just before punctuation or a document's end. An unknown one, which is
+    negative, is skipped, but ends no phrase."""
+    is_mark = (words >= 0) & (of_word[words] == PUNCTUATION)
+    closes = np.roll(is_mark, -1)
+    closes[offsets[offsets > 0] - 1] = True
+    return np.asarray(words[closes & ~is_mark & (words >= 0)])
 
 
 def _blocks(ids: np.ndarray) -> Iterator[np.ndarray]:

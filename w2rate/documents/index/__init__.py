@@ -1,0 +1,1 @@
+"""The collection as it now is: its keys, postings and vectors, in segments."""

@@ -1,0 +1,27 @@
+import numpy as np
+
+WIDEST_BAND: int
+
+def add_matches(
+    word: int,
+    family: np.ndarray,
+    word_weight: float,
+    family_weight: float,
+    starts: np.ndarray,
+    documents: np.ndarray,
+    counts: np.ndarray,
+    dampers: np.ndarray,
+    scores: np.ndarray,
+    others: np.ndarray,
+    live: int,
+) -> None: ...
+def band_keys(
+    starts: np.ndarray, columns: np.ndarray, weights: np.ndarray, draws: np.ndarray
+) -> np.ndarray: ...
+def pair_products(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+) -> np.ndarray: ...

@@ -1,0 +1,130 @@
+"""The loops that match words. They trust the shapes and indices that they are given."""
+
+import numpy as np
+
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+
+cdef enum:
+    BAND = 8
+
+WIDEST_BAND = BAND
+
+
+cdef inline float rarity(Py_ssize_t holders, Py_ssize_t documents) noexcept nogil:
+    return log(1 + (documents - holders + 0.5) / (holders + 0.5))
+
+
+def add_matches(
+    int32_t word,
+    const int32_t[::1] family,
+    float word_weight,
+    float family_weight,
+    const int64_t[::1] starts,
+    const int32_t[::1] documents,
+    const int32_t[::1] counts,
+    const float[::1] dampers,
+    float[::1] scores,
+    int32_t[::1] others,
+    Py_ssize_t live,
+):
+    """Add to `scores` the BM25 of `word`, and that of its whole family taken as one word.
+
+    Word w's postings are starts[w]:starts[w + 1]. `others` is zeros before and after. In between it
+    counts the other forms, so that the word's own postings, often the longest, are scored once.
+    `live` is the number of documents in the collection.
+    """
+    cdef Py_ssize_t k, at, start = starts[word], stop = starts[word + 1], more_holders = 0
+    cdef int32_t document
+    cdef float own, total, damper
+    with nogil:
+        for k in range(family.shape[0]):
+            if family[k] != word:
+                for at in range(starts[family[k]], starts[family[k] + 1]):
+                    more_holders += others[documents[at]] == 0
+                    others[documents[at]] += counts[at]
+        if more_holders:
+            for at in range(start, stop):
+                more_holders -= others[documents[at]] != 0
+        word_weight *= rarity(stop - start, live)
+        family_weight *= rarity(stop - start + more_holders, live)
+
+        for at in range(start, stop):
+            document, own = documents[at], counts[at]
+            total, damper = own + others[document], dampers[document]
+            others[document] = 0
+            scores[document] += (
+                word_weight * own / (own + damper) + family_weight * total / (total + damper)
+            )
+        for k in range(family.shape[0]):
+            if family[k] != word:
+                for at in range(starts[family[k]], starts[family[k] + 1]):
+                    document = documents[at]
+                    total, others[document] = others[document], 0
+                    scores[document] += family_weight * total / (total + dampers[document])
+
+
+def band_keys(
+    const int64_t[::1] starts,
+    const int32_t[::1] columns,
+    const float[::1] weights,
+    const float[:, ::1] draws,
+):
+    """A key for each sparse row, which rows that are alike are likely to share.
+
+    Each column of `draws` is a race, with an exponential time for every word. A row's winner is
+    its word with the least time over weight squared, and the key is a hash of its winners.
+    """
+    keys = np.empty(starts.shape[0] - 1, np.uint64)
+    cdef uint64_t[::1] out = keys
+    cdef Py_ssize_t row, at
+    cdef int race, races = min(draws.shape[1], BAND)
+    cdef float least[BAND]
+    cdef int32_t winners[BAND]
+    cdef float slowness, time
+    cdef uint64_t key
+    with nogil:
+        for row in range(out.shape[0]):
+            for race in range(races):
+                least[race], winners[race] = INFINITY, 0
+            for at in range(starts[row], starts[row + 1]):
+                slowness = 1 / (weights[at] * weights[at])
+                for race in range(races):
+                    time = draws[columns[at], race] * slowness
+                    winners[race] += (time < least[race]) * (columns[at] - winners[race])
+                    least[race] = min(time, least[race])
+            key = 0
+            for race in range(races):
+                key = (key + <uint64_t>winners[race] + 1) * 0x9E3779B97F4A7C15ULL
+                key ^= key >> 29
+            out[row] = key
+    return keys
+
+
+def pair_products(
+    const int64_t[::1] starts,
+    const int32_t[::1] columns,
+    const float[::1] weights,
+    const int64_t[::1] first,
+    const int64_t[::1] second,
+):
+    """The dot product of each pair of sparse rows, whose columns rise."""
+    products = np.empty(first.shape[0], np.float32)
+    cdef float[::1] out = products
+    cdef Py_ssize_t pair
+    cdef int64_t a, b, a_stop, b_stop
+    cdef int32_t left, right
+    cdef double total
+    with nogil:
+        for pair in range(out.shape[0]):
+            a, a_stop = starts[first[pair]], starts[first[pair] + 1]
+            b, b_stop = starts[second[pair]], starts[second[pair] + 1]
+            total = 0
+            while a < a_stop and b < b_stop:
+                left, right = columns[a], columns[b]
+                total += (left == right) * weights[a] * weights[b]
+                a += left <= right
+                b += right <= left
+            out[pair] = total
+    return products

@@ -1,0 +1,46 @@
+"""BM25, with the statistics of the documents that are live."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..encoder.recipe import Recipe
+from ._match import add_matches
+from .index import Index
+
+
+class Term(NamedTuple):
+    """One word of a query."""
+
+    word: int
+    uses: int
+    forms: np.ndarray  # the rising words that match it, itself among them
+
+
+def match(index: Index, terms: Sequence[Term], recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    """Every row's score, and the rows that hold all of the words just as they are spelt.
+
+    Each word is matched as it stands, and again in any form.
+    """
+    size, exact, penalty = index.firsts[-1], recipe.exact_share, recipe.length_penalty
+    scores, scratch = np.zeros(size, np.float32), np.zeros(size, np.int32)
+    # The count at which a word earns half of its score, in each document.
+    dampers = index.relative_lengths * np.float32(recipe.saturation * penalty)
+    dampers += np.float32(recipe.saturation * (1 - penalty))
+    holders = []
+    for word, uses, forms in terms:
+        starts, rows, _ = postings = index.postings(forms)
+        place, places = int(forms.searchsorted(word)), np.arange(len(forms), dtype=np.int32)
+        weights = uses * exact, uses * (1 - exact)
+        add_matches(place, places, *weights, *postings, dampers, scores, scratch, len(index))
+        holders.append(rows[starts[place] : starts[place + 1]])
+    return scores, _in_all(holders)
+
+
+def _in_all(lists: list[np.ndarray]) -> np.ndarray:
+    held, *others = sorted(lists, key=len) or [np.zeros(0, np.int32)]
+    for other in others:
+        if len(held):
+            held = held[other.take(other.searchsorted(held), mode="clip") == held]
+    return held
