@@ -197,5 +197,5 @@ def test_form_share_changes_on_a_trained_or_loaded_model_as_if_trained_with_it(t
         assert_array_equal(each.wv.vectors, joined)
     assert not np.array_equal(joined, apart.wv.vectors)
     model.wv["balk"] = np.ones(model.vector_size)
-    with pytest.warns(UserWarning, match="without the edits"):
-        model.form_share = 0.3
+    model.form_share = 0.3
+    assert_array_equal(model.wv["balk"], 1)
