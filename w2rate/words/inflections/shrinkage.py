@@ -14,7 +14,7 @@ from .._products import pair_dots
 from .candidates import Candidates
 
 # The noise is `form_share` of the direction of a word seen this often, and falls as this power of
-# the count. So it is measured between two halves of a corpus (benchmarks/words/stability.py). It
+# the count. So it is measured between two halves of a corpus (benchmarks/words/comparing.py). It
 # falls so slowly because SGD's own noise never goes.
 REFERENCE_COUNT, NOISE_DECAY, MOST_NOISE = 10, 0.125, 0.9
 FEWEST_PAIRS = 10  # of a pattern, for its standard error to mean anything
