@@ -14,6 +14,7 @@ from .classifier.estimator import TextClassifier
 from .documents.model import Doc2Rate
 from .documents.reading import TaggedDocument
 from .errors import DivergenceError, InputWarning, NotTrainedError, W2RateWarning
+from .events.model import Event2Rate
 from .glove.model import GloVe
 from .kernels._kernels import kernel
 from .vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
@@ -23,6 +24,7 @@ __version__ = "0.2.0"
 __all__ = [
     "DivergenceError",
     "Doc2Rate",
+    "Event2Rate",
     "GloVe",
     "InputWarning",
     "KeyedVectors",
@@ -39,4 +41,6 @@ for _name in __all__:
     if isinstance(globals()[_name], type):
         globals()[_name].__module__ = __name__
 register_old_places()
-WORD_VECTOR_MODELS.update({kind._KIND: kind for kind in (Word2Rate, GloVe, Doc2Rate, elmo.ELMo)})
+WORD_VECTOR_MODELS.update(
+    {kind._KIND: kind for kind in (Word2Rate, GloVe, Doc2Rate, Event2Rate, elmo.ELMo)}
+)

@@ -1,8 +1,9 @@
-"""Leave-last-out ranking of what comes next, and SentEval's tasks, which need scikit-learn."""
+"""A log split by date, leave-last-out ranking, and SentEval's tasks, which need scikit-learn."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .dated.split import split_by_date
 from .encoders import senteval_hooks
 from .next_event import leave_last_out
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from .protocol import Result
     from .runner import evaluate
 
-__all__ = ["Result", "evaluate", "leave_last_out", "senteval_hooks"]
+__all__ = ["Result", "evaluate", "leave_last_out", "senteval_hooks", "split_by_date"]
 
 _NEED_SKLEARN = {"Result": ".protocol", "evaluate": ".runner"}
 

@@ -1,14 +1,12 @@
 """A corpus as chunks, which threads and ranks train in a shuffled order."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from ...text.corpus import Corpus
 from ..communicator import Team
 from ..schedule import MOST_TEAM_CHUNKS
-from ..state import CorpusState
 
 # A chunk is the unit of work and of the schedule. It is long enough that threads seldom meet at
 # the GIL, and short enough that a small corpus still has many.
@@ -18,12 +16,18 @@ CHUNKS_A_THREAD = 16  # so that a thread waits for the others about 3% of an epo
 MOST_BOOST = 2
 
 
+class HasIds(Protocol):
+    @property
+    def ids(self) -> np.ndarray: ...
+
+
 class ChunkPlan:
     """What the plan of any mode holds, and all that merging needs. Threads share it."""
 
     def __init__(
-        self, state: CorpusState[Any], weights: Any, corpus: Corpus, team: Team, team_chunks: int
+        self, state: Any, weights: Any, corpus: HasIds, team: Team, team_chunks: int
     ) -> None:
+        """`state` has the settings and the vocabulary."""
         if weights.vocabulary_size != len(state.vocabulary):
             raise ValueError("the weights do not fit the vocabulary")
         self.settings, self.vocabulary, self.weights = state.settings, state.vocabulary, weights

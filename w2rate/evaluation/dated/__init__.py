@@ -1,0 +1,1 @@
+"""A log split by date: the protocol, the plain methods, and the report."""

@@ -1,0 +1,172 @@
+"""`split_by_date`: train on a log's earlier events, and walk through the rest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ...events import logs
+from ...events.model import Event2Rate
+from ...events.tracking.tracker import Tracker
+from ...tables.event_log import EventLog, read_item_texts
+from ...training.lifecycle import Model
+from ...util.checks import check_float, check_int
+from .baskets import Basket, Figure, Ranking, baskets_between, ranking_of
+from .counting import METHODS, Counting, Settings
+from .steps import Trigram, median_gaps
+
+MODEL = "Event2Rate"
+MOST_BASKETS, MOST_TUNING_BASKETS = 20_000, 2_000
+_MOST_ADDITIONS = 100  # each copies the tables
+Texts = dict[Any, str]
+
+
+@dataclass(frozen=True)
+class DateResult:
+    """Each dict is by method. `print` shows them as tables."""
+
+    baskets: int
+    topn: int
+    ranking: dict[str, Ranking]
+    next_activity: dict[str, Figure]  # how often the first guess is right, for few kinds of item
+    gap_error: dict[str, Figure]  # of the median gap, in seconds or the log's unit
+    interval: float  # the share of the gaps that lay in the model's 10% to 90%, ends included
+    settings: dict[str, Settings]  # what each method chose on earlier rows
+    model: Event2Rate = field(repr=False)
+
+    def __str__(self) -> str:
+        rows = [(f"{self.baskets:,} baskets", f"NDCG@{self.topn}", "repeats", "new to the user", "coverage")]
+        for name, (*figures, coverage) in self.ranking.items():
+            rows.append((name, *(f"{each:.3f}" for each in figures), f"{coverage:.1%}"))  # type: ignore[arg-type]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        for title, figures_by_name, spec in (
+            ("Next activity, time unknown", self.next_activity, ".3f"),
+            ("Mean error of the gap", self.gap_error, ",.4g"),
+        ):
+            if figures_by_name:
+                parts = (f"{name} {figure:{spec}}" for name, figure in figures_by_name.items())
+                lines.append(f"{title}: {'; '.join(parts)}")
+        if self.gap_error:
+            lines.append(f"The 10% to 90% interval held {self.interval:.0%} of the gaps.")
+        return "\n".join(lines)
+
+
+class Split:
+    """Here an item is its index among the log's ids."""
+
+    def __init__(self, log: EventLog, ordered: bool, test_share: float, seed: int = 1) -> None:
+        self.log, self._seed = log, seed
+        self.timeline = logs.by_time(log, np.arange(len(log.items), dtype=np.int32), ordered).timeline
+        self.histories, times = self.timeline.by_user(ordered), self.timeline.times
+        self.cut, self.tuning_cut = (
+            int(times.searchsorted(times[int(len(times) * (1 - test_share) ** power)]))
+            for power in (1, 2)
+        )
+        self.baskets = baskets_between(self.histories, self.cut, len(times), MOST_BASKETS, seed)
+        if not (self.cut and self.baskets):
+            raise ValueError(
+                "the log cannot be split by date: it needs users with events both before and "
+                "within its latest part. Check its time column, or change test_share."
+            )
+
+    def tuning_baskets(self) -> list[Basket]:
+        return baskets_between(self.histories, self.tuning_cut, self.cut, MOST_TUNING_BASKETS, self._seed)
+
+    def until(self, stop: int) -> EventLog:
+        """The log's first events, with no id of a later one."""
+        users, items, times = self.timeline.at(slice(stop))
+        (known_users, users), (known_items, items) = (np.unique(rows, return_inverse=True) for rows in (users, items))
+        return replace(
+            self.log,
+            users=[self.log.users[at] for at in known_users.tolist()],
+            items=[self.log.items[at] for at in known_items.tolist()],
+            user_rows=users.astype(np.int32),
+            item_rows=items.astype(np.int32),
+            times=times,
+        )
+
+    def walk(
+        self, model: Event2Rate, tracker: Tracker, seen: int, baskets: list[Basket], texts: Texts
+    ) -> Iterator[tuple[Any, Any]]:
+        """Each basket's user and time, once the tracker has observed all that came before it. The
+        model is given an item's words only after its first event."""
+        log, is_timed = self.log, self.log.clock != "rows"
+        state, arrived, due = model._trained_state(), dict[Any, str](), seen
+        waiting = {item: text for item, text in texts.items() if item not in state.vocabulary.index}
+        for before, _, start, _ in baskets:
+            if before > seen:
+                users, items, times = (part.tolist() for part in self.timeline.at(slice(seen, before)))
+                users, items = [log.users[at] for at in users], [log.items[at] for at in items]
+                tracker.observe(users, items, times if is_timed else None)
+                arrived |= {item: waiting.pop(item) for item in items if item in waiting}
+                seen = before
+            if arrived and state.words and seen >= due:
+                model.add_items(arrived)
+                arrived, due = {}, seen + (len(log) - self.cut) // _MOST_ADDITIONS
+            time = float(self.histories.times[start]) if is_timed else None
+            yield log.users[self.histories.users[start]], time
+
+
+def split_by_date(
+    log: Any, *, items: Any = None, test_share: float = 0.1, topn: int = 10, **settings: Any
+) -> DateResult:
+    """Train an `Event2Rate` with `settings` on all but the latest `test_share` of a log. Then rank
+    each later basket among all items, and only afterwards let every method observe that instant.
+
+    The plain methods are tuned on the end of the earlier part. See docs/events.md.
+    """
+    if isinstance(log, Model):
+        raise TypeError(
+            "split_by_date trains its own model, since a trained one may have seen the later "
+            "events: pass the log"
+        )
+    model, topn = Event2Rate(**settings), check_int("topn", topn, 1)
+    share = check_float("test_share", test_share, 1e-9, 0.9)
+    events = logs.learnable(logs.read(log, model.settings))
+    split = Split(events, events.ordered or model.ties == "ordered", share, model.seed)
+    earlier, texts = split.until(split.cut), texts_of(events, items, model.item)
+    model._note_inputs(log, items)
+    model.train(earlier, items={it: texts[it] for it in earlier.items if it in texts} or None)
+    return _report(model, split, topn, model.track(earlier), texts)
+
+
+def texts_of(log: EventLog, items: Any, column: Any) -> Texts:
+    """Under the log's own ids."""
+    index = {item: at for at, item in enumerate(log.items)}
+    texts = {} if items is None else read_item_texts(items, column)
+    found = ((logs.find(index, item), text) for item, text in texts.items())
+    return {log.items[at]: text for at, text in found if at is not None}
+
+
+def _report(model: Event2Rate, split: Split, topn: int, tracker: Tracker, texts: Texts) -> DateResult:
+    histories, baskets, ids = split.histories, split.baskets, split.log.items
+    index, has_few = {item: at for at, item in enumerate(ids)}, model._trained_state().constants.kinds
+    lists, guesses, waits = [], [], []
+    for user, time in split.walk(model, tracker, split.cut, baskets, texts):
+        lists.append([index[item] for item, _ in tracker.predict_next(user, topn, at=time)])
+        guesses += [index[tracker.predict_next(user, 1)[0][0]]] if has_few else []
+        waits += [] if time is None else [tracker.when(user)]
+
+    ranking, chosen = {MODEL: ranking_of(lists, baskets, histories, topn)}, {MODEL: model.tuned}
+    counting, tuning = Counting(split.timeline, histories, len(ids), topn), split.tuning_baskets()
+    for method in METHODS:
+        chosen[method] = counting.tuned(method, tuning)
+        ranking[method] = ranking_of(counting.lists(method, chosen[method], baskets), baskets, histories, topn)
+
+    _, users, starts, _ = np.array(baskets).T
+    earlier, next_activity, gap_error, interval = histories.at(histories.earlier < split.cut), {}, {}, np.nan
+    if has_few:
+        trigram = Trigram(earlier)
+        plain = [trigram.guess(histories.items[b.first : b.start]) for b in baskets]
+        for name, own in ((MODEL, guesses), ("trigram", plain)):
+            hits = [it in histories.items[b.start : b.stop] for it, b in zip(own, baskets, strict=True)]
+            next_activity[name] = Figure.of(hits, users)
+    if waits:
+        gaps, (low, middle, high) = histories.times[starts] - histories.times[starts - 1], np.array(waits).T
+        usual = median_gaps(earlier, len(ids))[histories.items[starts - 1]]
+        for name, guessed in ((MODEL, middle), ("median for the last item", usual)):
+            gap_error[name] = Figure.of(abs(guessed - gaps), users)
+        interval = float(np.mean((low <= gaps) & (gaps <= high)))
+    return DateResult(len(baskets), topn, ranking, next_activity, gap_error, interval, chosen, model)

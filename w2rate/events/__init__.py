@@ -1,0 +1,1 @@
+"""Event2Rate: the two-state chains, run in real time on a log of (user, item, time)."""

@@ -1,0 +1,1 @@
+"""The compiled parts that training and tracking share."""

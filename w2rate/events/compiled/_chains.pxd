@@ -1,0 +1,67 @@
+from libc.string cimport memset
+
+from ...kernels._kernels cimport ROW_FLOATS, Arena, Kernels, Own, Scanner
+
+
+cdef enum:
+    MOST_OWN = 512  # of a user's items are remembered with their counts
+    # The columns of an own item's counts, which constants.py lays out.
+    EVER = 1
+    IN_LAST_BASKET = 2
+    LATELY = 3
+    SLOWLY_FADING = 5
+    # The rows of the clock table.
+    WEEKDAYS = 24
+    UNKNOWN_TIME = 31
+
+
+cdef class Chains:
+    cdef Arena arena
+    cdef const Kernels* kernels
+    cdef Scanner scanner
+    cdef float* habits
+    cdef float* shared_habits
+    cdef float* clock
+    cdef const float* exponents
+    cdef const float* per_basket
+    cdef const float* ones
+    cdef double day
+    cdef bint uses_hours
+    cdef int size, width, kinds, most_own
+
+    cdef void fade(self, float* fades, double gap) noexcept nogil
+    cdef void mix(self, float* keep, const int* items, int count, const float* fades) noexcept nogil
+    cdef void hour_and_weekday(self, int* rows, double time) noexcept nogil
+    cdef int clock_rows(self, int* rows, double time) noexcept nogil
+    cdef void context(
+        self, float* out, const float* state, const float* fades, const float* mask, double time
+    ) noexcept nogil
+    cdef void age(self, Own* own, const float* fades) noexcept nogil
+
+
+cdef inline int remember(Own* own, int item, int most) noexcept nogil:
+    """Count an item. Returns the one that had to make room for it, or -1."""
+    cdef int k, at = -1, dropped = -1
+    if not most:
+        return item
+    for k in range(own.count):  # with no branch, this is done in SIMD
+        at = max(at, k if own.items[k] == item else -1)
+    if at < 0:
+        if own.count < most:
+            at = own.count
+            own.count += 1
+        else:
+            at = 0
+            for k in range(own.count):
+                if (
+                    own.counts[k * ROW_FLOATS + SLOWLY_FADING]
+                    < own.counts[at * ROW_FLOATS + SLOWLY_FADING]
+                ):
+                    at = k
+            dropped = own.items[at]
+        own.items[at] = item
+        memset(own.counts + at * ROW_FLOATS, 0, 4 * ROW_FLOATS)
+    for k in range(ROW_FLOATS):
+        own.counts[at * ROW_FLOATS + k] += 1
+    own.counts[at * ROW_FLOATS] = 1
+    return dropped

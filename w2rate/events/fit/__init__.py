@@ -1,0 +1,1 @@
+"""How an event model is tuned and trained."""

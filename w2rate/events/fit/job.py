@@ -1,0 +1,165 @@
+"""The work of a run on a log: chunks of users' histories, in a shuffled order."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ...sequences.weights import FIRST_WORD
+from ...training.chunked.job import ChunkJob
+from ...training.chunked.plan import ChunkPlan
+from ...training.communicator import ALONE, Team
+from ...training.loop import Trainer
+from ...training.schedule import Schedule
+from ..constants import Constants
+from ..state import EventState
+from ..timeline import Histories
+from ._learn import Learner
+
+MASKS = 4096  # a dropout mask is any run of one table of random numbers
+LAGS = 1 << 14
+HIDDEN_SHARE = 0.25  # of baskets are learned without their time, for queries that give none
+WORST_LOSS = 20  # no model that has not diverged is this surprised on average
+
+
+class Rates(NamedTuple):
+    keep: float
+    push: float
+    target: float
+    habit: float
+    shared: float
+    clock: float
+
+
+class Regime(NamedTuple):
+    rates: Rates
+    tie: float
+    masks: np.ndarray
+    hidden_share: float
+    split_share: float
+
+
+class Negatives(NamedTuple):
+    """Drawing an earlier event, some way back, draws its item by how popular it then was. So the
+    sampled softmax learns what trends leave unexplained, and needs no counts."""
+
+    count: int
+    stream: np.ndarray  # the items of the timeline
+    lags: np.ndarray  # equally likely ways back; -1 is for any item that had appeared
+    newcomers: np.ndarray  # the items in the order of their first events
+    arrivals: np.ndarray  # and those events' places
+
+    @classmethod
+    def of(cls, stream: np.ndarray, constants: Constants, count: int) -> "Negatives":
+        lags, taken = np.full(LAGS, -1, np.int32), 0
+        for share, half_life in zip(constants.trend_shares, constants.half_lives, strict=False):
+            size = int(share * LAGS)
+            lags[taken : taken + size] = -half_life * np.log2((np.arange(size) + 0.5) / size)
+            taken += size
+        firsts = np.full(stream.max() + 1, len(stream), np.int32)
+        firsts[stream[::-1]] = np.arange(len(stream), dtype=np.int32)[::-1]  # the last write stays
+        arrivals = np.sort(firsts[firsts < len(stream)])
+        return cls(count, stream, lags, stream[arrivals], arrivals)
+
+
+class Examples(NamedTuple):
+    """What a run reads, and which of its baskets it learns to predict."""
+
+    histories: Histories
+    scored: np.ndarray
+    negatives: Negatives
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.histories.items
+
+    def shard(self, team: Team) -> "Examples":
+        if team.size == 1:
+            return self
+        own = self.histories.users % team.size == team.rank
+        return Examples(self.histories.at(own), self.scored[own], self.negatives)
+
+
+class Plan(ChunkPlan):
+    def __init__(
+        self,
+        state: EventState,
+        examples: Examples,
+        schedule: Schedule,
+        team: Team,
+        keeps_habits: bool,
+    ) -> None:
+        self.examples, self._constants = examples.shard(team), state.constants
+        super().__init__(state, state.weights, self.examples, team, schedule.team_chunks)
+        recipe, alpha, is_learning = state.recipe, state.settings.alpha, schedule.first_rate > 0
+        dropout, habit = recipe.dropout * is_learning, alpha * (not keeps_habits)
+        draws = np.random.default_rng(schedule.seed).random(MASKS + state.weights.targets.shape[1])
+        self._regime = Regime(
+            Rates(alpha / 4, alpha / 3, alpha, habit / 4, 5 * habit, alpha / 2),
+            recipe.tie,
+            ((draws >= dropout) / (1 - dropout)).astype(np.float32),
+            hidden_share=1 if state.constants.clock == "rows" else HIDDEN_SHARE * is_learning,
+            split_share=recipe.split * is_learning,
+        )
+
+    def worker(self) -> "Worker":
+        histories, _, negatives = self.examples
+        shape = self.weights, self._constants, self._regime, negatives, histories.largest_basket
+        return Worker(Learner(self.stopped, *shape), self.examples)
+
+    def updates(self, table: str) -> np.ndarray:
+        rows, counts = len(self.weights.tables()[table]), self.vocabulary.counts
+        if table in ("shared_habits", "clock", "clock_sums"):
+            return np.ones(rows)
+        return np.append([counts.max()] * FIRST_WORD, counts + 0.5)
+
+    def untrained_loss(self) -> float:
+        return WORST_LOSS
+
+
+class Worker(NamedTuple):
+    learner: Learner
+    examples: Examples
+
+    def run(self, start: int, stop: int, rate: float, seed: int) -> tuple[float, int, int]:
+        piece = self.examples.histories.piece(start, stop, self.examples.scored)
+        events = int(np.count_nonzero(piece.scored))
+        return (*self.learner.run(piece, rate, seed), events) if events else (0.0, 0, 0)
+
+
+class EventJob(ChunkJob):
+    """Predicts each basket from all that its user had before."""
+
+    unit = "events"
+
+    def __init__(
+        self,
+        state: EventState,
+        examples: Examples,
+        schedule: Schedule,
+        team: Team = ALONE,
+        finish: Callable[[], None] = lambda: None,
+        keeps_habits: bool = False,
+    ) -> None:
+        """`keeps_habits` is for histories that lack their beginnings, where a repeat may seem new."""
+        self._schedule, self._finish = schedule, finish
+        super().__init__(
+            Plan(state, examples, schedule, team, keeps_habits),
+            schedule,
+            len(examples.scored),
+            team,
+        )
+
+    def end_epoch(self) -> None:
+        if self._schedule.epoch + 1 == self._schedule.epochs:
+            self._finish()
+
+    def cure(self, schedule: Schedule) -> str:
+        return f"Lower alpha, which was {self._plan.settings.alpha:g}, and train again."
+
+
+def mean_loss(state: EventState, examples: Examples) -> float:
+    """Per basket, with nothing learned, and the same negatives each time."""
+    schedule = Schedule(epochs=1, first_rate=0, last_rate=0, seed=[state.settings.seed])
+    Trainer(EventJob(state, examples, schedule), schedule).advance()
+    return schedule.mean_loss

@@ -1,0 +1,116 @@
+"""The three runs of an event model: from nothing, resumed, and an update."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ...sequences.weights import FIRST_WORD
+from ...text.vocabulary import Vocabulary
+from ...training.chunked.plan import team_chunks
+from ...training.communicator import Team
+from ...training.run_checks import resumed
+from ...training.schedule import Schedule
+from ..state import EventState
+from .job import EventJob, Examples
+from .material import Material
+from .timing import fitted_timing
+from .tuning import Tuner
+
+LAST_RATE = 0.3  # as a share of the first
+REPLAYED = 1.0  # an update also learns so many old events for each new one
+UPDATE_EPOCHS, UPDATE_RATE = 3, 1.0
+
+
+class Work(NamedTuple):
+    state: EventState
+    job: EventJob
+    schedule: Schedule
+
+
+def first_run(material: Material, team: Team, progress: bool | None) -> Work:
+    state = Tuner(material, team, progress).tuned()
+    state.weights = material.first_weights(state.recipe)
+    state.counts = material.counted(state.constants)
+    return _whole_run(state, material, _schedule(state, material, state.recipe.epochs, team), team)
+
+
+def resumed_run(material: Material, team: Team) -> Work:
+    old = material.state
+    schedule = replace(resumed(old, material.fingerprint + team.size))
+    state = replace(old, weights=old.weights.copy(), history=list(old.history))
+    return _whole_run(state, material, schedule, team)
+
+
+def update_run(material: Material, team: Team) -> Work:
+    """The log must have events after the model's last."""
+    old, histories, times = material.state, material.histories, material.timeline.times
+    first = int(times.searchsorted(old.until, "right"))
+    # The whole log also brings the rows that reached it late.
+    is_whole = first >= old.vocabulary.counts.sum()
+    counts = material.occurrences(0 if is_whole else first)
+    counts[: len(old.vocabulary)] += 0 if is_whole else old.vocabulary.counts
+    state = replace(
+        old,
+        vocabulary=Vocabulary(material.items, counts),
+        weights=old.weights.grown(len(material.items), old.settings.seed),
+        until=float(times[-1]),
+        history=list(old.history),
+        trained=False,
+    )
+    if is_whole:
+        state.counts = material.counted(old.constants)
+    else:
+        state.counts = material.counted(old.constants, first=first, onto=old.counts)
+    _fill_from_words(state, material, np.arange(len(old.vocabulary), len(counts)))
+
+    schedule = _schedule(state, material, min(state.recipe.epochs, UPDATE_EPOCHS), team)
+    schedule.first_rate = UPDATE_RATE
+    random, is_new = np.random.default_rng(schedule.seed), histories.times > old.until
+    replayed = random.random(len(histories.firsts)) < REPLAYED * is_new.sum() / max(first, 1)
+    scored = is_new | np.repeat(replayed, histories.lengths)
+    active = np.repeat(np.logical_or.reduceat(scored, histories.firsts), histories.lengths)
+    examples = Examples(histories.at(active), scored[active], material.negatives)
+
+    def finish() -> None:
+        if is_whole:  # or the cases would seem to have begun later than they did
+            _fit_timing(state, material, 1, team)
+
+    job = EventJob(state, examples, schedule, team, finish, keeps_habits=not is_whole)
+    return Work(state, job, schedule)
+
+
+def _schedule(state: EventState, material: Material, epochs: int, team: Team) -> Schedule:
+    return Schedule(
+        epochs,
+        last_rate=LAST_RATE,
+        corpus=material.fingerprint + team.size,
+        seed=[state.settings.seed, len(state.history)],
+        team_chunks=team_chunks(state.settings.threads, team),
+    )
+
+
+def _whole_run(state: EventState, material: Material, schedule: Schedule, team: Team) -> Work:
+    def finish() -> None:
+        if material.words:
+            counts = state.vocabulary.counts
+            state.words = material.words.fitted(material.matrix, state.weights, counts)
+            _fill_from_words(state, material, np.flatnonzero(counts == 0))
+        _fit_timing(state, material, state.recipe.timing_epochs, team)
+        state.after_writing()
+
+    everything = np.ones(len(material.histories), bool)
+    examples = Examples(material.histories, everything, material.negatives)
+    return Work(state, EventJob(state, examples, schedule, team, finish), schedule)
+
+
+def _fill_from_words(state: EventState, material: Material, items: np.ndarray) -> None:
+    if state.words and material.texts and len(items):
+        state.words.fill(state.weights, items + FIRST_WORD, material.matrix[items])
+
+
+def _fit_timing(state: EventState, material: Material, epochs: int, team: Team) -> None:
+    timing = (
+        fitted_timing(state, material.histories, state.until, epochs)[0] if team.leads else None
+    )
+    state.timing = list(team.each(timing))[0]  # type: ignore[assignment]

@@ -1,0 +1,136 @@
+"""Trials on the earlier part of a log, which choose the recipe and fit what needs unseen events.
+
+Two things are held back: the latest events, which judge recipes and teach the ranker, and some
+whole cases, which stop the timing network and set the thresholds. The run itself learns them all.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...training.communicator import Team
+from ...training.loop import Run
+from ...training.schedule import Schedule
+from ...util.progress import logger
+from ..state import EventState
+from ..timeline import NEW_USER
+from ..tracking.alarms import worst_surprises
+from ..tracking.tracker import Tracker
+from .job import EventJob, Examples, mean_loss
+from .material import Material
+from .ranker import fitted_ranker
+from .timing import fitted_timing
+
+LATEST_SHARE, MOST_LATEST, FEWEST_LATEST = 0.1, 50_000, 100  # events, events, baskets
+HELD_CASE_SHARE, MOST_HELD_CASES, MOST_HELD_EVENTS = 0.2, 2_000, 200_000
+MOST_EPOCHS, MOST_EVENTS_READ = 30, 20_000_000  # in one trial
+MOST_COMPARED_EVENTS = 2_000_000  # a larger log gets one trial, of the usual recipe
+LEAST_GAIN = 0.002  # in nats a basket
+DROPOUTS = (0.1, 0.3, 0.5)
+
+
+class Trial(NamedTuple):
+    loss: float
+    state: EventState
+
+
+class Tuner:
+    def __init__(self, material: Material, team: Team, progress: bool | None) -> None:
+        self._material, self._team, self._progress = material, team, progress
+        histories, times = material.histories, material.timeline.times
+        self._cut = times[-max(min(int(LATEST_SHARE * len(times)), MOST_LATEST), 1)]
+        self._earlier = int(times.searchsorted(self._cut))
+        random = np.random.default_rng(material.state.settings.seed)
+        users = random.permutation(len(histories.firsts))
+        users = users[: min(int(HELD_CASE_SHARE * len(users)), MOST_HELD_CASES)]
+        users = users[histories.lengths[users].cumsum() <= MOST_HELD_EVENTS]
+        self._held_users = np.sort(histories.users[histories.firsts[users]])
+        is_latest = histories.times >= self._cut
+        is_held = np.isin(histories.users, self._held_users, kind="table")
+        self._learned = Examples(histories, ~is_latest & ~is_held, material.negatives)
+        self._judged = Examples(
+            histories, is_latest & (histories.opens != NEW_USER), material.negatives
+        )
+
+    def tuned(self) -> EventState:
+        """The material's state, with all that the trials found, and no weights learned."""
+        blank, judged = self._material.state, self._judged
+        can_judge = np.count_nonzero(judged.histories.opens[judged.scored]) >= FEWEST_LATEST
+        if not (can_judge and 3 * self._learned.scored.sum() > len(judged.scored)):
+            return blank
+        trial = self._best_trial().state
+        trial.until = float(self._material.timeline.times[self._earlier - 1])
+        trial.counts = self._material.counted(trial.constants, self._earlier)
+        found = self._fit_networks(trial) if self._team.leads else None
+        found = list(self._team.each(found))[0]
+        return replace(blank, constants=trial.constants, **found)
+
+    def _fit_networks(self, trial: EventState) -> dict[str, Any]:
+        timeline, histories = self._material.timeline, self._material.histories
+        earlier = histories.at(histories.times < self._cut)
+        trial.timing, epochs = fitted_timing(
+            trial, earlier, self._cut, held_back_users=self._held_users
+        )
+        held = timeline.at(np.isin(timeline.users, self._held_users, kind="table"))
+        held = held._replace(users=self._held_users.searchsorted(held.users).astype(np.int32))
+        worst = worst_surprises(trial, Tracker(trial), held, float(timeline.times[-1]))
+        ranker = None
+        if "ranker" not in trial.settings.without:
+            parts = timeline.at(slice(self._earlier)), timeline.at(slice(self._earlier, None))
+            ranker = fitted_ranker(trial, *parts)
+        recipe = replace(trial.recipe, timing_epochs=epochs)
+        return {"recipe": recipe, "ranker": ranker, "calibration": np.sort(worst, axis=0)}
+
+    def _best_trial(self) -> Trial:
+        """One change at a time, each kept if it gains."""
+        state, settings = self._material.state, self._material.state.settings
+        best = self._trial(state)
+        if len(self._learned.scored) > MOST_COMPARED_EVENTS:
+            return best
+
+        def attempt(**changes: Any) -> bool:
+            nonlocal best
+            part = "constants" if "uses_hours" in changes else "recipe"
+            trial = self._trial(
+                replace(best.state, **{part: replace(getattr(best.state, part), **changes)})
+            )
+            if gains := trial.loss < best.loss - LEAST_GAIN:
+                best = trial
+            return gains
+
+        if settings.dropout is None and not attempt(dropout=DROPOUTS[2]):
+            attempt(dropout=DROPOUTS[0])
+        if state.constants.day and "hours" not in settings.without:
+            attempt(uses_hours=True)
+        if self._material.directions is not None:
+            attempt(words=False)
+        if not state.constants.kinds:
+            attempt(tie=2.0)
+        return best
+
+    def _trial(self, like: EventState) -> Trial:
+        """It stops when an epoch gains nothing."""
+        state = replace(
+            like, weights=self._material.first_weights(like.recipe), history=[], trained=False
+        )
+        given = state.settings.epochs
+        most = given or min(max(MOST_EVENTS_READ // len(self._learned.scored), 1), MOST_EPOCHS)
+        schedule, losses = Schedule(most, seed=[state.settings.seed], team_chunks=0), [np.inf]
+
+        def judge(event: str) -> None:
+            if event == "on_epoch_end":
+                losses.append(list(self._team.each(mean_loss(state, self._judged)))[0])
+                if not given and losses[-1] > losses[-2] - LEAST_GAIN:
+                    schedule.epochs = schedule.epoch
+
+        job = EventJob(state, self._learned, schedule, self._team)
+        Run(
+            state, job, schedule, self._progress, judge, team=self._team, logs_epochs=False
+        ).finish()
+        state.recipe = replace(state.recipe, epochs=given or int(np.argmin(losses)))
+        if self._team.leads:
+            logger.info(
+                f"trial of {state.recipe}, hours={state.constants.uses_hours}: {min(losses):.3f}"
+            )
+        return Trial(min(losses), state)

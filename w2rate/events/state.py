@@ -1,0 +1,164 @@
+"""All that an event model knows, and its form in a file. It holds nothing of any user."""
+
+import zlib
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..files.pickles import Contents
+from ..files.quantised import quantise
+from ..files.tensor_file import Stored
+from ..sequences.weights import FIRST_WORD
+from ..text.vocabulary import Vocabulary
+from ..training.state import RunState
+from ..util.checks import check_bool, check_float, check_int
+from ..util.lengths import with_length
+from ..vectors.keyed import KeyedVectors
+from .compiled._forecast import input_count
+from .compiled._scorer import FEATURE_COUNT
+from .constants import Constants
+from .counts import Counts
+from .item_words import ItemWords
+from .network import Network
+from .settings import EventSettings
+from .timing import Timing
+from .weights import BY_ITEM, EventWeights
+
+SIGNALS = ("item", "gap", "silence")
+_COMPACT_PAIRS = 32  # for each item
+_QUANTISED = ("chains", "targets", "habits", "item_words.rows")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What was chosen on the log's latest events. It affects training only."""
+
+    dropout: float = 0.3
+    epochs: int = 8
+    tie: float = 0.0  # a target is a vector of its own plus this much of the item's push
+    split: float = 0.3  # the chance that a basket is learned in two parts
+    words: bool = True  # whether rows start from the items' words
+    timing_epochs: int = 8
+
+    def __post_init__(self) -> None:
+        check_float("dropout", self.dropout, 0, 0.9)
+        check_float("tie", self.tie, 0)
+        check_float("split", self.split, 0, 1)
+        check_int("epochs", min(self.epochs, self.timing_epochs), 1)
+        check_bool("words", self.words)
+
+
+@dataclass(eq=False, kw_only=True)
+class EventState(RunState):
+    settings: EventSettings
+    constants: Constants
+    recipe: Recipe
+    vocabulary: Vocabulary  # the items, and how often each has occurred
+    weights: EventWeights
+    counts: Counts
+    until: float  # the time of the latest event that it has counted
+    timing: Timing
+    ranker: Network | None = None
+    words: ItemWords | None = None
+    # Each of SIGNALS at its worst in cases that were held back, with each column sorted.
+    calibration: np.ndarray = field(default_factory=lambda: np.zeros((0, len(SIGNALS)), np.float32))
+    usual_length: float = 1  # of a case, in baskets
+    checksum: int | None = None  # of the weights as training left them
+    quantised: dict[str, Any] = field(default_factory=dict)  # what a compact model saves
+    cached_wv: KeyedVectors | None = None
+
+    @property
+    def identity(self) -> int:
+        """The same for every model that can go on from a tracker's states."""
+        if self.checksum is None:
+            self.checksum = zlib.crc32(self.weights.chains.data)
+        return self.checksum
+
+    @property
+    def wv(self) -> KeyedVectors:
+        """An item's vector is the direction of its push plus that of its target, both centred."""
+        if self.cached_wv is None:
+            weights, counts = self.weights, self.vocabulary.counts
+            vectors = np.zeros((len(counts), weights.size), np.float32)
+            for table in (weights.chains[FIRST_WORD:, 1], weights.targets[FIRST_WORD:]):
+                table = table[:, : weights.size]
+                vectors += with_length(table - table.mean(axis=0) * (len(table) > 2))
+            self.cached_wv = KeyedVectors._from_arrays(list(self.vocabulary.words), vectors, counts)
+        return self.cached_wv
+
+    def after_writing(self) -> None:
+        self.cached_wv = self.checksum = None
+
+    def contents(self, read_out: bool = True) -> Contents:
+        tensors = self.weights.tables() | self.vocabulary.tensors() | self.counts.tensors()
+        tensors |= self.timing.tensors() | {"terms": self.weights.terms, "calibration": self.calibration}
+        tensors |= self.ranker.tensors("ranker") if self.ranker else {}
+        tensors |= self.words.tensors() if self.words else {}
+        if self.cached_wv is not None and self.cached_wv._edits:
+            tensors |= self.cached_wv._tensors()
+        return {
+            "settings": self.settings.as_dict(),
+            "constants": asdict(self.constants),
+            "recipe": asdict(self.recipe),
+            "until": self.until,
+            "usual_length": self.usual_length,
+            "identity": self.identity,
+            "tokenizer": self.words and self.words.tokenizer,
+        } | self.run_record(), tensors | self.quantised
+
+    def file_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self.contents()[1].values())
+
+    def compacted(self, most_items: int | None) -> Contents:
+        """Few kinds are all kept, as the network has a place for each."""
+        words, counts = self.vocabulary.words, self.vocabulary.counts
+        limit = None if self.constants.kinds else most_items
+        kept = np.sort(np.argsort(-counts, kind="stable")[:limit])
+        rows = np.append(np.arange(FIRST_WORD), kept + FIRST_WORD)
+        small = replace(
+            self,
+            vocabulary=Vocabulary([words[index] for index in kept.tolist()], counts[kept]),
+            counts=self.counts.kept(rows, _COMPACT_PAIRS),
+            cached_wv=None,
+        )
+        metadata, tensors = small.contents()
+        tensors["terms"] = tensors["terms"][rows]
+        for name in tensors.keys() & _QUANTISED:
+            tensors[name] = quantise(tensors[name], 8, rows if name in BY_ITEM else None)
+        return metadata, tensors | {name: tensors[name][:0] for name in ("sums", "clock_sums")}
+
+    @classmethod
+    def from_stored(cls, stored: Stored, settings: EventSettings) -> "EventState":
+        vocabulary, metadata = Vocabulary.from_stored(stored), stored.metadata
+        with stored.describing():
+            constants, recipe = Constants(**metadata["constants"]), Recipe(**metadata["recipe"])
+            check_int("kinds", constants.kinds, 0, len(vocabulary))
+            until = check_float("until", metadata["until"], -np.inf, np.inf)
+            usual_length = check_float("usual_length", metadata["usual_length"], 1, np.inf)
+            checksum = check_int("identity", metadata["identity"], 0)
+        weights = EventWeights.from_stored(stored, settings.vector_size, len(vocabulary))
+        inputs = input_count(weights.size, constants.kinds)
+        state = cls(
+            settings=settings,
+            constants=constants,
+            recipe=recipe,
+            vocabulary=vocabulary,
+            weights=weights,
+            counts=Counts.from_stored(stored, len(weights.targets)),
+            until=until,
+            timing=Timing.from_stored(stored, constants.kinds, inputs),
+            ranker=Network.from_stored(stored, "ranker", FEATURE_COUNT, 1),
+            words=ItemWords.from_stored(stored, weights.targets.shape[1]),
+            calibration=stored.tensor("calibration", np.float32, (None, len(SIGNALS))),
+            usual_length=usual_length,
+            checksum=checksum,
+            quantised={
+                name: stored.tensors[name] for name in _QUANTISED if stored.is_quantised(name)
+            },
+        )
+        state.restore_run(stored)
+        if "vectors" in stored.tensors:
+            state.cached_wv = KeyedVectors._from_stored(stored)
+            state.cached_wv._edits = 1
+        return state

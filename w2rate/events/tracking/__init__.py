@@ -1,0 +1,1 @@
+"""Users' states, kept current, and what is asked of them."""
