@@ -13,7 +13,7 @@ ARM_TESTS := tests/words/test_step.py tests/words/test_queries.py \
 SANITIZED := build/sanitize
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: demo test lint sanitize arm wheel clean
+.PHONY: demo test lint sanitize arm wheel lowest clean
 
 demo: $(VENV)/installed
 	"$(BIN)/w2rate" demo
@@ -47,6 +47,10 @@ arm: $(VENV)/installed-dev
 
 wheel: $(VENV)/bin/pip
 	tools/test-wheel "$(BIN)/python"
+
+# The tests that use each dependency, with the lowest version that pyproject.toml allows.
+lowest: $(VENV)/installed
+	"$(BIN)/python" tools/test-lowest $(PYTEST_ARGS)
 
 clean:
 	rm -rf build dist *.egg-info $(VENV)/installed $(VENV)/installed-dev

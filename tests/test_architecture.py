@@ -84,7 +84,7 @@ def test_only_the_record_knows_a_composition_by_name():
     ],
 )
 def test_a_constructor_takes_the_listed_settings(kind, others):
-    parameters = set(inspect.signature(kind).parameters) - {"pretrained"}  # data, and no setting
+    parameters = set(inspect.signature(kind).parameters) - {"pretrained", "teacher"}  # no settings
     corpus = "documents" if kind is Doc2Rate else "sentences"
     unsaved = {corpus, "corpus_file", "callbacks", "progress"}
     assert parameters == set(kind.setting_types()) | unsaved | others
@@ -92,7 +92,7 @@ def test_a_constructor_takes_the_listed_settings(kind, others):
 
 def test_the_classifier_takes_the_listed_settings():
     listed = set(inspect.signature(ClassifierSettings).parameters)
-    assert set(TextClassifier().get_params()) == listed | {"pretrained"}
+    assert set(TextClassifier().get_params()) == listed | {"pretrained", "teacher"}
 
 
 def test_a_pickle_names_no_internal_module():

@@ -11,12 +11,22 @@ if find_spec("w2rate.kernels._kernels") is None:
 from . import elmo as elmo  # it loads no JAX
 from ._compat import register_old_places
 from .classifier.estimator import TextClassifier
+from .comparison import compare
 from .documents.model import Doc2Rate
 from .documents.reading import TaggedDocument
-from .errors import DivergenceError, InputWarning, NotTrainedError, W2RateWarning
+from .errors import (
+    DivergenceError,
+    InputWarning,
+    LaunchWarning,
+    NotTrainedError,
+    TrainingWarning,
+    UnknownWordsWarning,
+    W2RateWarning,
+)
 from .events.model import Event2Rate
 from .glove.model import GloVe
 from .kernels._kernels import kernel
+from .teachers.teacher import Teacher
 from .vectors.keyed import WORD_VECTOR_MODELS, KeyedVectors
 from .word2rate import Word2Rate
 
@@ -28,11 +38,16 @@ __all__ = [
     "GloVe",
     "InputWarning",
     "KeyedVectors",
+    "LaunchWarning",
     "NotTrainedError",
     "TaggedDocument",
+    "Teacher",
     "TextClassifier",
+    "TrainingWarning",
+    "UnknownWordsWarning",
     "W2RateWarning",
     "Word2Rate",
+    "compare",
     "kernel",
 ]
 

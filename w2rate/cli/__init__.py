@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from .. import __version__, kernel
 from ..util import sigterm
-from . import classify, compact, convert, documents, evaluate, query, sequences, show, train
+from . import classify, compact, convert, documents, evaluate, query, sequences, show, train, words
 from .common.terminal import BROKEN_PIPE, exit_code, explain, note
 
 __all__ = ["main"]
@@ -62,7 +62,18 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"w2rate {__version__} ({kernel()})")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (train, query, sequences, documents, convert, compact, evaluate, show, classify):
+    for module in (
+        train,
+        query,
+        words,
+        sequences,
+        documents,
+        convert,
+        compact,
+        evaluate,
+        show,
+        classify,
+    ):
         module.add_commands(commands)
     return parser
 

@@ -54,7 +54,7 @@ def evaluate(args: argparse.Namespace) -> None:
     if args.output:
         tasks = [os.path.join(args.data, name) for name in ("downstream", "probing") if args.data]
         check_output(args.output, args.model, *args.pairs, *args.analogies, *tasks)
-    vectors = KeyedVectors.load(args.model, mmap="r")
+    vectors = KeyedVectors.load(args.model)
     # The quick ones go first, so that a mistake in them does not waste the slow ones.
     scores = {
         "pairs": {path: _pairs(vectors, path, args) for path in args.pairs},

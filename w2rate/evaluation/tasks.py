@@ -2,13 +2,14 @@
 
 import codecs
 import os
-import warnings
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
+
+from ..errors import InputWarning, warn
 
 Scheme = Literal["nested", "kfold", "split", "relatedness"]
 Tokens = tuple[str, ...]
@@ -245,9 +246,9 @@ def _read(data: Path, file: File, keep_blank: bool) -> list[Row]:
         raise ValueError(f"{path} has no examples; get it again from {SENTEVAL}")
     # Balancing left the probing files a few rows away from their nominal size.
     if abs(len(rows) - file.rows) > (file.rows // 100 if probing else 0):
-        warnings.warn(
+        warn(
             f"{path} has {len(rows):,} rows, not the published {file.rows:,}: "
             "its scores are not comparable with published ones",
-            stacklevel=2,
+            InputWarning,
         )
     return rows

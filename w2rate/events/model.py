@@ -123,7 +123,8 @@ class Event2Rate(TrainableModel[EventState]):
             )
             if log is None:
                 raise ValueError(
-                    "there is no log to train on (a saved model does not hold one): pass it, as in train(log)"
+                    "there is no log to train on (a saved model does not hold one): pass it, "
+                    "as in train(log)"
                 )
             self._note_inputs(items)
             request = self._checked_request(request)
@@ -260,8 +261,8 @@ class Event2Rate(TrainableModel[EventState]):
         state = self._state
         if not (state and state.trained):
             return "Event2Rate<not trained>"
-        status = "compact" if self._is_compact else "trained"
-        return f"Event2Rate<{len(state.vocabulary):,} items, {state.vocabulary.counts.sum():,} events, {status}>"
+        counts, status = state.vocabulary.counts, "compact" if self._is_compact else "trained"
+        return f"Event2Rate<{len(counts):,} items, {counts.sum():,} events, {status}>"
 
     def _new_tracker(self, saved: Stored | None = None) -> Tracker:
         tracker = Tracker(self._trained_state(), self._files, saved)
@@ -300,5 +301,3 @@ class Event2Rate(TrainableModel[EventState]):
 
     def _compact_contents(self, max_words: int | None) -> Contents:
         return self._finished_state().compacted(max_words)
-
-

@@ -92,7 +92,10 @@ class EventState(RunState):
 
     def contents(self, read_out: bool = True) -> Contents:
         tensors = self.weights.tables() | self.vocabulary.tensors() | self.counts.tensors()
-        tensors |= self.timing.tensors() | {"terms": self.weights.terms, "calibration": self.calibration}
+        tensors |= self.timing.tensors() | {
+            "terms": self.weights.terms,
+            "calibration": self.calibration,
+        }
         tensors |= self.ranker.tensors("ranker") if self.ranker else {}
         tensors |= self.words.tensors() if self.words else {}
         if self.cached_wv is not None and self.cached_wv._edits:

@@ -8,5 +8,7 @@ except ImportError as error:
     ) from error
 
 from .chains import plot_surprise, plot_transitions, plot_walk
+from .topics import plot_topics
+from .words import plot_words
 
-__all__ = ["plot_surprise", "plot_transitions", "plot_walk"]
+__all__ = ["plot_surprise", "plot_topics", "plot_transitions", "plot_walk", "plot_words"]

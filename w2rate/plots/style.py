@@ -17,7 +17,7 @@ def new_axes(width: float, height: float) -> Axes:
     return Figure((width, height), layout="constrained").add_subplot()
 
 
-def short(word: Token) -> str:
+def short(word: Token, longest: int = _LONGEST_WORD) -> str:
     text = str(word)
     text = text if text.isprintable() else repr(text)[1:-1]
-    return text if len(text) <= _LONGEST_WORD else text[: _LONGEST_WORD - 1] + "…"
+    return text if len(text) <= longest else text[: longest - 1] + "…"

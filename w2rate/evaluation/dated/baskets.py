@@ -55,7 +55,9 @@ def baskets_between(
     bounds = np.append(np.flatnonzero(histories.opens), len(histories))
     starts = bounds[:-1]
     before = histories.earlier[starts]
-    chosen = np.flatnonzero((histories.opens[starts] == NEW_BASKET) & (before >= low) & (before < high))
+    chosen = np.flatnonzero(
+        (histories.opens[starts] == NEW_BASKET) & (before >= low) & (before < high)
+    )
     chosen = np.random.default_rng(seed).permutation(chosen)[:most]
     chosen = chosen[np.lexsort((chosen, before[chosen]))]
     firsts = histories.firsts[histories.firsts.searchsorted(starts[chosen]) - 1]

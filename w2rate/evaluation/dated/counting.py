@@ -31,7 +31,12 @@ METHODS: dict[str, dict[str, tuple[Any, ...]]] = {
 
 class Counting:
     def __init__(self, timeline: Timeline, histories: Histories, items: int, topn: int) -> None:
-        self._stream, self._histories, self._items, self._topn = timeline.items, histories, items, topn
+        self._stream, self._histories, self._items, self._topn = (
+            timeline.items,
+            histories,
+            items,
+            topn,
+        )
         own, columns = histories.at(histories.earlier >= len(histories) - 2 * _MOST_EVENTS), []
         for apart in range(1, _REACH + 1):
             later = np.flatnonzero(own.users[apart:] == own.users[:-apart]) + apart
@@ -59,7 +64,9 @@ class Counting:
         for basket, popular in zip(baskets, self._trends(settings["trend"], baskets), strict=True):
             own = slice(max(basket.first, basket.start - _MOST_OWN), basket.start)
             if method == "own frequency":
-                ages = np.cumsum(self._histories.opens[own][::-1] > 0)[::-1] - (self._histories.opens[own] > 0)
+                ages = np.cumsum(self._histories.opens[own][::-1] > 0)[::-1] - (
+                    self._histories.opens[own] > 0
+                )
                 scores = 1e-9 * popular
                 np.add.at(scores, items[own], 0.5 ** (ages / settings["half_life"]))
             elif method == "live transitions":
@@ -94,7 +101,11 @@ class Counting:
             start = self._starts[item]
             stop = start + self._when[start : self._starts[item + 1]].searchsorted(np.int32(before))
             at = slice(max(start, stop - _MOST_PAIRS), stop)
-            weights = 1 / abs(self._distances[at]) if settings["reach"] > 1 else 1.0 * (self._distances[at] == 1)
+            weights = (
+                1 / abs(self._distances[at])
+                if settings["reach"] > 1
+                else 1.0 * (self._distances[at] == 1)
+            )
             if half_life < np.inf:
                 weights *= np.exp2((self._when[at] - before) / half_life)
             weights *= _AGEING**age / (weights.sum() + settings["shrink"])

@@ -36,7 +36,15 @@ class DateResult:
     model: Event2Rate = field(repr=False)
 
     def __str__(self) -> str:
-        rows = [(f"{self.baskets:,} baskets", f"NDCG@{self.topn}", "repeats", "new to the user", "coverage")]
+        rows = [
+            (
+                f"{self.baskets:,} baskets",
+                f"NDCG@{self.topn}",
+                "repeats",
+                "new to the user",
+                "coverage",
+            )
+        ]
         for name, (*figures, coverage) in self.ranking.items():
             rows.append((name, *(f"{each:.3f}" for each in figures), f"{coverage:.1%}"))  # type: ignore[arg-type]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -58,7 +66,9 @@ class Split:
 
     def __init__(self, log: EventLog, ordered: bool, test_share: float, seed: int = 1) -> None:
         self.log, self._seed = log, seed
-        self.timeline = logs.by_time(log, np.arange(len(log.items), dtype=np.int32), ordered).timeline
+        self.timeline = logs.by_time(
+            log, np.arange(len(log.items), dtype=np.int32), ordered
+        ).timeline
         self.histories, times = self.timeline.by_user(ordered), self.timeline.times
         self.cut, self.tuning_cut = (
             int(times.searchsorted(times[int(len(times) * (1 - test_share) ** power)]))
@@ -72,12 +82,16 @@ class Split:
             )
 
     def tuning_baskets(self) -> list[Basket]:
-        return baskets_between(self.histories, self.tuning_cut, self.cut, MOST_TUNING_BASKETS, self._seed)
+        return baskets_between(
+            self.histories, self.tuning_cut, self.cut, MOST_TUNING_BASKETS, self._seed
+        )
 
     def until(self, stop: int) -> EventLog:
         """The log's first events, with no id of a later one."""
         users, items, times = self.timeline.at(slice(stop))
-        (known_users, users), (known_items, items) = (np.unique(rows, return_inverse=True) for rows in (users, items))
+        (known_users, users), (known_items, items) = (
+            np.unique(rows, return_inverse=True) for rows in (users, items)
+        )
         return replace(
             self.log,
             users=[self.log.users[at] for at in known_users.tolist()],
@@ -97,7 +111,9 @@ class Split:
         waiting = {item: text for item, text in texts.items() if item not in state.vocabulary.index}
         for before, _, start, _ in baskets:
             if before > seen:
-                users, items, times = (part.tolist() for part in self.timeline.at(slice(seen, before)))
+                users, items, times = (
+                    part.tolist() for part in self.timeline.at(slice(seen, before))
+                )
                 users, items = [log.users[at] for at in users], [log.items[at] for at in items]
                 tracker.observe(users, items, times if is_timed else None)
                 arrived |= {item: waiting.pop(item) for item in items if item in waiting}
@@ -140,9 +156,14 @@ def texts_of(log: EventLog, items: Any, column: Any) -> Texts:
     return {log.items[at]: text for at, text in found if at is not None}
 
 
-def _report(model: Event2Rate, split: Split, topn: int, tracker: Tracker, texts: Texts) -> DateResult:
+def _report(
+    model: Event2Rate, split: Split, topn: int, tracker: Tracker, texts: Texts
+) -> DateResult:
     histories, baskets, ids = split.histories, split.baskets, split.log.items
-    index, has_few = {item: at for at, item in enumerate(ids)}, model._trained_state().constants.kinds
+    index, has_few = (
+        {item: at for at, item in enumerate(ids)},
+        model._trained_state().constants.kinds,
+    )
     lists, guesses, waits = [], [], []
     for user, time in split.walk(model, tracker, split.cut, baskets, texts):
         lists.append([index[item] for item, _ in tracker.predict_next(user, topn, at=time)])
@@ -153,20 +174,34 @@ def _report(model: Event2Rate, split: Split, topn: int, tracker: Tracker, texts:
     counting, tuning = Counting(split.timeline, histories, len(ids), topn), split.tuning_baskets()
     for method in METHODS:
         chosen[method] = counting.tuned(method, tuning)
-        ranking[method] = ranking_of(counting.lists(method, chosen[method], baskets), baskets, histories, topn)
+        ranking[method] = ranking_of(
+            counting.lists(method, chosen[method], baskets), baskets, histories, topn
+        )
 
     _, users, starts, _ = np.array(baskets).T
-    earlier, next_activity, gap_error, interval = histories.at(histories.earlier < split.cut), {}, {}, np.nan
+    earlier, next_activity, gap_error, interval = (
+        histories.at(histories.earlier < split.cut),
+        {},
+        {},
+        np.nan,
+    )
     if has_few:
         trigram = Trigram(earlier)
         plain = [trigram.guess(histories.items[b.first : b.start]) for b in baskets]
         for name, own in ((MODEL, guesses), ("trigram", plain)):
-            hits = [it in histories.items[b.start : b.stop] for it, b in zip(own, baskets, strict=True)]
+            hits = [
+                it in histories.items[b.start : b.stop] for it, b in zip(own, baskets, strict=True)
+            ]
             next_activity[name] = Figure.of(hits, users)
     if waits:
-        gaps, (low, middle, high) = histories.times[starts] - histories.times[starts - 1], np.array(waits).T
+        gaps, (low, middle, high) = (
+            histories.times[starts] - histories.times[starts - 1],
+            np.array(waits).T,
+        )
         usual = median_gaps(earlier, len(ids))[histories.items[starts - 1]]
         for name, guessed in ((MODEL, middle), ("median for the last item", usual)):
             gap_error[name] = Figure.of(abs(guessed - gaps), users)
         interval = float(np.mean((low <= gaps) & (gaps <= high)))
-    return DateResult(len(baskets), topn, ranking, next_activity, gap_error, interval, chosen, model)
+    return DateResult(
+        len(baskets), topn, ranking, next_activity, gap_error, interval, chosen, model
+    )

@@ -1,7 +1,7 @@
 """The work of a run on a log: chunks of users' histories, in a shuffled order."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from ..constants import Constants
 from ..state import EventState
 from ..timeline import Histories
 from ._learn import Learner
+
+T = TypeVar("T")
 
 MASKS = 4096  # a dropout mask is any run of one table of random numbers
 LAGS = 1 << 14
@@ -141,7 +143,7 @@ class EventJob(ChunkJob):
         finish: Callable[[], None] = lambda: None,
         keeps_habits: bool = False,
     ) -> None:
-        """`keeps_habits` is for histories that lack their beginnings, where a repeat may seem new."""
+        """`keeps_habits` is for histories without their starts, where repeats may seem new."""
         self._schedule, self._finish = schedule, finish
         super().__init__(
             Plan(state, examples, schedule, team, keeps_habits),
@@ -163,3 +165,9 @@ def mean_loss(state: EventState, examples: Examples) -> float:
     schedule = Schedule(epochs=1, first_rate=0, last_rate=0, seed=[state.settings.seed])
     Trainer(EventJob(state, examples, schedule), schedule).advance()
     return schedule.mean_loss
+
+
+def of_leader(team: Team, value: T) -> T:
+    """Ranks must agree to the bit, and BLAS and threads do not."""
+    values = list(team.each(value))
+    return values[0]

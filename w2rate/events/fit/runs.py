@@ -12,7 +12,7 @@ from ...training.communicator import Team
 from ...training.run_checks import resumed
 from ...training.schedule import Schedule
 from ..state import EventState
-from .job import EventJob, Examples
+from .job import EventJob, Examples, of_leader
 from .material import Material
 from .timing import fitted_timing
 from .tuning import Tuner
@@ -37,7 +37,8 @@ def first_run(material: Material, team: Team, progress: bool | None) -> Work:
 
 def resumed_run(material: Material, team: Team) -> Work:
     old = material.state
-    schedule = replace(resumed(old, material.fingerprint + team.size))
+    same_log = bool(old.schedule and old.schedule.corpus == material.fingerprint + team.size)
+    schedule = replace(resumed(old, same_log, team))
     state = replace(old, weights=old.weights.copy(), history=list(old.history))
     return _whole_run(state, material, schedule, team)
 
@@ -113,4 +114,4 @@ def _fit_timing(state: EventState, material: Material, epochs: int, team: Team) 
     timing = (
         fitted_timing(state, material.histories, state.until, epochs)[0] if team.leads else None
     )
-    state.timing = list(team.each(timing))[0]  # type: ignore[assignment]
+    state.timing = of_leader(team, timing) or state.timing

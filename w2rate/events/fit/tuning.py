@@ -17,7 +17,7 @@ from ..state import EventState
 from ..timeline import NEW_USER
 from ..tracking.alarms import worst_surprises
 from ..tracking.tracker import Tracker
-from .job import EventJob, Examples, mean_loss
+from .job import EventJob, Examples, mean_loss, of_leader
 from .material import Material
 from .ranker import fitted_ranker
 from .timing import fitted_timing
@@ -62,8 +62,8 @@ class Tuner:
         trial = self._best_trial().state
         trial.until = float(self._material.timeline.times[self._earlier - 1])
         trial.counts = self._material.counted(trial.constants, self._earlier)
-        found = self._fit_networks(trial) if self._team.leads else None
-        found = list(self._team.each(found))[0]
+        found = self._fit_networks(trial) if self._team.leads else {}
+        found = of_leader(self._team, found)
         return replace(blank, constants=trial.constants, **found)
 
     def _fit_networks(self, trial: EventState) -> dict[str, Any]:
@@ -120,7 +120,7 @@ class Tuner:
 
         def judge(event: str) -> None:
             if event == "on_epoch_end":
-                losses.append(list(self._team.each(mean_loss(state, self._judged)))[0])
+                losses.append(of_leader(self._team, mean_loss(state, self._judged)))
                 if not given and losses[-1] > losses[-2] - LEAST_GAIN:
                     schedule.epochs = schedule.epoch
 

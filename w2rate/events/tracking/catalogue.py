@@ -76,7 +76,9 @@ class Catalogue:
         tables = {}
         for name in BY_ITEM:
             old = getattr(self.weights, name)
-            tables[name] = new = aligned_zeros((len(self.ids) * 5 // 4 + 16, *old.shape[1:]), old.dtype)
+            tables[name] = new = aligned_zeros(
+                (len(self.ids) * 5 // 4 + 16, *old.shape[1:]), old.dtype
+            )
             new[:kept], new[kept:] = old[:kept], old[UNKNOWN]
         self.weights, self._is_own = replace(self.weights, **tables), True
         self.scorer = Scorer(self._state, self.weights, self._users, self.live)

@@ -144,7 +144,7 @@ class Tracker:
         )
 
     def remaining(self, user: Any, quantiles: Sequence[float] = _QUANTILES) -> np.ndarray:
-        """Likewise, of the time from the last event until the case ends. It is 0 for one that has."""
+        """Likewise, of the time from the last event until the case ends: 0 for one that has."""
         timing, levels = self._state.timing, self._levels(quantiles)
         return self._timed(
             user,
@@ -169,7 +169,7 @@ class Tracker:
     # Files
 
     def save(self, fname: FilePath) -> None:
-        """Write one file, which holds the users' ids. If this fails, an earlier file stays whole."""
+        """Write one file, with the users' ids. If this fails, an earlier file stays whole."""
         self._save(fname, None)
 
     def _save(self, fname: FilePath, note: Any) -> None:
@@ -219,7 +219,7 @@ class Tracker:
         look: Callable[[int], None] | None = None,
         limits: tuple[float, float] = (0, 0),
     ) -> np.ndarray:
-        """With `judged`, a row for each event: its two surprises, and its user's earlier baskets."""
+        """With `judged`, a row for each event: two surprises, and its user's earlier baskets."""
         surprises = np.zeros((len(timeline.times) * judged, 3), np.float32)
         self._users.reserve(int(timeline.users.max(initial=-1)) + 1)
         for start in range(0, len(timeline.times), _EVENTS_AT_ONCE):
@@ -362,8 +362,8 @@ class Tracker:
         if place != _NOBODY and time < self._users.latest(place):
             raise ValueError(
                 f"the event of {user!r} is late: it comes {self._users.latest(place) - time:g} "
-                "before their last. Nothing was taken. To place it, forget() the user and observe() "
-                "their events again."
+                "before their last. Nothing was taken. To place it, forget() the user and "
+                "observe() their events again."
             )
 
     def _require_not_past(self, user: Any, place: int, time: float) -> None:
