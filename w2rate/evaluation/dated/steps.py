@@ -1,4 +1,4 @@
-"""The plain guesses at the next activity and its time: a trigram, and a median for each activity."""
+"""Plain guesses at the next activity and its time: a trigram, and each activity's median gap."""
 
 from collections import Counter, defaultdict
 
