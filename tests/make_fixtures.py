@@ -5,6 +5,7 @@ format: the files stand for models that users have saved, which later versions m
 """
 
 import hashlib
+import itertools
 import json
 import sys
 from dataclasses import asdict
@@ -22,6 +23,11 @@ from w2rate.words import rare_matrices
 
 DATA = Path(__file__).parent / "data"
 TEXT = ["the cat naps", "the café naps", "the cat eats", "rare cat eats"] * 5 + ["the once"]
+PROSE = [
+    f"The {animal} {verb} in New York, and the {other} {verb} at home."
+    for animal, other in itertools.permutations(["cat", "dog", "owl", "yak"], 2)
+    for verb in ("naps", "eats")
+]
 QUERIES = ["the cat eats", "cats naps café", ""]
 SETTINGS = {
     "default": {"vector_size": 4, "chain_size": 2},
@@ -74,6 +80,51 @@ def ngram_classifier(label_of):
     return model.fit(TEXT, list(map(label_of, TEXT)))
 
 
+def teacher(texts):
+    return [[text.count(letter) + 0.5 for letter in "aeinprst"] for text in texts]
+
+
+def taught_documents():
+    """With some added, removed and assigned."""
+    model = Doc2Rate(PROSE, vector_size=8, teacher=teacher, workers=1).train()
+    model.add(["A rare ferret naps."]).remove([0, 5])
+    model.dv[1] = np.eye(8)[0]
+    return model
+
+
+def with_phrases():
+    return small(PROSE, tokenizer="text", phrases=True, **SETTINGS["default"]).train()
+
+
+def with_edits():
+    """They have been through a further run."""
+    model = word2rate(**SETTINGS["hs-subwords"])
+    model.wv["cat"], model.wv["new york"] = np.arange(4), np.ones(4)
+    return model.train(TEXT, epochs=1)
+
+
+def moved_vectors():
+    wv = word2rate(**SETTINGS["hs-subwords"]).wv
+    wv.vectors = wv.vectors[:, ::-1] + 1
+    return wv
+
+
+def trained_further():
+    histories = [[f"{n % 7}", "the", "cat", "naps"][: 2 + n % 3] for n in range(60)]
+    model = Word2Rate(histories, mode="forward", vector_size=4, workers=1).train()
+    return model.train([["the", "owl", "eats"]] * 5)
+
+
+def with_many_classes():
+    texts = [f"{TEXT[n % 4]} w{n}" for n in range(300)]
+    return TextClassifier(bucket=50, epochs=2, workers=1).fit(texts, range(300))
+
+
+def taught_classifier():
+    model = TextClassifier(teacher=teacher, bucket=50, workers=1)
+    return model.fit(TEXT, ["naps" in text for text in TEXT], unlabelled=PROSE)
+
+
 # Each fixture's class, and how it is made.
 MODELS = {
     "word2rate-rare-matrices": (Word2Rate, with_rare_matrices),
@@ -88,6 +139,14 @@ MODELS = {
     "classifier-ngrams": (TextClassifier, lambda: ngram_classifier(len)),
     "classifier-labels-compact": (TextClassifier, lambda: ngram_classifier(str.split).compact(30)),
     "vectors": (KeyedVectors, lambda: small([[1, 2, "a"]] * 9, mode="cbow").train().wv),
+    # Since format 3:
+    "word2rate-phrases": (Word2Rate, with_phrases),
+    "word2rate-edited": (Word2Rate, with_edits),
+    "word2rate-forward-further": (Word2Rate, trained_further),
+    "documents-taught": (Doc2Rate, taught_documents),
+    "classifier-sparse": (TextClassifier, with_many_classes),
+    "classifier-taught": (TextClassifier, taught_classifier),
+    "vectors-moved": (KeyedVectors, moved_vectors),
 }
 
 
@@ -106,6 +165,9 @@ MODELS |= {
     "word2rate-forward-compact": compact("word2rate-forward", 4),
     "glove-compact": compact("glove"),
     "documents-compact": compact("documents"),
+    "word2rate-phrases-compact": compact("word2rate-phrases"),
+    "documents-taught-compact": compact("documents-taught"),
+    "classifier-sparse-compact": compact("classifier-sparse"),
 }
 
 
@@ -115,6 +177,7 @@ def answers(model):
         return {"predict_proba": model.predict_proba(QUERIES).tolist()}
     wv = getattr(model, "wv", model)
     found = {repr(word): wv[word] for word in wv}
+    found |= {f"look-up {key}": wv.get(key, []) for key in ("CAT", "New York", "catnap")}
     if getattr(getattr(model, "_state", None), "start", None):
         found["given words"] = model.embed(["the dogs", "Dog catdog"])
     if isinstance(model, Doc2Rate):
@@ -126,6 +189,7 @@ def answers(model):
         found["surprise"] = np.concatenate(model.surprise(QUERIES))
     if isinstance(model, Word2Rate):
         texts = [*QUERIES, "The CAFE\u0301 naps"]
+        found["prose"] = model.embed(PROSE[:2])
         found |= {"embed": model.embed(texts), "score": model.score(texts)}
         found["embed_tokens"] = model.embed_tokens(QUERIES[1])
         found["predict_next"] = [chance for _, chance in sorted(model.predict_next("the cat"))]

@@ -41,6 +41,11 @@ SETTINGS = {
 }
 CLASSIFIER_SETTINGS = "min_n max_n tfidf multi_label threshold max_features freeze label_prefix"
 NEXT_FIELDS = "ndcg hit_rate margin topn exclude_seen test_size new repeated"
+# What takes the place of recorded answers that were wrong.
+CORRECTED = {
+    # The release paired documents that only the dropping of words had made alike.
+    "documents-lines-compact": {"duplicates by both": {"0 37": 1.0}},
+}
 
 
 def _tickets():
@@ -77,7 +82,8 @@ def opened(name, **options):
 
 
 def recorded(name):
-    return earlier.recorded(f"{RELEASE}/{name.partition('.')[0]}")
+    stem = name.partition(".")[0]
+    return earlier.recorded(f"{RELEASE}/{stem}") | CORRECTED.get(stem, {})
 
 
 def known_texts(model):
