@@ -15,7 +15,7 @@ from .sequences.settings import SequenceSettings
 from .text.corpus import Corpus
 from .text.vocabulary import Vocabulary
 from .training.chunked.plan import team_chunks
-from .training.communicator import ALONE, together
+from .training.communicator import ALONE, Team, together
 from .training.corpus_model import CorpusModel
 from .training.loop import Job
 from .training.mpi import join
@@ -174,7 +174,8 @@ class Word2Rate(CorpusModel[Any]):
                 )
             old = old if update else None
             with self._starting_afresh(old is None):
-                self._state = self._new_state(self._take_corpus(source), old)
+                corpus = self._prepared(self._take_corpus(source), old, self._team)
+                self._state = self._new_state(corpus, old)
         return self
 
     @together
@@ -249,6 +250,12 @@ class Word2Rate(CorpusModel[Any]):
         return self._forward_queries("tuned").tuned()
 
     # Queries
+
+    def tokenize(self, text: str) -> list[Any]:
+        """The tokens that the model reads in a string, whether it knows them or not."""
+        if self.settings.is_forward and self._state:
+            return list(self._state.tokenize(text))
+        return super().tokenize(text)
 
     def embed(self, sentences: str | Iterable[Sentence], pooling: Pooling = None) -> np.ndarray:
         """A float32 row for each sentence, or one vector for one string.
@@ -362,6 +369,9 @@ class Word2Rate(CorpusModel[Any]):
             team_chunks=team_chunks(settings.threads, self._team),
         )
 
+    def _prepared(self, corpus: Corpus, state: Any, team: Team) -> Corpus:
+        return ForwardMode.prepared(corpus, state, team) if self.settings.is_forward else corpus
+
     def _check_corpus(self, corpus: Corpus) -> None:
         require_sentences(corpus)
 
@@ -398,7 +408,7 @@ class Word2Rate(CorpusModel[Any]):
         return self._mode.job(state, corpus, schedule, held_out, self._team)
 
     def _held_out(self, state: Any, source: Any) -> Corpus:
-        corpus = self._read(source)
+        corpus = self._prepared(self._read(source), state, ALONE)
         known_tokens(state, corpus, "held-out text")
         vocabulary: Vocabulary = state.vocabulary
         return vocabulary.phrased(corpus, self.settings.threads, ALONE.each)

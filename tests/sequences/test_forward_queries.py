@@ -103,6 +103,7 @@ def test_a_string_may_hold_names_with_spaces():
         ("green\ttea\tice cream\tcone", rows[1]),
         ("tea green jam ice", ["tea", "green", "jam", "ice"]),
     ]:
+        assert model.tokenize(text) == tokens
         assert_array_equal(model.surprise(text), model.surprise([tokens])[0])
         assert [model.predict_next(text)] == model.predict_next([tokens])
         assert_array_equal(model.embed([text]), model.embed([tokens]))

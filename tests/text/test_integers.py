@@ -195,8 +195,8 @@ def test_text_finds_integers_but_a_typed_token_must_match(model):
 def test_updates_from_lists_and_from_text(tmp_path):
     trained = small([*WALKS, [1, 77, 88]], min_count=2).train()
     trained.save(tmp_path / "model")
-    (tmp_path / "more.txt").write_text("1 77 99 99\n")
-    for more in ([[1, 77, 99, 99]], tmp_path / "more.txt"):
+    (tmp_path / "more.txt").write_text("1 77 77 99 99\n")
+    for more in ([[1, 77, 77, 99, 99]], tmp_path / "more.txt"):
         loaded = Word2Rate.load(tmp_path / "model").build_vocab(more, update=True).train()
         assert loaded.wv.index_to_key == [*trained.wv, 77, 99]
     assert trained.loss(LINES) == trained.loss(WALKS)

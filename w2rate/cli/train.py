@@ -30,7 +30,7 @@ SETTING_HELP = {
     "vector_size": "numbers in a word vector",
     "window": "context words on each side",
     "shrink_windows": "draw each window's width at random, up to --window",
-    "min_count": "drop words rarer than this",
+    "min_count": "drop words rarer than this (default: 5, or 1 in the forward mode)",
     "max_final_vocab": "keep at most this many words",
     "max_vocab_size": "count at most this many different tokens at a time, to bound memory",
     "sample": "subsample words more frequent than this; 0 keeps all",

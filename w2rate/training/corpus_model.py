@@ -62,6 +62,10 @@ class CorpusModel(TrainableModel[S]):
         """The work of a run. The weights must be writable afterwards."""
         raise NotImplementedError
 
+    def _prepared(self, corpus: Corpus, state: S | None, team: Team) -> Corpus:
+        """What `state`, or a new one, should learn from a corpus."""
+        return corpus
+
     def _check_corpus(self, corpus: Corpus) -> None:
         """Refuse one that cannot be learned from."""
 
@@ -131,7 +135,7 @@ class CorpusModel(TrainableModel[S]):
         request = self._checked_request(request)
         if state:
             run_checks.refuse_hidden_training(state)
-        corpus = self._take_corpus(request.source)
+        corpus = self._prepared(self._take_corpus(request.source), state, self._team)
         self._check_corpus(corpus)
         run_checks.warn_of_wrong_totals(corpus, request.total_examples, request.total_words)
         same = run_checks.repeats_corpus(state, corpus, self._team)
