@@ -46,7 +46,7 @@ def test_every_form_of_column_gives_the_librarys_vectors(model, form):
 def test_every_setting_is_a_parameter():
     names = {*Word2Rate.setting_types(), "model", "pooling", "pretrained"}
     assert set(Word2RateTransformer().get_params()) == names
-    names = {*Doc2Rate.setting_types(), "model", "pretrained"}
+    names = {*Doc2Rate.setting_types(), "model", "pretrained", "teacher"}
     assert set(Doc2RateTransformer().get_params()) == names
 
 

@@ -28,6 +28,7 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
     """A column of texts to a model's vectors. The parameters are `model` and its settings."""
 
     _MODEL: ClassVar[Any]
+    _SHARED: ClassVar[tuple[str, ...]] = ("pretrained",)  # what it learns from, besides the texts
     model: Any
     pretrained: Any
     column: str | int | None
@@ -64,7 +65,7 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
 
     @classmethod
     def _options(cls) -> list[str]:
-        return ["pretrained", *cls._MODEL.setting_types()]
+        return [*cls._SHARED, *cls._MODEL.setting_types()]
 
     def _fit(self, texts: list[Any]) -> Any:
         given = {name: getattr(self, name) for name in self._options()}
@@ -112,11 +113,11 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
         super().__setstate__(dict.fromkeys(self._options()) | state)
 
     def __sklearn_clone__(self) -> Self:
-        # A given model or pretrained vectors are only read, so clones share them.
-        rest = copy.copy(self)
-        rest.model = rest.pretrained = None
+        # A given model, pretrained vectors or a teacher are only read, so clones share them.
+        rest, shared = copy.copy(self), {n: getattr(self, n) for n in ("model", *self._SHARED)}
+        rest.__dict__.update(dict.fromkeys(shared))
         twin: Self = BaseEstimator.__sklearn_clone__(rest)
-        twin.model, twin.pretrained = self.model, self.pretrained
+        twin.__dict__.update(shared)
         return twin
 
     def __sklearn_tags__(self) -> Any:
@@ -191,11 +192,13 @@ class Doc2RateTransformer(_TextTransformer):
     """As Word2RateTransformer, with a Doc2Rate, whose vectors suit a collection's own topics."""
 
     _MODEL = Doc2Rate
+    _SHARED = ("pretrained", "teacher")
 
     def __init__(
         self,
         model: Doc2Rate | FilePath | None = None,
         *,
+        teacher: Any = None,
         pretrained: Any = None,
         freeze: bool | None = None,
         vector_size: int | None = None,

@@ -395,3 +395,20 @@ def test_similar_finds_integer_keys(run):
     vectors.save("ids.w2r")
     assert run("similar ids.w2r 1 --plus 2")[1].split()[:2] == [b"1", b"3"]
     assert json.loads(run("similar ids.w2r 1 --json")[1])["word"] == 1
+
+
+def test_train_says_which_tokenizer_it_chose(run, tmp_path):
+    (tmp_path / "prose.txt").write_text("The dog, a pug, bit the man.\nThe man bit the dog!\n" * 30)
+    code, out, err = run("train prose.txt -o prose.w2r --json --workers 1 --epochs 1")
+    assert (code, json.loads(out)["tokenizer"]) == (0, "text") and "tokenizer='text'" in err
+
+
+def test_documents_learn_from_a_teacher(run, tmp_path):
+    (tmp_path / "tutor.py").write_text(
+        "def encode(texts):\n"
+        "    open('asked', 'w').close()\n"
+        "    return [[1 + text.count(w) for w in ('dog', 'man', 'w1', 'w2')] for text in texts]\n"
+    )
+    command = "train corpus.txt -o taught.w2r --teacher tutor.py:encode --epochs 1 -q"
+    assert "--teacher needs --documents" in run(command)[2]
+    assert run(f"{command} --documents")[0] == 0 and (tmp_path / "asked").exists()

@@ -72,7 +72,7 @@ def test_a_bad_row_is_named_and_costs_nothing(entry, model, row):
     assert_array_equal(entry.answers(model), before)
 
 
-@pytest.mark.parametrize("text", [[], ["", " "], {"a": "b"}, b"the cat", 3], ids=repr)
+@pytest.mark.parametrize("text", [[], ["", " "], {"a": None}, b"the cat", 3], ids=repr)
 def test_a_corpus_with_no_sentences_is_refused_and_costs_nothing(entry, model, text):
     before = entry.answers(model)
     with pytest.raises((TypeError, ValueError)):

@@ -15,6 +15,7 @@ from ..errors import LaunchWarning, NotTrainedError, warn
 from ..files.local import require_room
 from ..files.tensor_file import read_file
 from ..glove.model import GloVe
+from ..teachers.options import add_teacher_options, teacher_of
 from ..text.sources import check_source
 from ..training.communicator import Team
 from ..training.mpi import join, launched_processes
@@ -108,7 +109,9 @@ def add_commands(commands: Any) -> None:
     add_settings(shared, _WORD2RATE, helps)
     for flag, kind in _OTHER_MODELS.items():
         own = {name: it for name, it in kind.setting_types().items() if name not in _WORD2RATE}
-        add_settings(parser.add_argument_group(f"settings for {flag} only"), own)
+        add_settings(group := parser.add_argument_group(f"settings for {flag} only"), own)
+        if kind is Doc2Rate:
+            add_teacher_options(group)
 
 
 def add_settings(group: Any, types: dict[str, Any], helps: dict[str, str] = SETTING_HELP) -> None:
@@ -199,6 +202,8 @@ def _check_arguments(args: argparse.Namespace) -> None:
             raise ValueError(f"{_flag(name)} needs {needed}")
     if args.pretrained is not None and "freeze" not in own:
         raise ValueError(f"--pretrained does not fit {other}")
+    if args.teacher is not None and not args.documents:
+        raise ValueError("--teacher needs --documents")
     if args.checkpoint is None and (args.resume or args.checkpoint_seconds is not None):
         raise ValueError("--resume and --checkpoint-seconds need --checkpoint FILE")
     if args.json and args.output == STANDARD:
@@ -225,9 +230,10 @@ def _model(args: argparse.Namespace) -> Any:
     given = {n: getattr(args, n) for n in _SETTINGS if getattr(args, n) is not None}
     progress = False if args.quiet else None
     kind = _OTHER_MODELS.get(_other_model(args), Word2Rate)
+    teacher = teacher_of(args, "model.w2r" if args.output == STANDARD else args.output)
     if not args.resume:
-        start = {} if args.pretrained is None else {"pretrained": args.pretrained}
-        return kind(**given, **start, progress=progress)
+        start = {"pretrained": args.pretrained, "teacher": teacher}
+        return kind(**given, **{k: v for k, v in start.items() if v is not None}, progress=progress)
     model = kind.load(args.checkpoint)
     if args.pretrained is not None and not model._state.start:  # else it holds them itself
         raise ValueError(f"{args.checkpoint} began without --pretrained, and cannot take it now")

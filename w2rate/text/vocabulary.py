@@ -359,7 +359,7 @@ class Vocabulary:
 
     def _weighted_phrases(self) -> dict[str, int]:
         weights = () if self._phrase_weights is None else self._phrase_weights.tolist()
-        return {word: it for word, it in zip(self._words, weights, strict=False) if it > 0}
+        return {str(word): it for word, it in zip(self._words, weights, strict=False) if it > 0}
 
     def phrased(self, corpus: Corpus, workers: int, each: Each) -> Corpus:
         """The corpus as training reads it, in a file of its own if it may have phrases."""
