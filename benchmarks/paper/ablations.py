@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import corpus_path, parser, print_table, remembered, word_similarity
+from benchmarks.common import corpus_path, parser, print_table, word_similarity
 from benchmarks.paper.tables import PRODUCT, SHARED, task_scores
 from w2rate import Word2Rate
 
@@ -65,15 +65,8 @@ def main() -> None:
             *(f"{scores[task]:.1f}" for task in TASKS),
         ]
 
-    rows = [
-        remembered(
-            args.cache / "ablations" / f"{run['mode']}-{run.get('epsilon')}.json",
-            lambda run=run: measure(run),
-        )
-        for run in RUNS
-    ]
     header = ["Mode", "epsilon", "Held-out loss", "Word similarity", "SST2", "SICK-E", "BShift"]
-    print_table(header, rows)
+    print_table(header, map(measure, RUNS))
 
 
 if __name__ == "__main__":

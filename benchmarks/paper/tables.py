@@ -1,6 +1,6 @@
-"""Train and evaluate the rows of the paper's Tables 1 and 2. A rerun resumes where it stopped.
+"""Train and evaluate the rows of the paper's Tables 1 and 2.
 
-Run probing_data.py first.
+Run benchmarks.sentences.probing_data first.
 """
 
 import warnings
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import corpus_path, parser, print_table, remembered
+from benchmarks.common import corpus_path, parser, print_table
 from w2rate import Word2Rate
 from w2rate.evaluation import evaluate
 
@@ -98,11 +98,7 @@ def main() -> None:
         model = Word2Rate(corpus, epochs=args.epochs, workers=args.workers, **settings).train()
         return task_scores(model, args.cache, "all", args.workers, pooling="final")
 
-    folder = args.cache / f"paper-{args.epochs}"
-    scores = {
-        name: remembered(folder / f"{name}.json", lambda name=name: measure(name))
-        for name in args.rows
-    }
+    scores = {name: measure(name) for name in args.rows}
     print_comparison(scores, DOWNSTREAM, PAPER_DOWNSTREAM)
     print_comparison(scores, PROBING, PAPER_PROBING)
 

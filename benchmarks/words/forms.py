@@ -1,13 +1,12 @@
 """What form_share joins rightly and wrongly: English (news and wiki-1) and Russian.
 
-Each model is trained once and kept in the cache. The rules differ only in the read-out.
+Each model is trained once, as form_share acts only on the read-out.
 """
 
 import itertools
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,19 +16,10 @@ import smart_open
 from benchmarks.common import parser, print_table, word_similarity
 from benchmarks.sentences.treebanks import read_conllu
 from w2rate import KeyedVectors, Word2Rate
-from w2rate.words.constants import Constants
-from w2rate.words.readout import read_out
-from w2rate.words.settings import Settings
 
 COMMON_WORDS, NEIGHBOURS = 15_000, 10
 SEEN_BEFORE_TUNING = ("app", "eve", "man", "rob")
-TODAY = Settings().form_share, Constants.for_new_model(Settings()).least_form_evidence
-RULES = {  # form_share, least_form_evidence
-    "`form_share=0`": (0, 0),
-    "no test of evidence": (TODAY[0], 0),
-    "the same, with `form_share=0.3`": (0.3, 0),
-    "default": TODAY,
-}
+SHARES = 0, 0.3, Word2Rate().form_share
 Pairs = list[tuple[str, str]]
 
 
@@ -39,20 +29,9 @@ def split_of(word: str) -> str:
     return "dev" if start in SEEN_BEFORE_TUNING or zlib.crc32(start.encode()) % 2 == 0 else "test"
 
 
-def trained(data: Path, cache: Path, names: list[str]) -> Word2Rate:
-    path = cache / f"forms-{'-'.join(names)}.w2r"
-    if not path.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        files = (smart_open.open(data / f"corpora/{n}.txt.xz", encoding="utf-8") for n in names)
-        Word2Rate(itertools.chain.from_iterable(files), workers=1).train().save(path)
-    return Word2Rate.load(path)
-
-
-def vectors_by(model: Word2Rate, form_share: float, least_evidence: float) -> KeyedVectors:
-    state = model._state
-    settings = replace(state.settings, form_share=form_share)
-    constants = replace(state.constants, least_form_evidence=least_evidence)
-    return read_out(settings, constants, state.vocabulary, state.weights).wv
+def trained(data: Path, names: list[str]) -> Word2Rate:
+    files = (smart_open.open(data / f"corpora/{n}.txt.xz", encoding="utf-8") for n in names)
+    return Word2Rate(itertools.chain.from_iterable(files), workers=1).train()
 
 
 def look_alikes() -> Pairs:
@@ -104,19 +83,17 @@ def main() -> None:
     options = parser(__doc__)
     options.add_argument("--split", choices=["dev", "test"], default="test")
     args = options.parse_args()
-    english = trained(args.data, args.cache, ["news", "wiki-1"])
-    russian = trained(args.data, args.cache, ["russian"])
+    english = trained(args.data, ["news", "wiki-1"])
+    russian = trained(args.data, ["russian"])
     common = english.wv.index_to_key[:COMMON_WORDS]
     false = [pair for pair in look_alikes() if pair[0] in common]
     true = inflections(common, english_lemmas(args.data))
     true_russian = inflections(russian.wv.index_to_key[:COMMON_WORDS], russian_lemmas())
     rows = []
-    for name, rule in RULES.items():
-        wv = vectors_by(english, *rule)
-        found = (
-            ranks(wv, true, args.split),
-            ranks(vectors_by(russian, *rule), true_russian, args.split),
-        )
+    for share in SHARES:
+        english.form_share = russian.form_share = share
+        wv, name = english.wv, f"`form_share={share}`"
+        found = ranks(wv, true, args.split), ranks(russian.wv, true_russian, args.split)
         analogies = wv.evaluate_word_analogies(args.data / "words" / "questions-words.txt")[0]
         figures = [(each <= NEIGHBOURS).mean() for each in found]
         figures += [word_similarity(wv, args.data)["mean"], analogies]

@@ -15,9 +15,12 @@ PEERS: dict[str, dict[str, Any]] = {
 }
 
 
-def train_peer(name: str, corpus: Path, workers: int) -> tuple[Path, dict[str, float]]:
-    """The peer's model file and training time. Both libraries default to 100 x 5 epochs."""
-    path = corpus.parent / "peers" / f"{name}.{corpus.stem}.bin"
+def train_peer(
+    name: str, corpus: Path, workers: int, seed: int = 1
+) -> tuple[Path, dict[str, float]]:
+    """The peer's model file and training time. Both libraries default to 100 x 5 epochs, and
+    only gensim takes a seed."""
+    path = corpus.parent / "peers" / f"{name}.{corpus.stem}.{seed}.bin"
 
     def train() -> dict[str, float]:
         path.parent.mkdir(exist_ok=True)
@@ -34,7 +37,7 @@ def train_peer(name: str, corpus: Path, workers: int) -> tuple[Path, dict[str, f
             from gensim.models import Word2Vec
 
             model, seconds = timed(
-                lambda: Word2Vec(corpus_file=str(corpus), workers=workers, **PEERS[name])
+                lambda: Word2Vec(corpus_file=str(corpus), workers=workers, seed=seed, **PEERS[name])
             )
             model.wv.save(str(path))
         return seconds

@@ -1,14 +1,13 @@
 """The default model beside gensim and fastText: full corpus, 5 epochs, 100 dimensions.
 
-Run probing_data.py first. Models and finished figures are kept in the cache, so a rerun resumes;
-delete CACHE/quality/w2rate* to measure a changed w2rate.
+Run benchmarks.sentences.probing_data first. Only the peers' figures are cached.
 """
 
 import lzma
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -164,16 +163,7 @@ def tagging(encode: Encoder, data: Path) -> float:
 def measure(name: str, args: Any) -> dict[str, Any]:
     corpus = corpus_path(args.data, args.cache, "full")
     if name == "w2rate":
-        path = args.cache / "quality" / "w2rate.w2r"
-
-        def train() -> dict[str, float]:
-            model, seconds = timed(Word2Rate(corpus, workers=args.workers).train)
-            path.parent.mkdir(exist_ok=True)
-            model.save(path)
-            return seconds
-
-        seconds = remembered(path.with_suffix(".time.json"), train)
-        model = Word2Rate.load(path)
+        model, seconds = timed(Word2Rate(corpus, workers=args.workers).train)
         static, encoders = Static(model.wv), {"default": model.embed}
         held_out = (args.cache / "heldout-test.txt").read_text(encoding="utf-8").splitlines()
         own = {
@@ -241,9 +231,8 @@ if __name__ == "__main__":
     options.add_argument("--workers", type=int, default=2)
     arguments = options.parse_args()
     folder = arguments.cache / "quality"
-    report(
-        {
-            name: remembered(folder / f"{name}.json", lambda name=name: measure(name, arguments))
-            for name in arguments.names
-        }
-    )
+    results = {}
+    for name in arguments.names:
+        work = partial(measure, name, arguments)
+        results[name] = remembered(folder / f"{name}.json", work) if name in PEERS else work()
+    report(results)

@@ -11,7 +11,7 @@ import numpy as np
 import smart_open
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.common import parser, print_table, remembered, word_similarity
+from benchmarks.common import parser, print_table, word_similarity
 from w2rate import DivergenceError, KeyedVectors, Word2Rate
 
 MODES: dict[str, dict[str, Any]] = {
@@ -91,13 +91,8 @@ def main() -> None:
     lines = partial(long_lines, args.data, args.sentences)
     for name in args.tasks:
         task = {"lines": lines, "logs": bursty_logs, "graph": graph_walks}[name]()
-        folder = args.cache / "steps" / f"{name}-{len(task[0])}"
         rows = (
-            [mode]
-            + [
-                remembered(folder / f"{mode}-{number}", partial(result, task, MODES[mode] | change))
-                for number, change in enumerate(CHANGES)
-            ]
+            [mode, *(result(task, MODES[mode] | change) for change in CHANGES)]
             for mode in args.modes
         )
         print_table([name, "defaults", "alpha=0.05", "window=30", "window=100"], rows)
