@@ -146,6 +146,25 @@ def test_queries_find_the_phrases_in_every_form_of_the_model(model, tmp_path):
     assert model.compact(max_words=5).tokenize("new york x") == ["new", "york", "x"]
 
 
+def test_the_blended_bag_has_a_phrase_s_words_and_an_idiom_too(model):
+    def bag(model, sentence):
+        return model.embed([sentence])[0, :16]
+
+    model = pickle.loads(pickle.dumps(model))
+    apart, words = ["york", "new"], model.wv.get_mean_vector(["new", "york"])
+    model.wv["new york"] = words
+    assert_allclose(bag(model, "new york"), bag(model, apart), atol=1e-5)
+    assert not np.allclose(model.embed("new york"), model.embed([apart])[0], atol=1e-3)
+    assert_allclose(model.embed("new york", "mean")[:16], words, atol=1e-5)
+    model.wv["new york"] = model.wv["w1x1"]
+    assert not np.allclose(bag(model, "new york"), bag(model, apart), atol=0.01)
+
+
+def test_a_corpus_may_have_no_phrases():
+    model = small(sentences(terms=["rome", "oslo"]), phrases=True, min_count=5, epochs=1).train()
+    assert not phrases_of(model) and model.embed(["rome of", "x"]).any() and model.score("rome of")
+
+
 def test_an_unknown_word_after_a_phrase_keeps_its_spelling():
     model = small(LINES, phrases=True, min_count=5, epochs=1, **SUBWORDS).train()
     rows = ["new york yak of", ["new", "york", "yak", "of"], ["new york", "yak", "of"]]

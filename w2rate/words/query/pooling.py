@@ -7,12 +7,13 @@ import numpy as np
 
 from ...files.quantised import Table
 from ...queries.batches import Batch, Sentence
+from ...queries.phrase_bags import PhraseBags
 from ...queries.poolings import Pooling, pooling_names
 from ...util.lengths import with_length
 from ..state import State
 from ._blend import Blender
 from ._embed import sum_rows
-from .batches import bag_weights, chains_of, map_sentences, single
+from .batches import bag_weights, chains_of, kept, map_sentences, single
 from .inputs import BlendedBag
 
 Parts = dict[str, np.ndarray]
@@ -33,6 +34,8 @@ def embed(
         blender, ids = one
         # With subwords or pretrained vectors, unknown words have vectors too.
         needs_batch = (state.settings.bucket or state.start) and ids.min(initial=0) < 0
+        if state.vocabulary.phrases:
+            needs_batch = needs_batch or kept(state, PhraseBags).has_phrase(ids)
         if not needs_batch and (row := blender.row(ids)) is not None:
             return row
     names = pooling_names(state.constants.pooling if pooling is None else pooling)
@@ -102,9 +105,12 @@ class _Pools:
             self._unknown_words(centred=True, as_directions=bool(self.state.start)),
         )
         extras = unknown[0] if unknown else None
-        if self.words is self.batch or not self.layout.chain:
-            return self._blended(_blender(state), self.words, extras)
-        bag = self._blended(_blender(state, with_chains=False), self.words, extras)
+        words = self.words
+        if state.vocabulary.phrases and self.layout.bag:
+            words = kept(state, PhraseBags).of(words)
+        if words is self.batch or not self.layout.chain:
+            return self._blended(_blender(state), words, extras)
+        bag = self._blended(_blender(state, with_chains=False), words, extras)
         return bag | self._blended(_blender(state, with_bag=False), self.batch, None)
 
     @staticmethod
