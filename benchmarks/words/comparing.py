@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.common import parser, print_table, word_similarity
 from benchmarks.words.peers import train_peer
 from benchmarks.words.planted import halves
-from w2rate import Word2Rate
-from w2rate.comparison import compare, vectors_of
+from w2rate import Word2Rate, compare
+from w2rate.comparison import vectors_of
 from w2rate.vectors.neighbours import unit
 
 TOPS = {"swapped": 50, "second sense": 100}

@@ -9,9 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import ortho_group
 
-from w2rate import KeyedVectors, NotTrainedError, Word2Rate
+from w2rate import KeyedVectors, NotTrainedError, Word2Rate, compare
 from w2rate.cli import main
-from w2rate.comparison import compare
 
 TOPICS = [[f"t{topic}w{word}" for word in range(10)] for topic in range(12)]
 SWAPS = {"t0w0": "t1w0", "t1w0": "t0w0", "t2w9": "t3w9", "t3w9": "t2w9"}

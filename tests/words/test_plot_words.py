@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from w2rate import KeyedVectors
 from w2rate.cli import main
-from w2rate.plots.words import plot_words
+from w2rate.plots import plot_words
 
 GROUPS = "abcdefg"
 HEADS = [f"{group}-word0" for group in GROUPS]

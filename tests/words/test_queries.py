@@ -304,6 +304,17 @@ def test_an_unknown_token_scores_as_a_very_bad_fit(model):
     close(model.score(texts[1]), (6 * known + 2 * worst) / 8)
 
 
+def test_a_string_that_is_a_known_key_with_spaces_is_that_key():
+    model = small([["new york", "york", "cape town", "new"]] * 30).train()
+    for query in (model.embed, model.score):
+        close(query("new york"), query([["new york"]])[0])
+        close(query(["new york", "york new"]), query([["new york"], ["york", "new"]]))
+    assert len(model.embed_tokens("new york")) == 1
+    assert model.predict_next("new york") == model.predict_next([["new york"]])[0]
+    assert model.predict("new york", "cape town") == model.predict(["new york"], ["cape town"])
+    close(model.distribution("new york"), model.distribution(["new york"]))
+
+
 @pytest.mark.parametrize("gap", [0, 3, 6])
 def test_predict_ranks_the_models_probabilities(model, gap):
     plain, counts, words = Plain(model), model._state.vocabulary.counts, model.wv.index_to_key

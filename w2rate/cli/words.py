@@ -70,7 +70,7 @@ def plot_words(args: argparse.Namespace) -> None:
 
     --left and --right give the axis, and each may be repeated.
     """
-    from ..plots import words as plots  # needs matplotlib
+    from .. import plots  # needs matplotlib
 
     if bool(args.left) != bool(args.right):
         raise ValueError("an axis has two ends: give both --left and --right, or neither")

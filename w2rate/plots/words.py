@@ -49,7 +49,7 @@ def plot_words(
             f"a picture holds {MAX_WORDS} words, and these come to {len(groups):,} with their "
             "neighbours: give fewer words, or a lower topn"
         )
-    names = [short(word) for word in groups]
+    names = [short(word, longest=30) for word in groups]
     vectors = unit(wv[list(groups)].astype(np.float64))
     styles = [
         {
