@@ -11,8 +11,9 @@ import numpy as np
 from benchmarks.common import corpus_path, parser, print_table
 from w2rate import Word2Rate
 from w2rate._core import SAMPLES_A_TICK
+from w2rate.training.chunked.plan import team_chunks
 from w2rate.training.communicator import ALONE
-from w2rate.words.fit.plan import Plan, team_chunks
+from w2rate.words.fit.plan import Plan
 
 CORES = 64
 
