@@ -37,6 +37,7 @@ cdef enum:
     POPULARITY = TABLES  # its share follows theirs
     # A walk is a state, room for the next, and room to widen a quantised keep and push.
     WALK_ROWS = 5
+    LONG_HISTORY = 128  # a shorter scan is not worth giving up the GIL for
 
 
 cdef void* zeros(size_t size) except NULL:
@@ -93,7 +94,7 @@ cdef class PredictKernel:
         users = []
         for i in range(contexts.shape[0]):
             user = UserState.__new__(UserState, self)
-            user.advance(tokens[bounds[i] + 1:bounds[i + 1]])
+            user.read(&tokens[bounds[i] + 1], bounds[i + 1] - bounds[i] - 1)
             self.write_context(&contexts[i, 0], user.walk)
             users.append(user)
         return users, out
@@ -299,10 +300,11 @@ cdef class Ranking:
 
     def of_each(self, list users, float[:, ::1] logits):
         cdef Py_ssize_t i
-        return [(<UserState?>users[i]).rank(logits[i], self) for i in range(len(users))]
+        return [(<UserState?>users[i]).guesses(&logits[i, 0], self) for i in range(len(users))]
 
 
 @cython.final
+@cython.no_gc
 cdef class UserState:
     """All that a model needs of one history: its vector, its recent tokens, and the set of those
     seen before them. So an event costs the same however long the history is.
@@ -318,7 +320,7 @@ cdef class UserState:
 
     def __cinit__(self, PredictKernel kernel not None):
         self.kernel = kernel
-        self.walk = <float*>zeros(4 * WALK_ROWS * kernel.width)
+        self.walk = <float*>zeros(4 * (2 if kernel.model.chains else WALK_ROWS) * kernel.width)
         self.recent = <int*>zeros(4)
         self.recent[0] = BOUNDARY
         kernel.scan(self.walk, self.recent, 1)
@@ -334,16 +336,26 @@ cdef class UserState:
         self.kernel.write_context(&context[0], self.walk)
         return out
 
-    cpdef advance(self, const int[::1] tokens):
+    def advance(self, const int[::1] tokens):
         """Read more rows, none of which is a boundary."""
-        cdef unsigned float_mode
-        if not tokens.shape[0]:
-            return
-        self.remember(&tokens[0], tokens.shape[0])
-        with nogil:
-            float_mode = enter_fast_floats()
-            self.kernel.scan(self.walk, &tokens[0], tokens.shape[0])
-            leave_fast_floats(float_mode)
+        if tokens.shape[0]:
+            self.read(&tokens[0], tokens.shape[0])
+
+    def rank(self, float[::1] logits, Ranking ranking not None):
+        """The likeliest words, with their probabilities. `logits`, which it spoils, are the
+        targets times the context: that product is quickest for many users at once."""
+        return self.guesses(&logits[0], ranking)
+
+    cdef int read(self, const int* tokens, Py_ssize_t count) except -1:
+        self.remember(tokens, count)
+        cdef unsigned float_mode = enter_fast_floats()
+        if count < LONG_HISTORY:
+            self.kernel.scan(self.walk, tokens, count)
+        else:
+            with nogil:
+                self.kernel.scan(self.walk, tokens, count)
+        leave_fast_floats(float_mode)
+        return 0
 
     cdef int remember(self, const int* tokens, Py_ssize_t count) except -1:
         cdef int room = max(self.kernel.reach, TABLES - 1)  # or the longest n-gram's context
@@ -364,10 +376,7 @@ cdef class UserState:
         self.length = kept + taken
         return 0
 
-    cpdef list rank(self, float[::1] logits, Ranking ranking):
-        """The likeliest words, with their probabilities. `logits`, which it spoils, are the
-        targets times the context: that product is quickest for many users at once."""
-        cdef float* scores = &logits[0]
+    cdef list guesses(self, float* scores, Ranking ranking):
         cdef int* best = ranking.best
         cdef const int* last = self.recent + self.length
         cdef double unit
