@@ -104,6 +104,21 @@ def with_ties_shuffled(path: Path) -> Histories:
     return Histories.of(read_corpus(list(histories.values())))
 
 
+def report_further(path: Path) -> None:
+    """Seven small runs, each on another 1% of the users, and what becomes of the first 93%."""
+    whole = with_ties_shuffled(path)
+    order = np.random.default_rng(0).permutation(len(whole))
+    cuts = (len(whole) * np.arange(93, 100) // 100).tolist()
+    first, *later = (whole[np.sort(part)] for part in np.split(order, cuts))
+    model = Word2Rate(list(first.without_last().tokens()), mode="forward", workers=1).train()
+    scores = [ndcg(model_ranks(model, *first.questions(), TOPN, True))]
+    for number, users in enumerate(later, 1):
+        model.train(list(users.without_last().tokens()))
+        if number in (1, 7):
+            scores.append(ndcg(model_ranks(model, *first.questions(), TOPN, True)))
+    print_table(["Before", "After one run", "After seven"], [[f"{each:.4f}" for each in scores]])
+
+
 def tuned_skip_gram(name: str, paths: dict[str, Path], results: Path) -> dict[str, Any]:
     # The two Amazon sets are alike, and a trial of skip-gram's training is slow.
     given = FOUND.get(name)

@@ -14,7 +14,7 @@ from benchmarks.sequences import surprise as sequences_surprise
 from w2rate import Word2Rate
 from w2rate.util.threads import available_cpus
 
-QUALITY = ("beauty", "beauty-shuffled", "toys", "toys-shuffled", "ml-1m", "hdfs", "news")
+QUALITY = ("beauty", "beauty-shuffled", "toys", "toys-shuffled", "ml-1m", "further", "hdfs", "news")
 # Short names for Loghub's HDFS templates, and a block that the data labels as broken.
 HDFS_EVENTS = {
     "2": "verified",
@@ -111,6 +111,8 @@ def main() -> None:
             sequences_surprise.report_hdfs(args.data, results, args.quick)
         elif section == "news":
             sequences_surprise.report_news(args.data, results, args.quick)
+        elif section == "further":
+            sequences_items.report_further(items["beauty-shuffled"])
         elif section == "speed":
             query_speed(items["beauty"])
             training_speed(args.data, args.cache, args.movielens)
