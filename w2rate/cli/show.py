@@ -2,18 +2,16 @@
 
 import argparse
 import math
-import os
 from typing import Any
 
-from ..files.local import atomic_output
 from ..steps import chance_text, name_of, steps_of, walk_of
 from ..word2rate import Word2Rate
 from . import demo
 from .common import options
-from .common.files import STANDARD, check_output, load_word2rate, output_path
+from .common.files import STANDARD, load_word2rate
+from .common.pictures import write_picture
 from .common.terminal import print_table, to_json
 
-PICTURES = ("png", "svg", "pdf")
 MAX_TOKENS = 1000  # each prefix is read afresh
 
 
@@ -92,17 +90,13 @@ def _print_walk(model: Word2Rate, tokens: list[Any], args: argparse.Namespace) -
 def _draw(model: Word2Rate, tokens: list[Any], args: argparse.Namespace) -> None:
     from .. import plots  # needs matplotlib
 
-    kind = "png" if args.output == STANDARD else os.path.splitext(args.output)[1][1:].lower()
-    if kind not in PICTURES:
-        raise ValueError(f"the picture's name must end in .png, .svg or .pdf, unlike {args.output}")
+    def draw() -> Any:
+        if model.settings.is_forward:
+            return plots.plot_surprise(model, tokens, topn=min(args.topn, 3))
+        if len(tokens) == 1:
+            return plots.plot_transitions(model, tokens[0])
+        return plots.plot_walk(model, tokens)
+
     if args.json and args.output == STANDARD:
         raise ValueError("--json and the picture cannot share standard output: give -o a file")
-    check_output(args.output, args.model, binary=True)
-    if model.settings.is_forward:
-        figure = plots.plot_surprise(model, tokens, topn=min(args.topn, 3))
-    elif len(tokens) == 1:
-        figure = plots.plot_transitions(model, tokens[0])
-    else:
-        figure = plots.plot_walk(model, tokens)
-    with output_path(args.output) as path, atomic_output(path) as file:
-        figure.savefig(file, format=kind)
+    write_picture(args.output, draw, args.model)
