@@ -16,7 +16,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from support import small, tables_of
 
-from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
+from w2rate import Doc2Rate, Event2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
 from w2rate.elmo import ELMo
 from w2rate.files.tensor_file import FORMAT_VERSION
 from w2rate.words import rare_matrices
@@ -125,6 +125,27 @@ def taught_classifier():
     return model.fit(TEXT, ["naps" in text for text in TEXT], unlabelled=PROSE)
 
 
+def event_log(items, users):
+    return [
+        {
+            "user": user,
+            "item": f"i{(7 * user + step) % items}",
+            "time": 1000.0 * user + 60 * step**2,
+        }
+        for user in range(users)
+        for step in range(3 + user % 4)
+    ]
+
+
+def events(kinds, users, **settings):
+    return Event2Rate(event_log(kinds, users), vector_size=4, workers=1, **settings).train()
+
+
+def tracker_answers(tracker):
+    chances = [chance for _, chance in sorted(tracker.predict_next(3, topn=5))]
+    return {"predict_next": chances, "when": tracker.when(3), "ended": tracker.ended(3)}
+
+
 # Each fixture's class, and how it is made.
 MODELS = {
     "word2rate-rare-matrices": (Word2Rate, with_rare_matrices),
@@ -146,6 +167,11 @@ MODELS = {
     "documents-taught": (Doc2Rate, taught_documents),
     "classifier-sparse": (TextClassifier, with_many_classes),
     "classifier-taught": (TextClassifier, taught_classifier),
+    "events": (Event2Rate, lambda: events(6, 120)),
+    "events-items": (
+        Event2Rate,
+        lambda: events(150, 300, items={f"i{n}": PROSE[n % len(PROSE)] for n in range(152)}),
+    ),
     "vectors-moved": (KeyedVectors, moved_vectors),
 }
 
@@ -167,6 +193,7 @@ MODELS |= {
     "documents-compact": compact("documents"),
     "word2rate-phrases-compact": compact("word2rate-phrases"),
     "documents-taught-compact": compact("documents-taught"),
+    "events-items-compact": compact("events-items", 100),
     "classifier-sparse-compact": compact("classifier-sparse"),
 }
 
@@ -183,6 +210,9 @@ def answers(model):
     if isinstance(model, Doc2Rate):
         found |= {"embed": model.embed(QUERIES), "dv": model.dv.vectors}
         found["search"] = sorted(model.search("rare cats eats"))
+    if isinstance(model, Event2Rate):
+        found |= tracker_answers(model.track(event_log(6, 5)))
+        found["surprise"] = model.surprise(event_log(6, 5))["item"]
     if isinstance(model, ELMo):
         found |= {"embed": model.embed(QUERIES), "score": model.score(QUERIES)}
         found["embed_tokens"] = model.embed_tokens("The càt 猫 naps catnapsandeatsatcafés", "all")
@@ -208,7 +238,9 @@ def score_unknown_words_as_zero(monkeypatch):
 
 def assert_answers_as_recorded(path, mmap):
     kind, _ = MODELS[path.name.partition("-format-")[0]]
-    found = answers(kind.load(path, mmap, verify=True))
+    found = answers(model := kind.load(path, mmap, verify=True))
+    if kind is Event2Rate:
+        found |= tracker_answers(model.load_tracker(path.with_suffix(".tracker")))
     for question, values in json.loads(path.with_suffix(".json").read_text()).items():
         assert_allclose(found[question], values, rtol=1e-4, atol=1e-5, err_msg=question)
 
@@ -218,6 +250,8 @@ def write_missing(folder):
         path = folder / f"{name}-format-{FORMAT_VERSION}.safetensors"
         if not path.exists():
             (model := make()).save(path)
+            if isinstance(model, Event2Rate):
+                model.track(event_log(6, 5)).save(path.with_suffix(".tracker"))
             path.with_suffix(".json").write_text(json.dumps(answers(model)) + "\n")
             assert_answers_as_recorded(path, None)
 

@@ -5,6 +5,7 @@ trained afresh. Time `speed` on an idle machine.
 """
 
 import argparse
+import itertools
 import multiprocessing
 import tempfile
 import time
@@ -22,6 +23,7 @@ from benchmarks.speed.memory import megabytes
 
 SHOWN = ("full", "beauty", "scifact")  # one of each kind, for memory and speed
 FEWER_WORDS = 20_000
+QUERIES = 250
 
 
 def compacted(case: Case, args: argparse.Namespace, max_words: int | None = None) -> Path:
@@ -71,23 +73,24 @@ def tasks(args: argparse.Namespace) -> None:
 def queries_of(model: Any, texts: list[Any]) -> dict[str, Callable[[int], Any]]:
     """Each takes the number of a text."""
     words = model.wv.index_to_key
+    each = list(itertools.islice(itertools.cycle(texts), QUERIES))
     if hasattr(model, "search"):
         return {
-            "embed, one": lambda k: model.embed(texts[k]),
+            "embed, one": lambda k: model.embed(each[k]),
             "embed, all": lambda _: model.embed(texts),
-            "search": lambda k: model.search(texts[k]),
+            "search": lambda k: model.search(each[k]),
         }
     if model.mode == "forward":
         return {
-            "predict_next, one": lambda k: model.predict_next([texts[k]]),
+            "predict_next, one": lambda k: model.predict_next([each[k]]),
             "predict_next, all": lambda _: model.predict_next(texts),
         }
     return {
-        "embed, one": lambda k: model.embed(texts[k]),
+        "embed, one": lambda k: model.embed(each[k]),
         "embed, all": lambda _: model.embed(texts),
-        "score, one": lambda k: model.score(texts[k]),
+        "score, one": lambda k: model.score(each[k]),
         "most_similar": lambda k: model.wv.most_similar(words[k]),
-        "predict": lambda k: model.predict(texts[k]),
+        "predict": lambda k: model.predict(each[k]),
     }
 
 
@@ -127,7 +130,7 @@ def speed(args: argparse.Namespace) -> None:
         small, large = (queries_of(model, case.texts) for model in models)
         for label in large:
             is_batch, times = label.endswith("all"), ([], [])
-            for first in range(0, 250, 50):
+            for first in range(0, QUERIES, 50):
                 for query, own in zip((large[label], small[label]), times, strict=True):
                     for number in range(first, first + (1 if is_batch else 50)):
                         started = time.perf_counter()
