@@ -177,7 +177,8 @@ class ForwardState(CorpusState[SequenceTables]):
         vocabulary, splitter = self.vocabulary, self.settings.splitter
         if not self.most_spaces:
             return vocabulary.tokenize(text, splitter)
-        words, tokens, first = list(re.finditer(r"\S+", text)), [], 0
+        words, first = list(re.finditer(r"\S+", text)), 0
+        tokens: list[Any] = []
         while first < len(words):
             for last in range(min(first + self.most_spaces, len(words) - 1), first - 1, -1):
                 if (name := text[words[first].start() : words[last].end()]) in vocabulary.index:
