@@ -1,7 +1,7 @@
 """One short string at a time: TextClassifier's `predict` beside fastText's.
 
 Both are trained on MR with bigrams and size 16, and answer each of its test sentences in turn.
-A second pair also has character n-grams of 2 to 5.
+A second pair also has character n-grams of 2 to 5, as our defaults do.
 The calls take turns, and each keeps its fastest round. fastText 0.9.3's `predict(text)` fails
 under NumPy 2, so it is given a list of one, and its compiled binding is also called directly.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 import fasttext
 
-from benchmarks.classifier.accuracy import distinct_bigrams, labelled, write_task
+from benchmarks.classifier.tokenised import distinct_bigrams, labelled, write_task
 from benchmarks.common import parser, print_table
 from w2rate import TextClassifier
 
@@ -33,10 +33,12 @@ def main() -> None:
     theirs = fasttext.train_supervised(
         str(files.train), wordNgrams=2, dim=16, bucket=bucket, thread=1, verbose=0
     )
-    ours = TextClassifier(vector_size=16, progress=False).fit(files.train)
+    ours = TextClassifier(tfidf=False, max_n=0, tokenizer="whitespace", progress=False).fit(
+        files.train
+    )
     if [ours.predict(text) for text in texts] != ours.predict(texts).tolist():
         raise SystemExit("one string gets another answer than it does in a batch")
-    ngrams = TextClassifier(min_n=2, max_n=5, progress=False).fit(files.train)
+    ngrams = TextClassifier(progress=False).fit(files.train)
     their_ngrams = fasttext.train_supervised(
         str(files.train), wordNgrams=2, minn=2, maxn=5, dim=16, thread=1, verbose=0
     ).f.predict
