@@ -13,7 +13,7 @@ from ..training.schedule import Schedule
 from ..util.resources import aligned_zeros
 from ._classify import Loss, Worker
 from .features import Documents
-from .sparse import ROW_CLASSES, SparseTable
+from .sparse import SparseTable, row_classes
 
 # The constant input whose weights are the biases. At 1 they would swing with every sample.
 BIAS_INPUT = 0.1
@@ -141,7 +141,8 @@ class DocumentJob(Job):
     ) -> None:
         self._objective, self._alpha = objective, alpha
         self.size = len(documents)
-        width = ROW_CLASSES if isinstance(network.table, SparseTable) else network.width
+        is_sparse = isinstance(network.table, SparseTable)
+        width = row_classes(objective.classes) if is_sparse else network.width
         floats = len(documents.rows) * width // self.size + network.output.size
         self._chunk_size = max(1, _CHUNK_FLOATS // floats)
         self.chunk_count = -(-self.size // self._chunk_size)

@@ -8,7 +8,12 @@ import numpy as np
 from ..files.quantised import quantise, subset
 from ..files.tensor_file import Stored
 
-ROW_CLASSES = 64  # the most that a new table gives to a row; 128 score no better
+FEWEST_ROW_CLASSES, MOST_ROW_CLASSES = 64, 512
+
+
+def row_classes(classes: int) -> int:
+    """The most that a new table gives to a row. Only a feature of very many classes loses any."""
+    return min(max(classes // 16, FEWEST_ROW_CLASSES), MOST_ROW_CLASSES)
 
 
 @dataclass(frozen=True, eq=False)

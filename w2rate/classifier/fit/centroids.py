@@ -8,7 +8,7 @@ import numpy as np
 from .._classify import Worker
 from ..features import Documents
 from ..softmax import Network, Objective
-from ..sparse import ROW_CLASSES, SparseTable
+from ..sparse import SparseTable, row_classes
 
 # With few examples, a bigram that two texts share by chance can outweigh their words. Held-back
 # documents, if there are enough, choose the bigrams' weight and what turns cosines into logits.
@@ -58,12 +58,12 @@ def _centroids(shares: Any, objective: Objective, row_weights: np.ndarray) -> Sp
     sizes = np.diff(sums.indptr)
     scores = sums.data * np.repeat(row_weights, sizes)
     scores /= np.sqrt(np.bincount(sums.indices, scores * sums.data))[sums.indices]
-    kept = np.ones(len(scores), bool)
-    for row in np.flatnonzero(sizes > ROW_CLASSES).tolist():
+    kept, most = np.ones(len(scores), bool), row_classes(objective.classes)
+    for row in np.flatnonzero(sizes > most).tolist():
         start, end = sums.indptr[row : row + 2]
-        kept[start + np.argsort(-scores[start:end], kind="stable")[ROW_CLASSES:]] = False
+        kept[start + np.argsort(-scores[start:end], kind="stable")[most:]] = False
     return SparseTable(
         scores=scores[kept, None].astype(np.float32),
         classes=sums.indices[kept].astype(np.int32),
-        starts=np.append(0, sizes.clip(max=ROW_CLASSES).cumsum(dtype=np.int64)),
+        starts=np.append(0, sizes.clip(max=most).cumsum(dtype=np.int64)),
     )

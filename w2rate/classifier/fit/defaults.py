@@ -12,6 +12,7 @@ from .._classify import Loss
 from ..features import Documents
 from ..settings import ClassifierSettings, Ngrams
 from ..softmax import Objective
+from ..sparse import FEWEST_ROW_CLASSES, row_classes
 from .pretrained import Pretrained
 
 NGRAMS = Ngrams(2, 5)
@@ -69,8 +70,11 @@ def ngrams(settings: ClassifierSettings, corpus: Corpus) -> Ngrams:
     return Ngrams(0, 0) if is_large or are_ids(corpus) else NGRAMS
 
 
-def epochs(documents: int) -> int:
-    return min(max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / documents)), MOST_EPOCHS)
+def epochs(objective: Objective, shape: TableShape) -> int:
+    passes = min(max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / objective.documents)), MOST_EPOCHS)
+    # Longer sparse rows make each step dearer, and their centroids leave little to learn.
+    share = FEWEST_ROW_CLASSES / row_classes(objective.classes) if shape.sparse else 1
+    return math.ceil(passes * share)
 
 
 def alpha(documents: Documents, objective: Objective, shape: TableShape, epochs: int) -> float:

@@ -90,7 +90,7 @@ class Learner:
     ) -> list[float]:
         """Returns each epoch's loss. The first `given` rows are pretrained."""
         settings = self.settings
-        epochs = settings.epochs or defaults.epochs(len(documents))
+        epochs = settings.epochs or defaults.epochs(objective, self.shape)
         job = DocumentJob(
             network,
             documents,
