@@ -91,6 +91,11 @@ def test_the_fitted_threshold_leaves_as_few_texts_bare_as_training_did(bare_shar
     assert score > max(tried) - 0.02
 
 
+def test_a_few_labels_among_many_bare_texts_fit_no_threshold():
+    model = plain().fit(["a", "b"] + ["c"] * 60, [["x"], ["y"]] + [[]] * 60)
+    assert (model.threshold_, model.predict("c")) == (0.5, [])
+
+
 def test_the_best_cutoffs_of_a_worked_example():
     chances = np.array([[0.9, 0.3, 0.1], [0.05, 0.02, 0], [0.1, 0.8, 0.2], [0.01, 0, 0]], "f")
     truth = np.array([[1, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 0]], bool)

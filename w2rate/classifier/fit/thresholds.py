@@ -35,7 +35,7 @@ def cutoffs_for(
     objective: Objective, folds: list[np.ndarray], chances: list[np.ndarray]
 ) -> Cutoffs:
     bare_share = float(np.mean(np.diff(objective.label_offsets) == 0))
-    if not folds:
+    if not folds or len(objective.labels) < FEWEST_DOCUMENTS:
         return Cutoffs(floor=0.5 if bare_share else 0.0)
     truth = objective.matrix()[np.concatenate(folds)].astype(bool).toarray()
     return best_cutoffs(np.vstack(chances), truth, bare_share)
@@ -48,11 +48,11 @@ def best_cutoffs(chances: np.ndarray, truth: np.ndarray, bare_share: float) -> C
     sure = Cutoffs(np.inf, floor).marks(chances)
     likely = sure | (chances >= _THRESHOLDS[0])
     ranks, right = np.where(sure[likely], 1, chances[likely]), truth[likely]
-    true = np.count_nonzero(truth)
+    true = int(truth.sum())
 
     def f1(threshold: float) -> float:
         given = ranks >= threshold
-        return 2 * np.count_nonzero(given & right) / max(np.count_nonzero(given) + true, 1)
+        return 2 * int((given & right).sum()) / max(int(given.sum()) + true, 1)
 
     threshold = max(_THRESHOLDS[::-1].tolist(), key=f1)
     return Cutoffs(threshold, min(floor, threshold))
