@@ -104,6 +104,7 @@ def main() -> None:
         noise.append([name, *(f"{figure:.2f}" for figure in figures), f"{similarity:.3f}"])
         if name == "w2rate":
             unchanged(first, train(texts.second, 2))
+            causes(first, texts.first)
     ways = "`compare`", "rotation, best least count", "rotation"
     print_table(["", *(f"{kind}: {way}" for kind in TOPS for way in ways)], changes)
     columns = "Any two words", "Top 10 directions", "Two seeds", "The same, centred", "Two halves"
@@ -119,6 +120,19 @@ def unchanged(first: Word2Rate, second: Word2Rate) -> None:
     first.form_share = share
     means = [cosines[(counts >= n / 1.4) & (counts <= n * 1.4)].mean() for n in COUNTS]
     print_table(["Count", *map(str, COUNTS)], [["Noise", *(f"{1 - m:.2f}" for m in means)]])
+
+
+def causes(first: Word2Rate, text: Path) -> None:
+    """Two seeds' agreement from the same initial weights, also with more or smaller steps."""
+    rows = []
+    for settings in ({}, {"negative": 15, "sample": 1e-3}, {"alpha": 0.004}):
+        one = ours(**settings)(text, 1) if settings else first
+        start, again = (
+            Word2Rate(text, seed=n, workers=1, **settings).build_vocab() for n in (1, 2)
+        )
+        again._state.weights = start._state.weights
+        rows.append([settings or "defaults", f"{np.median(rotated(one, again.train())[2]):.2f}"])
+    print_table(["", "Two seeds from one start"], rows)
 
 
 if __name__ == "__main__":
