@@ -15,7 +15,7 @@ from .candidates import Candidates
 
 # The noise is `form_share` of the direction of a word seen this often, and falls as this power of
 # the count. So it is measured between two halves of a corpus (benchmarks/words/comparing.py). It
-# falls so slowly because SGD's own noise never goes.
+# falls so slowly because a run's own chance stays in even the commonest words.
 REFERENCE_COUNT, NOISE_DECAY, MOST_NOISE = 10, 0.125, 0.9
 FEWEST_PAIRS = 10  # of a pattern, for its standard error to mean anything
 STANDARD_ERRORS = 3  # among thousands of patterns, many are two above nothing by chance
