@@ -318,7 +318,7 @@ def test_a_rank_that_is_bound_to_one_cpu_says_so(tmp_path, binding, warned):
     code = "import w2rate; w2rate.Word2Rate(mpi=True)"
     result = launch(tmp_path, 1, "-c", code, options=["--bind-to", binding])
     assert not result.returncode
-    assert ("<string>:1: UserWarning: this rank is bound to 1 of" in result.stderr) == warned
+    assert ("<string>:1: LaunchWarning: this rank is bound to 1 of" in result.stderr) == warned
 
 
 def merged(agreed, copies, rows, most_share=1, states=0):
