@@ -1,7 +1,6 @@
 """What Doc2Rate is compared with. Each method scores itself on a task, on one thread."""
 
 import functools
-from pathlib import Path
 from typing import Any
 
 import bm25s
@@ -72,31 +71,3 @@ def doc2vec(task: Task, **settings: Any) -> Scores:
         model.infer_vector(words, epochs=50) - centre for words in words_of(asked, stem=True)
     ]
     return score_vectors(task, model.dv.vectors - centre, np.array(queries)) | {"cpu": clock["cpu"]}
-
-
-def minilm(task: Task, folder: Path) -> Scores:
-    vectors, clock = timed(lambda: minilm_vectors(folder, task.texts))
-    queries = minilm_vectors(folder, task.queries if task.grades else [])
-    return score_vectors(task, vectors, queries) | {"cpu": clock["cpu"]}
-
-
-def minilm_vectors(folder: Path, texts: list[str]) -> np.ndarray:
-    """all-MiniLM-L6-v2 on one thread: the mean over at most 256 pieces, as its makers use it."""
-    import onnxruntime
-    from tokenizers import Tokenizer, Truncation
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    network = onnxruntime.InferenceSession(folder / "onnx" / "model.onnx", options)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-    most = Truncation(max_length=256)
-    pieces = [tokenizer.encode(text, padding=None, truncation=most).ids for text in texts]
-    lengths = np.array([len(each) for each in pieces])
-    vectors = np.empty((len(texts), 384), np.float32)
-    for length in np.unique(lengths):  # texts of one length need no padding
-        rows = np.flatnonzero(lengths == length)
-        for batch in np.array_split(rows, -(-len(rows) * length // 512)):
-            ids = np.array([pieces[row] for row in batch])
-            inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-            vectors[batch] = network.run(None, inputs)[0].mean(axis=1)
-    return vectors

@@ -22,15 +22,16 @@ def _minilm() -> tuple[Any, Any]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     network = onnxruntime.InferenceSession(file("onnx/model.onnx"), options)
-    return network, Tokenizer.from_file(file("tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(file("tokenizer.json"))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(256)
+    return network, tokenizer
 
 
 def minilm(texts: list[str]) -> np.ndarray:
     """all-MiniLM-L6-v2: the mean over at most 256 pieces, as its makers use it."""
-    from tokenizers import Truncation
-
-    (network, tokenizer), most = _minilm(), Truncation(max_length=256)
-    pieces = [tokenizer.encode(text, padding=None, truncation=most).ids for text in texts]
+    network, tokenizer = _minilm()
+    pieces = [tokenizer.encode(text).ids for text in texts]
     lengths = np.array([len(each) for each in pieces])
     vectors = np.empty((len(texts), 384), np.float32)
     for length in np.unique(lengths):  # texts of one length need no padding
@@ -43,14 +44,24 @@ def minilm(texts: list[str]) -> np.ndarray:
 
 
 @functools.cache
-def _potion() -> Any:
+def _distilled(folder: Path) -> Any:
     from model2vec import StaticModel
 
-    return StaticModel.from_pretrained("minishlab/potion-base-8M")
+    if not folder.exists():
+        from model2vec.distill import distill
+
+        distill("sentence-transformers/all-MiniLM-L6-v2", pca_dims=256).save_pretrained(folder)
+    return StaticModel.from_pretrained(folder)
 
 
-def model2vec(texts: list[str]) -> np.ndarray:
-    return np.asarray(_potion().encode(texts, use_multiprocessing=False), np.float32)
+def kept_model2vec(cache: Path) -> "Kept":
+    """The same teacher, distilled by model2vec at its defaults. That takes no user's texts."""
+
+    def model2vec(texts: list[str]) -> np.ndarray:
+        model = _distilled(cache / "documents" / "model2vec")
+        return np.asarray(model.encode(texts, use_multiprocessing=False), np.float32)
+
+    return Kept(model2vec, cache)
 
 
 class Kept:

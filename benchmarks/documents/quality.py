@@ -1,20 +1,22 @@
-"""Doc2Rate beside BM25, TF-IDF with SVD, Doc2Vec and MiniLM: the figures of docs/documents.md."""
+"""Doc2Rate beside its teacher, model2vec, BM25, TF-IDF with SVD and Doc2Vec."""
 
 import argparse
 import functools
 import json
 import random
+import string
+from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import normalize
 
 from benchmarks.common import parser, print_table, remembered, timed
-from benchmarks.documents import peers as peers
+from benchmarks.documents import peers
 from benchmarks.documents import speed as documents_speed
 from benchmarks.documents.peers import Scores
+from benchmarks.documents.pretrained import Kept, kept_model2vec, minilm
 from benchmarks.documents.tasks import (
     LABELLED,
     SEARCHED,
@@ -24,7 +26,9 @@ from benchmarks.documents.tasks import (
     same_label,
     score_vectors,
 )
-from w2rate import Doc2Rate, Word2Rate
+from w2rate import Doc2Rate
+from w2rate.documents.encoder.analyser import _analysed
+from w2rate.teachers.teacher import MAX_TEXTS, Teacher
 
 TASKS = [*SEARCHED, *LABELLED]
 COLUMNS = [(name, "ndcg") for name in SEARCHED] + [
@@ -48,6 +52,7 @@ GRIDS: dict[str, list[dict[str, Any]]] = {
         {"dm": 0, "epochs": 100, "alpha": 0.05},
     ],
 }
+HEADER = ["", *(" ".join(column) for column in COLUMNS), "CPU seconds"]
 SEEDS = (1, 2, 3)
 task_of = functools.cache(load_task)
 
@@ -73,30 +78,36 @@ def tuned(args: argparse.Namespace, method: str, name: str) -> dict[str, Any]:
 
 
 def doc2rate(task: Task, **settings: Any) -> Scores:
+    """With a teacher, the time leaves out the teacher's own."""
+
     def learned() -> Doc2Rate:
         model = Doc2Rate(task.texts, workers=1, **settings).train()
         model.dv  # noqa: B018 (the vectors are made on first use)
         return model
 
     model, clock = timed(learned)
-    scores = score_vectors(task, model.dv.vectors, model.embed(task.queries)) | {
-        "cpu": clock["cpu"]
-    }
+    scores = score_vectors(task, model.dv.vectors, model.embed(task.queries))
     for by in ("both", "words") if task.grades else ():
-        found = [[key for key, _ in hits] for hits in model.search(task.queries, by=by)]
-        scores[by] = float(ndcg(task, found).mean())
-    return scores
+        scores[by] = searched(task, model, task.queries, by)
+    if not task.grades and settings.get("seed") == SEEDS[0]:
+        scores["search"] = nearest_by_search(task, model)
+    return scores | {"cpu": clock["cpu"]}
 
 
-def nearest_by_search(task: Task) -> Scores:
+def searched(task: Task, model: Doc2Rate, queries: list[str], by: str = "both") -> float:
+    found = [[key for key, _ in hits] for hits in model.search(queries, by=by)]
+    return float(ndcg(task, found).mean())
+
+
+def nearest_by_search(task: Task, model: Doc2Rate) -> float:
     """Each scored text is a query, and the first other scored text is its answer."""
-    model = Doc2Rate(task.texts, workers=1).train()
     place_of = {row: place for place, row in enumerate(task.rows.tolist())}
+    found = model.search(task.queries, 2, among=task.rows)
     nearest = [
-        next(place_of[key] for key, _ in hits if key in place_of and key != row)
-        for row, hits in zip(place_of, model.search(task.queries, 20), strict=True)
+        next((place_of[key] for key, _ in hits if key != row), place - 1)
+        for place, (row, hits) in enumerate(zip(place_of, found, strict=True))
     ]
-    return {"nearest": same_label(task, nearest)}
+    return same_label(task, nearest)
 
 
 def row(label: str, runs: dict[str, Scores], searched_by: str = "ndcg") -> list[str]:
@@ -108,58 +119,116 @@ def row(label: str, runs: dict[str, Scores], searched_by: str = "ndcg") -> list[
     return [label, *("" if cell is None else f"{cell:.3f}" for cell in cells), seconds]
 
 
-def quality(args: argparse.Namespace) -> None:
-    ours = {}
-    for name in TASKS:
-        task = task_of(args.data, name)
-        runs = [
-            kept(args, f"{name}-doc2rate-{seed}", functools.partial(doc2rate, task, seed=seed))
-            for seed in SEEDS
-        ]
-        ours[name] = {key: float(np.mean([run[key] for run in runs])) for key in runs[0]}
-        print(
-            name,
-            "range over seeds:",
-            {key: round(np.ptp([run[key] for run in runs]), 3).item() for key in runs[0]},
-        )
-    searched = {name: ours[name] for name in SEARCHED}
-    nearest = {
-        name: kept(
-            args, f"{name}-search", functools.partial(nearest_by_search, task_of(args.data, name))
-        )
-        for name in LABELLED
-    }
-    rows = [
-        row("Doc2Rate, search", searched | nearest, "both"),
-        row("Doc2Rate, vectors", ours),
-        row("Doc2Rate, words", searched, "words"),
-    ]
+def ours(args: argparse.Namespace) -> None:
+    """Doc2Rate with and without a teacher, and the two pretrained models."""
+    teacher, rows = Kept(minilm, args.cache), []
+    tasks = {name: task_of(args.data, name) for name in TASKS}
+    for label, settings in (("Doc2Rate", {}), ("With the teacher", {"teacher": teacher})):
+        means = {}
+        for name, task in tasks.items():
+            runs = [
+                doc2rate(task, seed=seed, **settings) for seed in SEEDS[: 1 if settings else None]
+            ]
+            seen = {key: [run[key] for run in runs if key in run] for key in runs[0]}
+            means[name] = {key: float(np.mean(values)) for key, values in seen.items()}
+            print(label, name, {key: np.round(values, 3).tolist() for key, values in seen.items()})
+        by_search = {
+            name: {"nearest": own["search"]} if "search" in own else {"both": own["both"]}
+            for name, own in means.items()
+        }
+        rows += [row(f"{label}, search", by_search, "both"), row(f"{label}, vectors", means)]
+        rows.append(row(f"{label}, words", {name: means[name] for name in SEARCHED}, "words"))
+    for label, encode in (("MiniLM", teacher), ("model2vec", kept_model2vec(args.cache))):
+        runs_of = {
+            name: score_vectors(task, encode(task.texts), encode(task.queries))
+            | {"cpu": encode.cpu(task.texts)}
+            for name, task in tasks.items()
+        }
+        rows.append(row(label, runs_of))
+    print_table(HEADER, rows)
+
+
+def plain(args: argparse.Namespace) -> None:
+    """The peers that learn from the collection alone."""
+    rows = []
     for method in GRIDS:
         if method != "doc2vec":
             rows.append(row(method, {name: peer(args, method, name, False, {}) for name in TASKS}))
         setups = {name: tuned(args, method, name) for name in TASKS}
         print(method, json.dumps(setups))
-        rows.append(
-            row(
-                f"{method}, tuned",
-                {name: peer(args, method, name, False, setups[name]) for name in TASKS},
-            )
+        runs = {name: peer(args, method, name, False, setups[name]) for name in TASKS}
+        rows.append(row(f"{method}, tuned", runs))
+    print_table(HEADER, rows)
+
+
+def unseen(args: argparse.Namespace) -> None:
+    """Texts that neither the model nor its teacher has seen, and the time to embed them."""
+    teacher, rows = Kept(minilm, args.cache), []
+    for name in LABELLED:
+        task = task_of(args.data, name)
+        known, new = task.texts, task.rows[:: 3 if name == "banking77" else 2]
+        held = set(texts := [known[row] for row in new])
+        task = Task(
+            name,
+            texts,
+            texts,
+            rows=np.arange(len(new)),
+            labels=task.labels[np.isin(task.rows, new)],
         )
-    if args.minilm:
-        runs = {
-            name: kept(
-                args,
-                f"{name}-minilm",
-                functools.partial(peers.minilm, task_of(args.data, name), args.minilm),
-            )
-            for name in TASKS
-        }
-        rows.append(row("all-MiniLM-L6-v2", runs))
-    print_table(["", *(" ".join(column) for column in COLUMNS), "CPU seconds"], rows)
+        known = [text for text in known if text not in held]
+        for most in (2_000, MAX_TEXTS):
+            model = Doc2Rate(known, teacher=Teacher(teacher, max_texts=most), workers=1).train()
+            model.embed(known[0])
+            _analysed.__self__.clear()  # type: ignore[attr-defined]
+            vectors, clock = timed(functools.partial(model.embed, texts))
+            rows.append(_unseen_row(task, f"taught on up to {most:,}", vectors, clock["cpu"]))
+        for label, encode in (("MiniLM", teacher), ("model2vec", kept_model2vec(args.cache))):
+            rows.append(_unseen_row(task, label, encode(texts), encode.cpu(texts)))
+    print_table(["", "", "texts", "NMI", "nearest", "CPU microseconds a text"], rows)
+
+
+def _unseen_row(task: Task, label: str, vectors: np.ndarray, seconds: float) -> list[Any]:
+    cells = (f"{score:.3f}" for score in score_vectors(task, vectors, vectors).values())
+    return [task.name, label, len(vectors), *cells, f"{1e6 * seconds / len(vectors):.1f}"]
+
+
+def with_typo(query: str, chance: random.Random) -> str:
+    """In the longest word, a letter is dropped, added, changed or swapped."""
+    words = query.split()
+    places = [at for at, word in enumerate(words) if word.isalpha() and len(word) > 3]
+    if places:
+        at = max(places, key=lambda at: len(words[at]))
+        word, letter = words[at], chance.choice(string.ascii_lowercase)
+        while words[at] == word:
+            cut = chance.randrange(len(word))
+            rest = word[cut:]
+            ends = rest[1:], letter + rest, letter + rest[1:], rest[1::-1] + rest[2:]
+            words[at] = word[:cut] + chance.choice(ends)
+    return " ".join(words)
+
+
+def typos(args: argparse.Namespace) -> None:
+    """Whole queries, and queries cut to their three rarest words, where a typo costs more."""
+    rows, encoders = [], (Kept(minilm, args.cache), kept_model2vec(args.cache))
+    for name in SEARCHED:
+        task, chance = task_of(args.data, name), random.Random(0)
+        model = Doc2Rate(task.texts, workers=1).train()
+        uses = Counter(" ".join(task.texts).lower().split())
+        known = ([word for word in query.lower().split() if uses[word]] for query in task.queries)
+        short = [" ".join(sorted(words, key=uses.__getitem__)[:3]) for words in known]
+        for label, clean in (("whole", task.queries), ("three words", short)):
+            both = clean, [with_typo(query, chance) for query in clean]
+            scores = [[searched(task, model, queries) for queries in both]]
+            scores.append([peers.bm25(replace(task, queries=it), stem=True)["ndcg"] for it in both])
+            for encode in encoders:
+                documents = encode(task.texts)
+                scores.append([score_vectors(task, documents, encode(it))["ndcg"] for it in both])
+            rows.append([name, label, *(f"{a:.3f} to {b:.3f}: {b / a:.0%}" for a, b in scores)])
+    print_table(["", "queries", "Doc2Rate", "BM25 with stems", "MiniLM", "model2vec"], rows)
 
 
 def parts(args: argparse.Namespace) -> None:
-    """On dev: Doc2Rate with each part taken away, and with the states of chains beside it."""
+    """On dev: Doc2Rate with each part taken away."""
     tasks = {name: task_of(args.data, name, True) for name in ("scifact", *LABELLED)}
     changes: dict[str, dict[str, Any]] = {
         "defaults": {},
@@ -172,29 +241,7 @@ def parts(args: argparse.Namespace) -> None:
         label: {name: doc2rate(task, **change) for name, task in tasks.items()}
         for label, change in changes.items()
     }
-    for name, task in tasks.items():
-        for share, scores in with_chains(task).items():
-            runs.setdefault(f"chains, {share:.0%} of the cosine", {})[name] = scores
-    print_table(
-        ["", *(" ".join(column) for column in COLUMNS), "CPU seconds"],
-        map(row, runs, runs.values()),
-    )
-
-
-def with_chains(task: Task) -> dict[float, Scores]:
-    """The mean state of Word2Rate's chains, standardised, joined to Doc2Rate's vector."""
-    texts = task.texts + task.queries
-    vectors = Doc2Rate(task.texts, workers=1).train().embed(texts)
-    chains = Word2Rate(task.texts, mode="fop", min_count=2, tokenizer="text", workers=1)
-    states, clock = timed(lambda: chains.train().embed(texts, "mean"))
-    states = normalize((states - states.mean(axis=0)) / states.std(axis=0))
-    scores = {}
-    for share in (0.03, 0.1, 0.3):
-        joined = np.hstack([vectors * (1 - share) ** 0.5, states * share**0.5])
-        scores[share] = score_vectors(task, *np.split(joined, [len(task.texts)])) | {
-            "cpu": clock["cpu"]
-        }
-    return scores
+    print_table(HEADER, map(row, runs, runs.values()))
 
 
 def duplicates(args: argparse.Namespace) -> None:
@@ -233,11 +280,11 @@ def speed(args: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (quality, parts, duplicates, speed)}
+    sections = {
+        section.__name__: section
+        for section in (ours, plain, unseen, typos, parts, duplicates, speed)
+    }
     options = parser(__doc__)
     options.add_argument("section", choices=sections)
-    options.add_argument(
-        "--minilm", type=Path, help="a folder with onnx/model.onnx and tokenizer.json"
-    )
     arguments = options.parse_args()
     sections[arguments.section](arguments)

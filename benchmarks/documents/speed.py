@@ -1,4 +1,4 @@
-"""The timings of documents.py. They need an idle machine."""
+"""Doc2Rate's timings. They need an idle machine."""
 
 import itertools
 import lzma
@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.common import print_table, timed
 from w2rate import Doc2Rate
 
-GENSIM_EPOCHS = 20  # the fewest of any set-up that documents.py tries
+GENSIM_EPOCHS = 20  # the fewest of any set-up that quality.py tries
 
 
 def learned(texts: list[str], **settings: int) -> Doc2Rate:
@@ -93,8 +93,6 @@ def queries(data: Path) -> None:
             for query, vector in zip(asked, model.embed(asked), strict=True)
         ]
         medians = 1000 * np.median(seconds, axis=0)
-        adding = timed(partial(model.add, ["one more document"]))[1]["wall"]
         cells = (f"{ms:.1f} ({ms / medians[0]:.2f}x)" for ms in medians)
-        rows.append([sentences, *cells, f"{1000 * adding:.0f}"])
-    print_table(["Sentences a document", *(f"{way}, ms" for way in ways), "add, ms"], rows)
-    print(f"duplicates of 100,000: {timed(model.duplicates)[1]['wall']:.0f} s")
+        rows.append([sentences, *cells])
+    print_table(["Sentences a document", *(f"{way}, ms" for way in ways)], rows)

@@ -1,4 +1,4 @@
-"""The four collections of documents.py, and how a method is scored on each."""
+"""Four collections, and how a method is scored on each."""
 
 import lzma
 from collections.abc import Sequence

@@ -174,7 +174,8 @@ def test_an_assigned_document_vector_is_searched_saved_and_kept():
     dv = model.dv
     dv[0] = 3 * model.embed("password")
     assert model.search("password", 1, by="vectors") == [(0, pytest.approx(1))]
-    dv[1] = dv["new"] = vector
+    dv[1] = dv["new"] = 2 * vector
+    assert_array_equal(model.dv[1], vector)
     for step in (copy.copy, lambda it: it.add(["a zebra"]), reopened, lambda it: it.train(TICKETS)):
         model = step(model)
         assert_allclose(model.dv[[1, "new"]], [vector, vector])

@@ -11,6 +11,7 @@ from ..files.tensor_file import read_file
 from ..text.tokens import twin
 from .common import options
 from .common.files import STANDARD, check_output, lines_of, source_of
+from .common.pictures import write_picture
 from .common.terminal import note, print_table, to_json
 
 
@@ -137,11 +138,12 @@ def duplicates(args: argparse.Namespace) -> None:
 def topics(args: argparse.Namespace) -> None:
     """List the collection's topics, each with its size, its words and its most typical document."""
     model = _load(args.model)
+    text_of, found, rows = _texts(model, args), model.topics(args.n), []
     if args.plot:
         from ..plots.topics import plot_topics
 
-        check_output(args.plot, args.model, args.text, binary=True)
-    text_of, found, rows = _texts(model, args), model.topics(args.n), []
+        inputs = filter(None, [args.model, args.text])
+        write_picture(args.plot, lambda: plot_topics(model, found), *inputs)
     for words, keys in found:
         if args.json:
             typical = {"text": text_of(keys[0])} if args.text else {}
@@ -150,8 +152,6 @@ def topics(args: argparse.Namespace) -> None:
             rows.append((str(len(keys)), " ".join(map(str, words)), str(keys[0]), text_of(keys[0])))
     if rows:
         print_table(rows, "><><")
-    if args.plot:
-        plot_topics(model, found).savefig(args.plot, dpi=150)
 
 
 def add(args: argparse.Namespace) -> None:

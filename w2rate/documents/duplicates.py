@@ -9,7 +9,7 @@ import numpy as np
 
 from .encoder.counting import by_family, sparse_rows
 from .encoder.weights import damped
-from .index._match import WIDEST_BAND, band_keys, pair_products
+from .index._match import WIDEST_BAND, band_keys, close_in_runs, pair_products
 from .index.segment import Key, Segment
 from .recall import bag_hashes
 from .state import State
@@ -21,10 +21,10 @@ Pairs = tuple[np.ndarray, np.ndarray]
 MOST_PAIRS = 5_000_000
 MOST_COMPARED = 10_000  # in a collection of up to this many, every pair is
 LEAST_HASHED = 0.7  # below this threshold, so many pairs share a band that hashing gains nothing
-# A pair at the threshold shares one band with this chance or more, and so misses all in 0.3%.
-BAND_CHANCE, BANDS = 0.25, 20
+# A pair at the threshold shares one band with this chance or more, and so misses all in 1%.
+BAND_CHANCE, BANDS = 0.25, 16
 _SIDE = 1024  # of a block of cosines
-_PAIRS_AT_ONCE = 1 << 14
+_PAIRS_AT_ONCE = 256
 _ROUNDING = 1e-5  # equal texts must pass a threshold of 1
 # These are as common as function words, and so weigh as little, but turn a statement round.
 _NEGATIONS = frozenset(
@@ -165,7 +165,8 @@ def _pairs(texts: _Texts, threshold: float, exact: bool, cure: str) -> tuple[np.
     )
     found, total = [np.zeros(0, np.int64)], 0
     for first, second in _in_one_band(texts, bar) if is_hashed else _with_close_vectors(texts, bar):
-        kept = slice(None) if texts.words is None else texts.word_scores(first, second) >= bar
+        is_checked = is_hashed or texts.words is None
+        kept = slice(None) if is_checked else texts.word_scores(first, second) >= bar
         found.append(first[kept] * count + second[kept])
         if (total := total + len(found[-1])) > 2 * MOST_PAIRS:  # bands find a pair many times
             found = [_distinct(found, threshold, cure)]
@@ -211,14 +212,13 @@ def _in_one_band(texts: _Texts, bar: float) -> Iterator[Pairs]:
     assert words is not None
     races = min(max(int(math.log(BAND_CHANCE) / math.log(bar**2)), 2), WIDEST_BAND)
     places = np.flatnonzero(np.diff(words.indptr))
+    rows, bits = (words.indptr, words.indices, words.data), words.shape[0].bit_length()
+    dense, found = np.zeros(words.shape[1], np.float32), np.empty((2 * len(places), 2), np.int64)
     for _ in range(BANDS):
         draws = random.standard_exponential((words.shape[1], races), np.float32)
-        keys = band_keys(words.indptr, words.indices, words.data, draws)[places]
-        order = np.argsort(keys)
-        keys, order = keys[order], places[order]
-        gap, at = 1, np.flatnonzero(keys[1:] == keys[:-1])
-        while len(at):
-            yield np.minimum(order[at], order[at + gap]), np.maximum(order[at], order[at + gap])
-            gap += 1
-            at = at[at + gap < len(keys)]
-            at = at[keys[at] == keys[at + gap]]
+        entries = band_keys(*rows, draws)[places] << np.uint64(bits) | places.view(np.uint64)
+        entries.sort()
+        place = 0
+        while place < len(entries):
+            place, count = close_in_runs(*rows, entries, bits, place, bar - _ROUNDING, dense, found)
+            yield found[:count, 0].copy(), found[:count, 1].copy()

@@ -26,6 +26,7 @@ from ..util.keyword_hints import hints_keywords
 from ..vectors.keyed import KeyedVectors
 from .duplicates import find_duplicates, find_groups
 from .encoder.analyser import analysed
+from .encoder.teaching import VECTOR_SHARE
 from .index.segment import Key
 from .job import PassageJob
 from .lessons import Lessons
@@ -431,6 +432,8 @@ class Doc2Rate(CorpusModel[State]):
                 state.taught = self._lessons.taught(state, self._progress)
             if state.changed:
                 state.refit_to_collection()
+            if state.taught:
+                state.recipe = replace(state.recipe, vector_share=VECTOR_SHARE)
             state.learned_words = len(state.vocabulary)
         schedule.epochs = schedule.epochs or round(state.recipe.epochs)
         state.weights = state.weights.writable()

@@ -121,7 +121,10 @@ def _queries(
         listed = words[start:stop].tolist()
         wider = {word: guesses[at] for at, word in enumerate(listed, start) if at in guesses}
         uses = sorted(Counter(filter(forms.__contains__, listed)).items())
-        terms = [Term(word, count, wider.get(word, forms[word])) for word, count in uses]
+        terms = [
+            Term(word, count * families.weight(word), wider.get(word, forms[word]))
+            for word, count in uses
+        ]
         is_given = by != "words" and more is not None and more[row].any()
         queries.append(Query(terms, vectors[row]) if terms or is_given else None)
     return queries

@@ -110,15 +110,18 @@ class State(CorpusState[DocumentTables]):
             start_rows(state, passages, 0)
         return state
 
-    def _content_shares(self, uses: np.ndarray) -> np.ndarray | int:
-        if not self.settings.mute_function_words or self.closings is None:
-            return 1
+    def _content_shares(self, uses: np.ndarray) -> np.ndarray:
+        """What each family's rarity is multiplied by."""
         is_word, count = self.families.of_word >= 0, self.families.count
+        shares, words = np.ones(count), np.flatnonzero(is_word).tolist()
+        shares[self.families.of_word[words]] = list(map(self.families.weight, words))
+        if not self.settings.mute_function_words or self.closings is None:
+            return shares
         totals = (
             np.bincount(self.families.of_word[is_word], each[is_word], count)
             for each in (uses, np.round(self.closings * uses))
         )
-        return np.asarray(content_shares(*totals) ** self.recipe.muting)
+        return np.asarray(shares * content_shares(*totals) ** self.recipe.muting)
 
     def refit_to_collection(self) -> None:
         """Before a run on a collection that has changed: choose the recipe and the weights as

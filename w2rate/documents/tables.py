@@ -72,16 +72,18 @@ class DocumentTables:
         return self.wv._edits != self.wv_edits or (dv is not None and dv._edits != self.dv_edits)
 
     def assigned_documents(self) -> dict[Key, np.ndarray]:
-        """The rows of `dv` that differ from the index's, at length 1."""
+        """The rows of `dv` that differ from the index's. They are scaled to length 1, there too."""
         dv = vars(self).get("dv")
         if dv is None or dv._edits == self.dv_edits:
             return {}
         dv._require_in_place()
-        vectors, count = with_length(dv.vectors), len(self.index)
-        held = self.index.units(np.arange(count))
+        vectors, count = dv.vectors, len(self.index)
+        held = self.index.whole().vectors[:]
         changed = np.flatnonzero(np.abs(vectors[:count] - held).max(axis=1, initial=0) > _ROUNDING)
         rows = [*changed.tolist(), *range(count, len(dv))]
-        return {plain(dv.index_to_key[row]): vectors[row].copy() for row in rows}
+        keys, units = [plain(dv.index_to_key[row]) for row in rows], with_length(vectors[rows])
+        dv.add_vectors(keys, units, replace=True)
+        return dict(zip(keys, units, strict=True))
 
     def with_edits(self, assigned: Mapping[Key, np.ndarray]) -> "DocumentTables":
         """With the words' vectors as `wv` has them, and the documents' vectors to match, but for

@@ -58,7 +58,12 @@ class _Analysed(dict[str, str]):
     """No rule looks across a space, so each run between spaces is analysed once."""
 
     def __missing__(self, run: str) -> str:
-        tokens = run.lower() if run.isascii() and run.isalnum() else " ".join(_tokens(run))
+        if run.isascii() and run.isalnum():  # the first two are short cuts
+            tokens = run.lower()
+        elif run.isascii() and run[-1] in ",.?!:;)" and run[:-1].isalnum():
+            tokens = f"{run[:-1].lower()} {run[-1]}"
+        else:
+            tokens = " ".join(_tokens(run))
         if len(self) >= _MOST_KEPT:
             self.clear()
         if len(run) <= _LONGEST_KEPT:
@@ -125,6 +130,13 @@ def _plain_letter(letter: str) -> str:
     """A letter that does not decompose is known by its name, such as O WITH STROKE, or AE."""
     found = _LATIN_NAME.fullmatch(unicodedata.name(letter, ""))
     return str(found[1]).lower() if found else letter
+
+
+def code_parts(word: Any) -> list[str]:
+    """The tokens that follow a whole code, as "kx" and "3" follow "kx-3"."""
+    is_code = isinstance(word, str) and not word.isalnum() and _DIGIT.search(word)
+    parts: list[str] = _BETWEEN_PARTS.split(word)[::2] if is_code else []
+    return parts if parts[1:] else []
 
 
 def cores(word: str) -> list[str]:

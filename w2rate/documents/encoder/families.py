@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .analyser import cores, folded
+from .analyser import code_parts, cores, folded
 from .growing import Growing
 
 PUNCTUATION = -1  # stands in a family's place
@@ -22,7 +22,9 @@ LONGEST_ENDING = 5
 # The shorter the stem, the more words match by chance. Its least length for a common ending, for a
 # common change of one ending for another, and for a rare one of either:
 SHORTEST_STEM, CHANGING_STEM, LONG_STEM = 3, 5, 6
-FEWEST_USES, COMMON_SHARE = 5, 0.01  # of an ending, among all the uses of endings
+FEWEST_USES = 3
+COMMON_USES, COMMON_SHARE = 5, 0.01  # of an ending, among all the uses of endings
+CODE_WEIGHT = 0.1  # of a whole code beside its parts, which say nearly all that it does
 _WORDS_STUDIED, _MOST_FORMS = 100_000, 30
 
 Change = tuple[str, str, int]  # an ending, one that may take its place, and the shortest stem
@@ -59,7 +61,7 @@ def common_endings(words: Sequence[Any]) -> list[Change]:
             for first, second in combinations(sorted(own)[:_MOST_FORMS], 2):
                 if not first or (first[0] != second[0] and size >= CHANGING_STEM):
                     uses[second, first] += 1
-    common = COMMON_SHARE * sum(count for (_, other), count in uses.items() if not other)
+    common = max(COMMON_USES, COMMON_SHARE * sum(uses[pair] for pair in uses if not pair[1]))
     changes = [
         (ending, other, LONG_STEM if count < common else CHANGING_STEM if other else SHORTEST_STEM)
         for (ending, other), count in uses.items()
@@ -68,7 +70,9 @@ def common_endings(words: Sequence[Any]) -> list[Change]:
     changes.sort(
         key=lambda it: (it[2], len(it[0]) if it[2] == SHORTEST_STEM else -uses[it[:2]], it)
     )
-    return changes + [(other, ending, stem) for ending, other, stem in changes]
+    # Trying every rare ending on every unknown word would be slow.
+    back = [(other, ending, stem) for ending, other, stem in changes if other or stem < LONG_STEM]
+    return changes + back
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,7 @@ class Families:
         if self.rules.folds and not surely:
             key = folded(word)
             form = self.rules.other_form(key, self.index) if key != word else None
-            if form := form or self.rules.other_form(key, self._spellings):
+            if form := form or self.rules.other_form(key, self._spellings, grows=False):
                 return self._respelt(form, surely)
         return self._beginnings.get(self._beginning(word), -1)
 
@@ -198,6 +202,10 @@ class Families:
         spelt = [*words, *(other for word in words for other in self.variants(self.words[word]))]
         groups = [self.members(family) for family in set(self.of_word[spelt].tolist())]
         return groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups))
+
+    def weight(self, word: int) -> float:
+        parts = code_parts(self.words[word]) if self.rules.folds else []
+        return CODE_WEIGHT if parts and all(part in self.index for part in parts) else 1
 
     def members(self, family: int) -> np.ndarray:
         order, starts = self._by_family

@@ -20,6 +20,7 @@ RIDGE = 0.05  # of rows at length 1
 IMPORTANCE_POWER, PAIR_FREEDOM = 0.25, 0.4
 ROUNDS, STEPS = 2, 12
 TITLES_OWN_SHARE, ABSTRACTS_OWN_SHARE = 0.25, 0.5
+VECTOR_SHARE = 0.7  # of a search's score, as taught vectors know more than the words do
 _TEXTS_STUDIED = 20_000
 
 

@@ -25,3 +25,14 @@ def pair_products(
     first: np.ndarray,
     second: np.ndarray,
 ) -> np.ndarray: ...
+def close_in_runs(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    entries: np.ndarray,
+    row_bits: int,
+    place: int,
+    bar: float,
+    dense: np.ndarray,
+    found: np.ndarray,
+) -> tuple[int, int]: ...

@@ -6,8 +6,13 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
+
 cdef enum:
     BAND = 8
+    AHEAD = 12  # entries, whose rows lie anywhere in memory
+    MOST_AT_ONCE = 1 << 22  # pairs, so that Ctrl-C is soon heard
 
 WIDEST_BAND = BAND
 
@@ -128,3 +133,60 @@ def pair_products(
                 b += right <= left
             out[pair] = total
     return products
+
+
+cdef inline bint shares_key(
+    const uint64_t[::1] entries, Py_ssize_t at, uint64_t mask
+) noexcept nogil:
+    return ((entries[at] ^ entries[at - 1]) <= mask) | ((entries[at] ^ entries[at + 1]) <= mask)
+
+
+def close_in_runs(
+    const int64_t[::1] starts,
+    const int32_t[::1] columns,
+    const float[::1] weights,
+    const uint64_t[::1] entries,
+    int row_bits,
+    Py_ssize_t place,
+    float bar,
+    float[::1] dense,
+    int64_t[:, ::1] found,
+):
+    """From `place` on, write to `found` the pairs of rows that have one key and a product of
+    `bar` or more. Returns the place to go on from, and their number.
+
+    `entries` rise, and each is a key and then `row_bits` of a row's number. `found` has room for
+    twice as many pairs as there are entries. `dense` is zeros before and after.
+    """
+    cdef Py_ssize_t other, size = entries.shape[0], count = 0, compared = 0
+    cdef uint64_t key, mask = (<uint64_t>1 << row_bits) - 1
+    cdef int64_t first, second, at
+    cdef float total
+    with nogil:
+        while place < size and count <= size and compared < MOST_AT_ONCE:
+            other = place + 2 * AHEAD
+            if other + 1 < size and shares_key(entries, other, mask):
+                prefetch(&starts[entries[other] & mask])
+            other = place + AHEAD
+            if other + 1 < size and shares_key(entries, other, mask):
+                at = starts[entries[other] & mask]
+                prefetch(&columns[at])
+                prefetch(&weights[at])
+            key, first, other = entries[place] | mask, entries[place] & mask, place + 1
+            place += 1
+            if other == size or entries[other] > key:
+                continue
+            for at in range(starts[first], starts[first + 1]):
+                dense[columns[at]] = weights[at]
+            while other < size and entries[other] <= key:
+                second, total = entries[other] & mask, 0
+                for at in range(starts[second], starts[second + 1]):
+                    total += dense[columns[at]] * weights[at]
+                if total >= bar:
+                    found[count, 0], found[count, 1] = first, second
+                    count += 1
+                other += 1
+            compared += other - place
+            for at in range(starts[first], starts[first + 1]):
+                dense[columns[at]] = 0
+    return place, count

@@ -14,7 +14,7 @@ class Term(NamedTuple):
     """One word of a query."""
 
     word: int
-    uses: int
+    uses: float  # times its weight
     forms: np.ndarray  # the rising words that match it, itself among them
 
 
