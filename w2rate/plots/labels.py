@@ -28,9 +28,9 @@ class Labels(Artist):
     ) -> None:
         super().__init__()
         self._ax, self._points = ax, points
-        common = AS_TEXT | {"textcoords": "offset points", "ha": "center", "va": "center"}
+        common: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center"}
         self._texts = [
-            ax.annotate(name, tuple(point), (0, 0), in_layout=False, **common, **style)
+            ax.annotate(name, tuple(point), (0, 0), in_layout=False, **common, **style, **AS_TEXT)
             for name, point, style in zip(names, points, styles, strict=True)
         ]
         self._lines = LineCollection([], colors="0.55", lw=0.5, transform=IdentityTransform())

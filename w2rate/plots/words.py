@@ -134,8 +134,8 @@ def _draw_ranking(
     ax.scatter(cosines, rows, s=24, c=colours, linewidths=0, zorder=3)
     for name, cosine, row, style in zip(names, cosines, rows, styles, strict=True):
         gap, side = (-6, "right") if cosine < 0 else (6, "left")
-        place = AS_TEXT | {"textcoords": "offset points", "ha": side, "va": "center"}
-        ax.annotate(name, (cosine, row), (gap, 0), **place, **style)
+        place: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center"}
+        ax.annotate(name, (cosine, row), (gap, 0), **place, **style, **AS_TEXT)
     reach = 1.4 * max(np.abs(cosines).max(), 0.01)
     ax.set(xlim=(-reach, reach), ylim=(-0.8, len(names) - 0.2), yticks=[])
     ax.set_title(f"← {ends[0]}", loc="left", fontsize=10, **AS_TEXT)
