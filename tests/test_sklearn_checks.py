@@ -103,10 +103,6 @@ EXPECTED_FAILURES = {
     (Transformer, "check_transformer_get_feature_names_out_pandas"): IGNORES_NAMES,
     (Documents, "check_transformer_get_feature_names_out"): IGNORES_NAMES,
     (Documents, "check_transformer_get_feature_names_out_pandas"): IGNORES_NAMES,
-    (Documents, "check_fit2d_1sample"): (
-        "two documents or more",
-        "one document is refused, as the check allows, but in other words",
-    ),
 }
 CASES = [
     pytest.param(estimator, check, id=f"{type(estimator).__name__}-{name_of(check)}")

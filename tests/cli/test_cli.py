@@ -193,7 +193,7 @@ def test_embed_with_a_model_of_documents(run):
         ("similar m.w2r dog -n 0", "from 1 up"),
         ("similar m.w2r dog man --minus dgo", "did you mean 'dog'"),
         ("embed m.w2r --pooling max", "pooling must be"),
-        ("embed m.w2r corpus.txt -o m.w2r", "would destroy"),
+        ("embed m.w2r corpus.txt -o corpus.txt", "would destroy"),
         ("embed m.w2r . -o v.npy", "is a folder"),
         ("embed m.w2r dog", "pipe it in"),
         ("embed m.w2r m.w2r", "line 1 is not text: it is a safetensors"),

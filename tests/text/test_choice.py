@@ -30,6 +30,7 @@ def rows_of(things, between, most=5):
 KINDS = {
     "prose": ("text", PROSE),
     "two sentences": ("text", ["We met in Leeds.", "It rained all day."] * 50),
+    "one comma": ("text", ["The printer is on fire, again and again and again"]),
     "one long line": ("text", [" ".join(PROSE * 99)]),
     "quoted": ("text", [f'"{line}!"' for line in LINES]),
     "hindi": ("text", ["यह मेरी किताब है।", "वह घर जाती है।"]),

@@ -47,10 +47,11 @@ def test_syntax_is_named(rows, message, tokenizer):
 
 
 def test_a_table_is_not_taken_for_baskets_in_silence():
-    rows = [f"{i % 9},{word}" for i, word in enumerate(WORDS * 9)]
-    look(rows, "commas")
-    with pytest.warns(InputWarning, match="CSV.*column="):
-        look(["user,item", *rows], "commas")
+    numbers = [f"{i % 9},{i % 11}" for i in range(90)]
+    look(numbers, "commas")
+    for rows in (["user,item", *numbers], [f"u{row}" for row in numbers]):
+        with pytest.warns(InputWarning, match="CSV.*column="):
+            look(rows, "commas")
 
 
 @pytest.mark.parametrize("tokenizer", BOTH)

@@ -23,7 +23,7 @@ from ..util.progress import logger
 from . import backend, queries
 from .job import BatchJob
 from .queries import Layer
-from .settings import LATER_RATE, ELMoSettings, default_epochs
+from .settings import NEW_TEXT_RATE, ELMoSettings, default_epochs
 from .state import State
 
 _LONG_WAIT = 60  # seconds
@@ -165,7 +165,7 @@ class ELMo(CorpusModel[State]):
         return state.grown(self._vocabulary(corpus, state.vocabulary), corpus)
 
     def _later_rate(self, same_corpus: bool) -> float:
-        return LATER_RATE
+        return 1 if same_corpus else NEW_TEXT_RATE
 
     def _stored_state(self, stored: Stored) -> State:
         return State.from_stored(self.settings, stored)

@@ -6,7 +6,7 @@ from ..training.settings import MAX_SIZE, CorpusSettings
 from ..util.checks import check_float, check_int
 
 DEFAULT_ALPHA = 0.005
-LATER_RATE = 0.5  # the share of alpha at which a trained model starts again
+NEW_TEXT_RATE = 0.5  # the share of alpha on a later corpus: see benchmarks/further/README.md
 MAX_LAYERS = 8
 # A run with no `epochs` reads about this many tokens, in whole epochs.
 _TOKENS_READ, _MOST_EPOCHS = 16_000_000, 10

@@ -97,18 +97,18 @@ def _is_prose(sentences: list[list[str]]) -> bool:
     tokens = list(chain.from_iterable(sentences))
     if len(tokens) < 1.2 * len(sentences):  # a list of words
         return False
-    glued = list(filter(None, map(_word_before_mark, tokens)))
+    glued = list(filter(_word_before_mark, tokens))
     alone = sum(not token.strip(_MARKS) for token in tokens)
     if len(glued) <= max(alone, _GLUED_SHARE * len(tokens)):
         return False
-    # A name such as "Wham!" or "Inc." is never without its mark, and ends few rows.
+    # A name such as "Wham!" or "Inc." is never without its mark, and ends few rows. None ends in ",".
     known = set(map(str.lower, tokens))
-    twins = sum(word.lower() in known for word in glued)
+    loose = sum(it[-1] == "," or _word_before_mark(it).lower() in known for it in glued)
     endings = sum(bool(_word_before_mark(words[-1])) for words in sentences)
-    return 4 * twins >= len(glued) or 2 * endings >= len(sentences)
+    return 4 * loose >= len(glued) or 2 * endings >= len(sentences)
 
 
-def _word_before_mark(token: str) -> str | None:
+def _word_before_mark(token: str) -> str:
     token = token.rstrip(_CLOSERS)
     word = token.rstrip(_MARKS)
-    return word if word != token and _WORD.fullmatch(word) else None
+    return word if word != token and _WORD.fullmatch(word) else ""

@@ -105,14 +105,7 @@ def _syntax(sentences: list[list[str]], tokenizer: str) -> str | None:
             "they exist, and pass them as a list, a glob or a folder."
         )
     if tokenizer == "commas":
-        # A table's rows are equally long, and its first has a name above a column of numbers.
-        header, rest = sentences[0], sentences[1:]
-        is_table = len(rest) >= _FEWEST_ROWS and all(len(row) == len(header) for row in rest)
-        is_named = all(name[:1].isalpha() for name in header) and any(
-            all(row[column][:1].isdigit() for row in rest)
-            for column in range(len(header) * is_table)
-        )
-        line = _show(",".join(rest[0])) if is_named else ""
+        line = _show(",".join(sentences[-1])) if _is_table(sentences) else ""
     elif tokenizer == "whitespace":
         # Where every token holds a comma, as grid cells do, that is their spelling.
         rows = [" ".join(s) for s in sentences if len(s) == 1 or not all("," in t for t in s)]
@@ -127,6 +120,15 @@ def _syntax(sentences: list[list[str]], tokenizer: str) -> str | None:
             f"and its commas become words. {_COLUMN}, or pass lists of tokens."
         )
     return None
+
+
+def _is_table(rows: list[list[str]]) -> bool:
+    """Its rows are equally long, and it has a name above numbers, or a column apart from all."""
+    if len(rows) <= _FEWEST_ROWS or len({len(row) for row in rows}) > 1 or not rows[0][1:]:
+        return False
+    first, *others = columns = list(zip(*rows, strict=True))
+    is_headed = any(c[0][:1].isalpha() and all(it[:1].isdigit() for it in c[1:]) for c in columns)
+    return is_headed or all(map(set(first).isdisjoint, others))
 
 
 def _is_file_name(line: str) -> bool:

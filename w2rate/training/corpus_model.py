@@ -154,7 +154,7 @@ class CorpusModel(TrainableModel[S]):
             if not same and self._has_room_for_words_of(corpus, state.vocabulary):
                 state = self._grown(state, corpus)
             run_checks.known_tokens(state, corpus)
-        schedule.corpus = fingerprint(corpus, self._team, state.vocabulary)
+        schedule.corpus = fingerprint(corpus, state.vocabulary, self._team)
         job = self._job(state, corpus, schedule, request)
         state.corpus_count, state.corpus_total_words = corpus.sentence_count, corpus.token_count
         vars(self).pop("_alpha_assigned", None)

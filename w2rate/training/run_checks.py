@@ -42,7 +42,7 @@ def repeats_corpus(state: CorpusState[Any] | None, corpus: Corpus, team: Team) -
     if state is None or state.schedule is None:
         return False
     if state.schedule.has_fingerprint:
-        return state.schedule.corpus == fingerprint(corpus, team, state.vocabulary)
+        return state.schedule.corpus == fingerprint(corpus, state.vocabulary, team)
     totals = corpus.sentence_count, corpus.token_count
     return totals == (state.corpus_count, state.corpus_total_words)
 

@@ -77,14 +77,13 @@ class Schedule:
         return record
 
 
-def fingerprint(corpus: Corpus, team: Team = ALONE, vocabulary: Vocabulary | None = None) -> int:
+def fingerprint(corpus: Corpus, vocabulary: Vocabulary, team: Team = ALONE) -> int:
     """A checksum of the words, their counts and a sample of the text, in every rank's shard.
 
     Files hold it, so the words that the vocabulary lacks are all alike to it.
     """
     hashes = spelling_hashes(corpus.words)
-    if vocabulary is not None:
-        hashes[vocabulary.translation(corpus.words) < 0] = 0
+    hashes[vocabulary.translation(corpus.words) < 0] = 0
     sample = np.append(hashes, np.uint64(1))[corpus.ids[:: len(corpus.ids) // _SAMPLED | 1]]
     of_counts = int(hashes @ corpus.counts.astype(np.uint64))
     checksums = of_counts, len(corpus.ids), zlib.crc32(sample.astype("<u8").tobytes())
