@@ -101,7 +101,7 @@ def _is_prose(sentences: list[list[str]]) -> bool:
     alone = sum(not token.strip(_MARKS) for token in tokens)
     if len(glued) <= max(alone, _GLUED_SHARE * len(tokens)):
         return False
-    # A name such as "Wham!" or "Inc." is never without its mark, and ends few rows. None ends in ",".
+    # A name such as "Wham!" is never without its mark, ends few rows, and ends in no comma.
     known = set(map(str.lower, tokens))
     loose = sum(it[-1] == "," or _word_before_mark(it).lower() in known for it in glued)
     endings = sum(bool(_word_before_mark(words[-1])) for words in sentences)
