@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from w2rate.evaluation.dated.split import Split
+from w2rate.tables.event_log import read_log
+
 
 def read_events(data: Path, name: str) -> pd.DataFrame:
     """By time, and within an instant in the source's order, where that is known."""
@@ -18,3 +21,17 @@ def by_start(events: pd.DataFrame, share: float) -> tuple[pd.DataFrame, pd.DataF
     starts = events.groupby("user").time.transform("min")
     cut = float(events.groupby("user").time.min().quantile(1 - share, interpolation="higher"))
     return events[events.time < cut], events[starts >= cut], cut
+
+
+SHOPS = ("retail", "foursquare-nyc", "beauty", "toys")
+OTHER_LOGS = ("helpdesk", "sepsis", "bpi2012", "hdfs", "taxi")
+
+
+def split_of(data: Path, name: str) -> Split:
+    """The first 90% of the events, and the baskets of the rest."""
+    return Split(read_log(data / "events" / f"{name}.csv.xz"), ordered=False, test_share=0.1)
+
+
+def items_of(data: Path, name: str) -> Path | None:
+    path = data / "events" / f"{name}-items.csv.xz"
+    return path if path.exists() else None

@@ -38,8 +38,7 @@ def scores(test: pd.DataFrame, guesses: pd.DataFrame) -> dict[str, float]:
         "gap": lambda: (found.gap - on.gap).abs().mean(),
         "left": lambda: (guesses.left - test.left).abs().mean(),
         "mean": lambda: ((found["mean"] - on.gap) ** 2).mean() ** 0.5,
-        # A gap on an end of the interval counts as half inside.
-        "low": lambda: (np.sign(on.gap - found.low) + np.sign(found.high - on.gap)).mean() / 2,
+        "inside": lambda: found.inside.mean(),
         "high": lambda: on.gap.between(found.low, found.high).mean(),
     }
     return {name: float(measure()) for name, measure in measures.items() if name in guesses}
@@ -52,12 +51,15 @@ def ours(train: pd.DataFrame, later: pd.DataFrame, test: pd.DataFrame) -> dict[s
     for row, user, item, time in later[["user", "item", "time"]].itertuples():
         tracker.observe(user, item, time)
         if row in scored:
-            (low, middle, high, *rest), guess = (
-                tracker.when(user, LEVELS),
-                tracker.predict_next(user, 1),
-            )
-            rows.append((guess[0][0], middle, low, high, np.mean(rest), tracker.remaining(user)[1]))
-    guesses = pd.DataFrame(rows, test.index, ["next", "gap", "low", "high", "mean", "left"])
+            (low, middle, high, *rest), gap = tracker.when(user, LEVELS), test.gap[row]
+            # A gap that equals several quantiles counts by the share of them that lie inside.
+            tied = np.equal(rest, gap)
+            inside = tied[10:90].sum() / tied.sum() if tied.any() else low <= gap <= high
+            guess, left = tracker.predict_next(user, 1)[0][0], tracker.remaining(user)[1]
+            rows.append((guess, middle, low, high, float(inside), np.mean(rest), left))
+    guesses = pd.DataFrame(
+        rows, test.index, ["next", "gap", "low", "high", "inside", "mean", "left"]
+    )
     return scores(test, guesses) | {"cpu": seconds["cpu"]}
 
 
@@ -155,7 +157,7 @@ def measure(args: Any, name: str) -> list[list[str]]:
         "Boosted trees": remembered(args.cache / "events" / f"trees-{name}-{args.dev}.json", peer),
         "Trigram, medians": counting(train, test),
     }
-    shown = {"next": 1, "gap": unit, "left": unit, "mean": unit, "low": 1, "high": 1, "cpu": 1}
+    shown = {"next": 1, "gap": unit, "left": unit, "mean": unit, "inside": 1, "high": 1, "cpu": 1}
     return [
         [
             name,

@@ -10,7 +10,20 @@ from typing import Any, NoReturn
 
 from .. import __version__, kernel
 from ..util import sigterm
-from . import classify, compact, convert, documents, evaluate, query, sequences, show, train, words
+from . import (
+    classify,
+    compact,
+    convert,
+    documents,
+    evaluate,
+    events,
+    query,
+    sequences,
+    show,
+    train,
+    watch,
+    words,
+)
 from .common.terminal import BROKEN_PIPE, exit_code, explain, note
 
 __all__ = ["main"]
@@ -65,6 +78,8 @@ def build_parser() -> argparse.ArgumentParser:
     for module in (
         train,
         query,
+        events,
+        watch,
         words,
         sequences,
         documents,

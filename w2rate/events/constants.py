@@ -65,7 +65,7 @@ class Constants:
             clock=clock,
             ordered=ordered,
             kinds=items if items <= FEW_KINDS else 0,
-            day=_day_of(histories.times, clock),
+            day=day_of(histories.times, clock),
             uses_hours=False,
             shortest=shortest,
             longest=longest,
@@ -87,7 +87,7 @@ class Constants:
         return np.array([*_BASKET_FADES, *[1] * rest], np.float32)
 
 
-def _day_of(times: np.ndarray, clock: str) -> float:
+def day_of(times: np.ndarray, clock: str) -> float:
     """Numbers that would be dates from 1980 to 2100 may be Unix time. Held-back events decide
     whether their hours mean anything."""
     if clock == "numbers":

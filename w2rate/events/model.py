@@ -206,7 +206,9 @@ class Event2Rate(TrainableModel[EventState]):
         """What the trials on the log's latest events chose."""
         state = self._trained_state()
         parts = {"hours": state.constants.uses_hours, "ranker": state.ranker is not None}
-        return asdict(state.recipe) | parts | {"words": state.recipe.words and bool(state.words)}
+        words = len(state.words.words) if state.words else 0
+        starts = state.recipe.words and bool(words)
+        return asdict(state.recipe) | parts | {"words": starts, "item_words": words}
 
     # Queries
 
@@ -235,7 +237,7 @@ class Event2Rate(TrainableModel[EventState]):
         """The surprises that this share of normal cases will pass, somewhere in the case.
 
         It is set on cases that training held back, or on `normal`, a log of others. With
-        `timing=False`, a gap is never an alarm.
+        `timing=False`, no gap or silence is an alarm.
         """
         state = self._finished_state()
         cases = state.calibration if normal is None else self._worst(self._read(normal))
@@ -244,8 +246,8 @@ class Event2Rate(TrainableModel[EventState]):
     def anomalies(
         self, log: Any, false_alarms: float = 0.01, *, normal: Any = None, timing: bool = True
     ) -> list[tuple[Any, str, float]]:
-        """`(case, signal, nats past the threshold)` for each case that passes `threshold`, the
-        worst first. The signal is "item", "gap", or "silence" until the log's end."""
+        """`(case, signal, how far past the threshold)` for each case that passes `threshold`, the
+        worst first. The signal is "item", "gap", "silence" (up to the log's end) or "counts"."""
         limits, events = self.threshold(false_alarms, normal=normal, timing=timing), self._read(log)
         excess = self._worst(events) - np.array(limits)
         worst, signals = excess.max(axis=1), excess.argmax(axis=1)
@@ -283,7 +285,7 @@ class Event2Rate(TrainableModel[EventState]):
         tracker = Tracker(state)
         rows = tracker._catalogue.rows_of(events.items)
         timeline = logs.by_time(events, rows, state.constants.ordered).timeline
-        return worst_surprises(state, tracker, timeline, events.times.max(initial=-np.inf))
+        return worst_surprises(tracker, timeline, events.times.max(initial=-np.inf))
 
     def _texts(self, items: Any) -> dict[Token, str]:
         return {} if items is None else read_item_texts(items, self.settings.item)

@@ -51,6 +51,23 @@ class Network(NamedTuple):
         return Network(inputs.T @ back, np.vstack([hidden.T @ errors, errors.sum(axis=0)]))
 
 
+class Ranker(NamedTuple):
+    """Features are clipped to the range that it learned from, as it would guess wildly beyond."""
+
+    network: Network
+    ranges: np.ndarray  # the least of each feature, and the greatest
+
+    @classmethod
+    def from_stored(cls, stored: Stored, features: int) -> "Ranker | None":
+        network = Network.from_stored(stored, "ranker", features, 1)
+        if network is None:
+            return None
+        return cls(network, stored.tensor("ranker.ranges", np.float32, (2, features)))
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return self.network.tensors("ranker") | {"ranker.ranges": self.ranges}
+
+
 def softmax(logits: np.ndarray) -> np.ndarray:
     # The floor keeps subnormal numbers, which are very slow, out of the products.
     odds = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -40))

@@ -20,12 +20,13 @@ from .compiled._scorer import FEATURE_COUNT
 from .constants import Constants
 from .counts import Counts
 from .item_words import ItemWords
-from .network import Network
+from .network import Ranker
+from .profiles import Profiles
 from .settings import EventSettings
 from .timing import Timing
 from .weights import BY_ITEM, EventWeights
 
-SIGNALS = ("item", "gap", "silence")
+SIGNALS = ("item", "gap", "silence", "counts")
 _COMPACT_PAIRS = 32  # for each item
 _QUANTISED = ("chains", "targets", "habits", "item_words.rows")
 
@@ -59,7 +60,8 @@ class EventState(RunState):
     counts: Counts
     until: float  # the time of the latest event that it has counted
     timing: Timing
-    ranker: Network | None = None
+    profiles: Profiles
+    ranker: Ranker | None = None
     words: ItemWords | None = None
     # Each of SIGNALS at its worst in cases that were held back, with each column sorted.
     calibration: np.ndarray = field(default_factory=lambda: np.zeros((0, len(SIGNALS)), np.float32))
@@ -96,7 +98,8 @@ class EventState(RunState):
             "terms": self.weights.terms,
             "calibration": self.calibration,
         }
-        tensors |= self.ranker.tensors("ranker") if self.ranker else {}
+        tensors |= self.profiles.tensors()
+        tensors |= self.ranker.tensors() if self.ranker else {}
         tensors |= self.words.tensors() if self.words else {}
         if self.cached_wv is not None and self.cached_wv._edits:
             tensors |= self.cached_wv._tensors()
@@ -151,7 +154,8 @@ class EventState(RunState):
             counts=Counts.from_stored(stored, len(weights.targets)),
             until=until,
             timing=Timing.from_stored(stored, constants.kinds, inputs),
-            ranker=Network.from_stored(stored, "ranker", FEATURE_COUNT, 1),
+            profiles=Profiles.from_stored(stored, constants.kinds),
+            ranker=Ranker.from_stored(stored, FEATURE_COUNT),
             words=ItemWords.from_stored(stored, weights.targets.shape[1]),
             calibration=stored.tensor("calibration", np.float32, (None, len(SIGNALS))),
             usual_length=usual_length,

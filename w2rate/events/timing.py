@@ -15,20 +15,25 @@ from .network import Network, softmax
 
 _LEVELS = np.concatenate([[0.004, 0.012], np.arange(1, 32) / 32, [0.988, 0.996, 1]])
 _KNOTS = 9  # a bin's own quantiles, from its least value to its greatest
-_TAIL = 1 / 16  # of the last bin lies past the longest time seen, and thins as 1 / time
+_MOST_LEAPS = 4
+TAIL = 1 / 16  # of the last bin lies past the longest time seen, and thins as 1 / time
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Times cut at their quantiles. A time that many share ends a bin."""
+    """Times cut at their quantiles. A time that many share ends a bin, as does a leap."""
 
     knots: np.ndarray
+    tail = TAIL
 
     @classmethod
     def of(cls, times: np.ndarray) -> "Bins":
         times = np.sort(times) if len(times) else np.zeros(1)
         edges = times[np.append(0, _LEVELS * (len(times) - 1)).astype(int)]
-        stops = np.unique(times.searchsorted(edges[int(edges[0] > 0) :], "right"))
+        leaps = np.divide(times[1:], times[:-1], out=np.zeros(len(times) - 1), where=times[:-1] > 0)
+        widest = np.argsort(-leaps, kind="stable")[:_MOST_LEAPS]
+        edges = np.append(edges[int(edges[0] > 0) :], times[widest[leaps[widest] > 3]])
+        stops = np.unique(times.searchsorted(edges, "right"))
         parts = np.split(times, stops[:-1])
         return cls(np.array([np.quantile(part, np.linspace(0, 1, _KNOTS)) for part in parts]))
 
@@ -52,7 +57,7 @@ class Bins:
         shares = np.array([np.interp(times, knots, left) for knots in self.knots], np.float32).T
         shares[times[:, None] <= self.knots[:, 0]] = 1
         tail = np.divide(self.longest, times, out=np.ones(len(times)), where=times > self.longest)
-        shares[:, -1] = (1 - _TAIL) * shares[:, -1] + _TAIL * tail
+        shares[:, -1] = (1 - TAIL) * shares[:, -1] + TAIL * tail
         return shares
 
     def quantiles(self, chances: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -26,7 +26,9 @@ class EventWeights:
     targets: np.ndarray
     habits: np.ndarray  # the weight of each of a user's counts of the item
     sums: np.ndarray
-    shared_habits: np.ndarray  # for a known time, for an unknown one, then their AdaGrad sums
+    # Rows for a known time and an unknown one; one whose first number is the gate, by which the
+    # chains' logit of an own item is multiplied; then their AdaGrad sums.
+    shared_habits: np.ndarray
     clock: np.ndarray
     clock_sums: np.ndarray
     terms: np.ndarray  # not trained: the numbers of an item's weightiest words, then their weights
@@ -41,10 +43,11 @@ class EventWeights:
         terms = np.zeros((len(shares), 2, TERMS), np.uint16)
         weights = cls(size, start.chains, start.targets, sums=start.sums, terms=terms, **rest)
         weights.targets[UNKNOWN, :size] = 0
-        weights.sums[:, _HABIT_SUM] = weights.shared_habits[2:] = weights.clock_sums[:] = 1
+        weights.sums[:, _HABIT_SUM] = weights.shared_habits[3:] = weights.clock_sums[:] = 1
+        weights.shared_habits[2, 0], weights.shared_habits[5, 0] = 1, 1000  # which starts slowly
         if not is_exact:
             weights.targets[:, size] = 0
-            weights.shared_habits[:2, 0] = -6
+            weights.shared_habits[:2, :2] = -7, 1  # an own item starts at a chance of count / 128
         return weights
 
     @classmethod
@@ -96,7 +99,7 @@ def _shapes(size: int, rows: int) -> dict[str, tuple[int, ...]]:
         "targets": (rows, width),
         "habits": (rows, line),
         "sums": (rows, line),
-        "shared_habits": (4, line),
+        "shared_habits": (6, line),
         "clock": (_CLOCK_ROWS, width),
         "clock_sums": (_CLOCK_ROWS, line),
     }

@@ -8,7 +8,16 @@ except ImportError as error:
     ) from error
 
 from .chains import plot_surprise, plot_transitions, plot_walk
+from .events import plot_case, plot_process
 from .topics import plot_topics
 from .words import plot_words
 
-__all__ = ["plot_surprise", "plot_topics", "plot_transitions", "plot_walk", "plot_words"]
+__all__ = [
+    "plot_case",
+    "plot_process",
+    "plot_surprise",
+    "plot_topics",
+    "plot_transitions",
+    "plot_walk",
+    "plot_words",
+]

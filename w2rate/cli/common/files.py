@@ -15,6 +15,8 @@ from typing import Any
 from ...classifier.estimator import TextClassifier
 from ...documents.model import Doc2Rate
 from ...elmo import ELMo
+from ...events.model import Event2Rate
+from ...events.tracking.tracker import KIND as TRACKER_KIND
 from ...files.inputs import open_stream
 from ...files.local import check_writable, refuse_overwriting
 from ...files.names import find_files
@@ -35,6 +37,7 @@ _CLASSES: dict[str, Any] = {
     GloVe._KIND: GloVe,
     Doc2Rate._KIND: Doc2Rate,
     ELMo._KIND: ELMo,
+    Event2Rate._KIND: Event2Rate,
     "vectors": KeyedVectors,
 }
 
@@ -47,6 +50,8 @@ def load_model(path: str, mmap: str | None = None) -> Any:
     kind = read_file(path, only=()).kind
     if kind == TextClassifier._KIND:
         raise ValueError(f"{path} is a classifier, which has no word vectors: see w2rate classify")
+    if kind == TRACKER_KIND:
+        raise ValueError(f"{path} is a tracker, not a model: give it to w2rate watch as --state")
     if kind not in _CLASSES:
         raise ValueError(f"{path} holds a saved {kind!r}, which is new to this w2rate: upgrade it")
     return _CLASSES[kind].load(path, mmap)

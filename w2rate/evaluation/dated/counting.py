@@ -64,7 +64,7 @@ class Counting:
         for basket, popular in zip(baskets, self._trends(settings["trend"], baskets), strict=True):
             own = slice(max(basket.first, basket.start - _MOST_OWN), basket.start)
             if method == "own frequency":
-                ages = np.cumsum(self._histories.opens[own][::-1] > 0)[::-1] - (
+                ages: np.ndarray = np.cumsum(self._histories.opens[own][::-1] > 0)[::-1] - (
                     self._histories.opens[own] > 0
                 )
                 scores = 1e-9 * popular

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...events import logs
+from ...events.constants import FEW_KINDS
 from ...events.model import Event2Rate
 from ...events.tracking.tracker import Tracker
 from ...tables.event_log import EventLog, read_item_texts
@@ -107,8 +108,9 @@ class Split:
         """Each basket's user and time, once the tracker has observed all that came before it. The
         model is given an item's words only after its first event."""
         log, is_timed = self.log, self.log.clock != "rows"
-        state, arrived, due = model._trained_state(), dict[Any, str](), seen
-        waiting = {item: text for item, text in texts.items() if item not in state.vocabulary.index}
+        arrived, due = dict[Any, str](), seen
+        waiting = {item: text for item, text in texts.items() if item not in model.wv}
+        has_words = bool(model.tuned["item_words"])
         for before, _, start, _ in baskets:
             if before > seen:
                 users, items, times = (
@@ -118,7 +120,7 @@ class Split:
                 tracker.observe(users, items, times if is_timed else None)
                 arrived |= {item: waiting.pop(item) for item in items if item in waiting}
                 seen = before
-            if arrived and state.words and seen >= due:
+            if arrived and has_words and seen >= due:
                 model.add_items(arrived)
                 arrived, due = {}, seen + (len(log) - self.cut) // _MOST_ADDITIONS
             time = float(self.histories.times[start]) if is_timed else None
@@ -138,14 +140,13 @@ def split_by_date(
             "split_by_date trains its own model, since a trained one may have seen the later "
             "events: pass the log"
         )
-    model, topn = Event2Rate(**settings), check_int("topn", topn, 1)
+    model, topn = Event2Rate(log, items=items, **settings), check_int("topn", topn, 1)
     share = check_float("test_share", test_share, 1e-9, 0.9)
     events = logs.learnable(logs.read(log, model.settings))
     split = Split(events, events.ordered or model.ties == "ordered", share, model.seed)
     earlier, texts = split.until(split.cut), texts_of(events, items, model.item)
-    model._note_inputs(log, items)
-    model.train(earlier, items={it: texts[it] for it in earlier.items if it in texts} or None)
-    return _report(model, split, topn, model.track(earlier), texts)
+    model.train(earlier, items={it: texts[it] for it in earlier.items if it in texts})
+    return report(model, split, topn, model.track(earlier), texts)
 
 
 def texts_of(log: EventLog, items: Any, column: Any) -> Texts:
@@ -156,13 +157,13 @@ def texts_of(log: EventLog, items: Any, column: Any) -> Texts:
     return {log.items[at]: text for at, text in found if at is not None}
 
 
-def _report(
+def report(
     model: Event2Rate, split: Split, topn: int, tracker: Tracker, texts: Texts
 ) -> DateResult:
     histories, baskets, ids = split.histories, split.baskets, split.log.items
     index, has_few = (
         {item: at for at, item in enumerate(ids)},
-        model._trained_state().constants.kinds,
+        len(model.wv) <= FEW_KINDS,
     )
     lists, guesses, waits = [], [], []
     for user, time in split.walk(model, tracker, split.cut, baskets, texts):

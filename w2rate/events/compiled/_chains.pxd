@@ -10,6 +10,9 @@ cdef enum:
     IN_LAST_BASKET = 2
     LATELY = 3
     SLOWLY_FADING = 5
+    # Places in the shared habits.
+    GATE = 2 * ROW_FLOATS
+    SHARED_SUMS = 3 * ROW_FLOATS
     # The rows of the clock table.
     WEEKDAYS = 24
     UNKNOWN_TIME = 31

@@ -10,8 +10,8 @@ cdef class Forecaster:
     cdef readonly bint is_fitted
     cdef int hidden_size, outputs, bins
     cdef const double* marks
-    cdef const double* edges
-    cdef double longest_gap
+    cdef const double[:, ::1] knots
+    cdef double longest_gap, tail
     cdef float* first
     cdef float* second
     cdef float* features
@@ -26,4 +26,5 @@ cdef class Forecaster:
     cdef void layer(
         self, float* out, const float* inputs, int count, float* table, int width
     ) noexcept
-    cdef float gap_surprise(self, double gap) noexcept
+    cdef void judge_gap(self, float* out, double gap) noexcept
+    cdef double beyond(self, int at, double gap) noexcept

@@ -41,8 +41,8 @@ cdef class Forecaster:
         self.marks = <double*>arena.hold(timing.marks, np.float64)
         if not self.is_fitted:
             return
-        self.edges, self.bins = <double*>arena.hold(timing.gaps.edges, np.float64), len(timing.gaps)
-        self.longest_gap = timing.gaps.longest
+        self.knots, self.bins = timing.gaps.knots, len(timing.gaps)
+        self.longest_gap, self.tail = timing.gaps.longest, timing.gaps.tail
         self.first = <float*>arena.hold(timing.network.first, np.float32)
         self.second = <float*>arena.hold(timing.network.second, np.float32)
         self.hidden_size, self.outputs = timing.network.first.shape[1], timing.network.outputs
@@ -106,17 +106,36 @@ cdef class Forecaster:
             used += inputs[k] != 0
         self.chains.kernels.gather(out, self.rows, self.weights, used, width)
 
-    cdef float gap_surprise(self, double gap) noexcept:
-        """By the last forecast. It goes on growing past the longest gap that training saw."""
+    cdef void judge_gap(self, float* out, double gap) noexcept:
+        """By the last forecast, the surprise of a gap's bin, and of so long a silence. Both go on
+        growing past the longest gap that training saw."""
         cdef const float* logits = self.out + self.chains.kinds
+        cdef float* odds = self.scratch
         cdef int k, at = 0, room = padded(self.bins + 1)
         cdef float top
         for k in range(room):
-            self.scratch[k] = logits[k] if k <= self.bins else -1e30
+            odds[k] = logits[k] if k <= self.bins else -1e30
         for k in range(self.bins - 1):
-            at += gap > self.edges[k]
-        cdef double total = self.chains.kernels.exponentiate(
-            self.scratch, self.scratch, 1, room, &top
-        )
-        cdef double excess = log(gap / self.longest_gap) if gap > self.longest_gap > 0 else 0
-        return log(total) + top - logits[at] + excess
+            at += gap > self.knots[k, self.knots.shape[1] - 1]
+        cdef double total = self.chains.kernels.exponentiate(odds, odds, 1, room, &top)
+        cdef double later = odds[at] * self.beyond(at, gap)
+        for k in range(at + 1, self.bins + 1):
+            later += odds[k]
+        out[0], out[1] = log(total) + top - logits[at], log(total / later)
+        if gap > self.longest_gap > 0:
+            out[0] += log(gap / self.longest_gap)
+
+    cdef double beyond(self, int at, double gap) noexcept:
+        """One entry of `Bins.beyond`."""
+        cdef const double* knots = &self.knots[at, 0]
+        cdef int k = 0, last = self.knots.shape[1] - 1
+        cdef double share = 1
+        if gap > knots[0]:
+            while k < last and knots[k + 1] <= gap:
+                k += 1
+            share = 0
+            if k < last:
+                share = 1 - (k + (gap - knots[k]) / (knots[k + 1] - knots[k])) / last
+        if at < self.bins - 1:
+            return share
+        return (1 - self.tail) * share + self.tail * (knots[last] / gap if gap > knots[last] else 1)

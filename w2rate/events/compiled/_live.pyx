@@ -171,7 +171,7 @@ cdef class Live:
                 at = row.count
                 row.count += 1
             else:
-                for k in range(COMPARED):
+                for _ in range(COMPARED):
                     other = below(<uint32_t>random_bits(&random), MOST_NEAR)
                     if at < 0 or strength(self, row, other) < strength(self, row, at):
                         at = other

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ class Scorer:
         timeline: Timeline,
         surprises: np.ndarray | None,
         look: Callable[[int], None] | None = None,
-        limits: tuple[float, float] = (0, 0),
+        limits: Sequence[float] = (0, 0, 0),
     ) -> None: ...
     def best(
         self,

@@ -21,7 +21,7 @@ from ...kernels._kernels cimport (
     padded,
 )
 from ...sequences._best cimport find_best
-from ._chains cimport MOST_OWN, Chains
+from ._chains cimport GATE, MOST_OWN, Chains
 from ._forecast cimport Forecaster
 from ._live cimport POOL, TRENDS, Live, Row
 from ._users cimport RECENT, User, Users
@@ -58,6 +58,7 @@ cdef class Scorer:
     cdef double counted_until, time_scale, usual_gap
     cdef float* ranker_first
     cdef float* ranker_second
+    cdef const float* ranges
     cdef int ranker_size
 
     cdef float** targets
@@ -107,9 +108,10 @@ cdef class Scorer:
         self.candidates = np.zeros(2 * CANDIDATES, np.intc)
         self.features = np.zeros((CANDIDATES, FEATURES), np.float32)
         if ranker:
-            self.ranker_first = <float*>arena.hold(ranker.first, np.float32)
-            self.ranker_second = <float*>arena.hold(ranker.second, np.float32)
-            self.ranker_size = ranker.first.shape[1]
+            self.ranker_first = <float*>arena.hold(ranker.network.first, np.float32)
+            self.ranker_second = <float*>arena.hold(ranker.network.second, np.float32)
+            self.ranges = <float*>arena.hold(ranker.ranges, np.float32)
+            self.ranker_size = ranker.network.first.shape[1]
             self.hidden = <float*>arena.take(4 * (CANDIDATES + TILE_ROWS) * self.ranker_size)
 
     # Observing
@@ -117,33 +119,35 @@ cdef class Scorer:
     def observe(self, int place, int item, double time):
         """Take one event, and return the surprise of its item and of its gap."""
         cdef User* user = self.users.ready_for(place, self.chains, time, self.ordered)
-        cdef float surprise[3]
+        cdef float surprise[4]
         self.judge(surprise, user, item, time)
         self.take(user, item, time)
         return surprise[0], surprise[1]
 
-    def observe_all(self, timeline, float[:, ::1] surprises, look=None, limits=(0, 0)):
-        """Each row of `surprises`, which may be None, gets the two surprises and the number of the
-        user's earlier baskets. `look` is called with each event that passes one of the `limits`,
-        before it is taken."""
+    def observe_all(self, timeline, float[:, ::1] surprises, look=None, limits=(0, 0, 0)):
+        """Each row of `surprises`, which may be None, gets the surprise of the item, of the gap and
+        of so long a silence, and the number of the user's earlier baskets. `look` is called with
+        each event that passes one of the `limits`, before it is taken."""
         cdef const int[::1] places = timeline.users, items = timeline.items
         cdef const double[::1] times = timeline.times
-        cdef float item_limit = limits[0], gap_limit = limits[1]
+        cdef float[3] most = list(limits)
+        cdef float* row
         cdef User* user
         cdef Py_ssize_t k
         for k in range(items.shape[0]):
             user = self.users.ready_for(places[k], self.chains, times[k], self.ordered)
             if surprises is not None:
-                self.judge(&surprises[k, 0], user, items[k], times[k])
-                if look and (surprises[k, 0] > item_limit or surprises[k, 1] > gap_limit):
+                row = &surprises[k, 0]
+                self.judge(row, user, items[k], times[k])
+                if look and (row[0] > most[0] or row[1] > most[1] or row[2] > most[2]):
                     look(k)
             self.take(user, items[k], times[k])
 
     cdef void judge(self, float* out, const User* user, int item, double time) noexcept:
         cdef unsigned float_mode = enter_fast_floats()
-        out[0], out[1], out[2] = self.item_surprise(user, item), 0, user.summary.baskets
-        if self.is_timed and self.forecaster.is_fitted and out[2] and not user.open.count:
-            out[1] = self.forecaster.gap_surprise(time - user.summary.last)
+        out[0], out[1], out[2], out[3] = self.item_surprise(user, item), 0, 0, user.summary.baskets
+        if self.is_timed and self.forecaster.is_fitted and out[3] and not user.open.count:
+            self.forecaster.judge_gap(out + 1, time - user.summary.last)
         leave_fast_floats(float_mode)
 
     cdef int take(self, User* user, int item, double time) except -1:
@@ -198,6 +202,10 @@ cdef class Scorer:
         self.chains.context(self.context, user.state, self.fades, self.chains.ones, time)
 
     cdef void add_habits(self, float* logits, const User* user, double time) noexcept:
+        """To the chains' logits of the user's own items."""
+        cdef int k
+        for k in range(user.own.count):
+            logits[k] *= self.chains.shared_habits[GATE]
         self.kernels.score_habits(
             logits, self.own_features, &user.own, self.fades + self.chains.width,
             self.chains.shared_habits + (ROW_FLOATS if isnan(time) else 0), self.chains.habits,
@@ -207,11 +215,12 @@ cdef class Scorer:
         cdef int k
         self.set_context(user, time)
         self.kernels.dots(logits, self.context, self.targets, count, self.chains.width)
-        memset(self.own_logits, 0, 4 * user.own.count)
+        for k in range(user.own.count):
+            self.own_logits[k] = logits[user.own.items[k]] if user.own.items[k] < count else 0
         self.add_habits(self.own_logits, user, time)
         for k in range(user.own.count):
             if user.own.items[k] < count:
-                logits[user.own.items[k]] += self.own_logits[k]
+                logits[user.own.items[k]] = self.own_logits[k]
 
     cdef void first_chances(self, const User* user, double time) noexcept:
         """Of every item, before the ranker."""
@@ -298,6 +307,8 @@ cdef class Scorer:
         """An item with no chance is never one."""
         cdef int* found = &self.candidates[CANDIDATES]
         cdef float* nearness = self.nearness
+        cdef const float* links
+        cdef bint is_free
         cdef int k, item, items = self.live.count - FIRST_WORD
         cdef int wanted = min(CANDIDATES if items <= CANDIDATES else BY_CHAINS, items)
         find_best(&self.chances[0], self.live.count, found, wanted)
@@ -306,10 +317,9 @@ cdef class Scorer:
             self.propose(found[k])
         for k in range(touched):
             item = self.touched[k]
-            nearness[FIRST_WORD + k] = (
-                (self.links[LINKS * <Py_ssize_t>item + 2] + self.links[LINKS * <Py_ssize_t>item + 3])
-                * (self.chances[item] > 0 and not self.places[item])
-            )
+            links = self.links + LINKS * <Py_ssize_t>item
+            is_free = self.chances[item] > 0 and not self.places[item]
+            nearness[FIRST_WORD + k] = (links[2] + links[3]) * is_free
         memset(nearness + FIRST_WORD + touched, 0, 4 * ROW_FLOATS)
         wanted = min(CANDIDATES - wanted, touched)
         if wanted:
@@ -384,9 +394,15 @@ cdef class Scorer:
 
     cdef void rerank(self) noexcept:
         """The ranker's answer multiplies a candidate's odds."""
-        cdef int k, j, size = self.ranker_size
+        cdef Py_ssize_t k, j, size = self.ranker_size
+        cdef const float* ranges = self.ranges
+        cdef float* row
         cdef float gain
         cdef float* hidden = self.hidden
+        for k in range(self.candidate_count):
+            row = &self.features[k, 0]
+            for j in range(FEATURES):
+                row[j] = min(max(row[j], ranges[j]), ranges[FEATURES + j])
         self.kernels.multiply(
             hidden, Strided(&self.features[0, 0], FEATURES, 1), self.ranker_first,
             self.candidate_count, FEATURES, size,
@@ -401,10 +417,12 @@ cdef class Scorer:
 
     # Queries
 
-    cdef int rank_view(self, const User* user, double time, among, left_out) except -1:
+    cdef int rank_view(
+        self, const User* user, bint is_known, double time, among, left_out
+    ) except -1:
         cdef unsigned float_mode = enter_fast_floats()
         try:
-            if user.summary.baskets:
+            if is_known:
                 self.first_chances(user, time)
             else:
                 self.live.popularities(&self.chances[0])
@@ -414,7 +432,7 @@ cdef class Scorer:
                 chances[:] = 0
                 chances[slice(None) if among is None else among] = kept
                 chances[left_out or []] = 0
-            if among is not None or left_out is not None or not user.summary.baskets:
+            if among is not None or left_out is not None or not is_known:
                 self.normalise()
             if self.ranker_size and user.summary.baskets:
                 self.describe_candidates(user, time)
@@ -425,7 +443,7 @@ cdef class Scorer:
 
     def best(self, int place, double time, int topn, among, left_out, list ids):
         """The likeliest of the rows `among` (or of all) that are not `left_out`, by id."""
-        self.rank_view(self.users.closed(place, self.chains), time, among, left_out)
+        self.rank_view(self.users.closed(place, self.chains), place >= 0, time, among, left_out)
         topn = min(topn, self.live.count - FIRST_WORD)
         if topn:
             find_best(&self.chances[0], self.live.count, self.touched, topn)
@@ -476,7 +494,7 @@ cdef class Scorer:
         try:
             if trend:
                 trends[:, item] = np.median(trends[:, FIRST_WORD : self.live.count], axis=1)
-            self.rank_view(user, time, None, None)
+            self.rank_view(user, place >= 0, time, None, None)
         finally:
             trends[:, item], self.muted = real, 0
         return self.chances[item]

@@ -8,13 +8,14 @@ from libc.string cimport memcpy, memmove, memset
 
 from ...kernels._kernels cimport (
     BOUNDARY,
+    FIRST_WORD,
     ROW_FLOATS,
     Arena,
     Step,
     enter_fast_floats,
     leave_fast_floats,
 )
-from ._chains cimport MOST_OWN, Chains, remember
+from ._chains cimport EVER, MOST_OWN, Chains, remember
 
 import numpy as np
 
@@ -60,6 +61,13 @@ cdef list listed(const int* ids, int count):
     return [ids[k] for k in range(count)]
 
 
+cdef int drop_repeats(Ids* ids) except -1:
+    """It leaves room for as many again, so that it is seldom needed."""
+    cdef const int[::1] distinct = np.array(sorted(set(listed(ids.at, ids.count))), np.intc)
+    ids.count = ids.room = 0
+    return extend(ids, &distinct[0], distinct.shape[0])
+
+
 @cython.final
 cdef class Users:
     """Users by place. It trusts the places and items that it is given."""
@@ -94,6 +102,24 @@ cdef class Users:
     def latest(self, int place):
         """The time of a user's last event."""
         return self.users[place].summary.latest if self.users[place].state else -INFINITY
+
+    def closed_baskets(self, int place):
+        return self.users[place].summary.baskets
+
+    def totals(self, places, int kinds):
+        """How often each user has had each of the first `kinds` items."""
+        cdef float[:, ::1] totals = np.zeros((len(places), FIRST_WORD + kinds), np.float32)
+        cdef User* user
+        cdef int k, at
+        for at in range(len(places) if kinds else 0):
+            user = &self.users[<int>places[at]]
+            for k in range(user.own.count):
+                if user.own.items[k] < totals.shape[1]:
+                    totals[at, user.own.items[k]] = user.own.counts[k * ROW_FLOATS + EVER]
+            for k in range(user.open.count):
+                if user.open.at[k] < totals.shape[1]:
+                    totals[at, user.open.at[k]] += 1
+        return np.asarray(totals)[:, FIRST_WORD:]
 
     def seen(self, int place):
         cdef User* user = &self.users[place]
@@ -183,6 +209,8 @@ cdef class Users:
         for k in range(count):
             dropped = remember(&user.own, items[k], chains.most_own)
             if dropped >= 0:
+                if user.older.count == user.older.room >= MOST_OWN:
+                    drop_repeats(&user.older)
                 extend(&user.older, &dropped, 1)
         return 0
 

@@ -21,7 +21,7 @@ from ...kernels._kernels cimport (
     prefetch_row,
     random_bits,
 )
-from ..compiled._chains cimport MOST_OWN, Chains, remember
+from ..compiled._chains cimport GATE, MOST_OWN, SHARED_SUMS, Chains, remember
 
 import numpy as np
 
@@ -68,6 +68,7 @@ cdef class Learner:
     cdef float* gradient
     cdef float* scratch
     cdef float* features
+    cdef float own_dots[MOST_OWN]
     cdef Own own
 
     # A basket's candidates, with the user's own items first.
@@ -96,7 +97,7 @@ cdef class Learner:
         self.hidden_share, self.split_share = regime.hidden_share, regime.split_share
         self.dropout = <float*>arena.hold(regime.masks, np.float32)
         self.mask_count = len(regime.masks) - self.width + 1
-        self.negative = negatives.count
+        self.negative = negatives.draws
         self.stream = <int*>arena.hold(negatives.stream, np.int32)
         self.lags = <int*>arena.hold(negatives.lags, np.int32)
         self.newcomers = <int*>arena.hold(negatives.newcomers, np.int32)
@@ -305,6 +306,9 @@ cdef class Learner:
             self.context, self.states + t * self.width, fades, basket.state_mask, basket.time
         )
         self.kernels.dots(odds, self.context, self.targets, self.count, self.width)
+        for k in range(self.own.count):
+            self.own_dots[k] = odds[k]
+            odds[k] *= self.chains.shared_habits[GATE]
         self.kernels.score_habits(
             odds, self.features, &self.own, fades + self.width, shared, self.chains.habits
         )
@@ -323,16 +327,13 @@ cdef class Learner:
         return loss
 
     cdef void step_scores(
-        self, int t, const float* errors, const float* fades, float* shared
+        self, int t, float* errors, const float* fades, float* shared
     ) noexcept nogil:
         cdef Basket* basket = &self.baskets[t]
         cdef Scanner* model = &self.chains.scanner
-        cdef float* sums = shared + 2 * ROW_FLOATS
+        cdef float* sums = shared + SHARED_SUMS
         cdef int rows[2]
         cdef int k
-        self.kernels.step_targets(
-            model, self.gradient, self.context, self.items, errors, self.count
-        )
         if self.own.count:
             self.kernels.learn_habits(
                 model, self.chains.habits, self.scratch, &self.own, self.features, errors,
@@ -341,6 +342,10 @@ cdef class Learner:
             for k in range(ROW_FLOATS):
                 sums[k] += self.scratch[k] * self.scratch[k]
                 shared[k] += self.shared_rate * self.scratch[k] / sqrt(sums[k])
+            self.step_gate(errors)
+        self.kernels.step_targets(
+            model, self.gradient, self.context, self.items, errors, self.count
+        )
         k = self.chains.clock_rows(rows, basket.time)
         self.kernels.step_targets(
             &self.clock, self.scratch, self.gradient, rows, self.chains.ones, k
@@ -350,3 +355,14 @@ cdef class Learner:
                 self.gradients[(t - 1) * self.width + k] = (
                     model.scale * basket.state_mask[k] * fades[k] * self.gradient[k]
                 )
+
+    cdef void step_gate(self, float* errors) noexcept nogil:
+        """It also makes the own items' errors those of the chains' logits."""
+        cdef float* gate = self.chains.shared_habits + GATE
+        cdef float slope = 0
+        cdef int k
+        for k in range(self.own.count):
+            slope += errors[k] * self.own_dots[k]
+            errors[k] *= gate[0]
+        gate[SHARED_SUMS] += slope * slope
+        gate[0] += self.shared_rate * slope / sqrt(gate[SHARED_SUMS])

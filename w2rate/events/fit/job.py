@@ -45,14 +45,14 @@ class Negatives(NamedTuple):
     """Drawing an earlier event, some way back, draws its item by how popular it then was. So the
     sampled softmax learns what trends leave unexplained, and needs no counts."""
 
-    count: int
+    draws: int
     stream: np.ndarray  # the items of the timeline
     lags: np.ndarray  # equally likely ways back; -1 is for any item that had appeared
     newcomers: np.ndarray  # the items in the order of their first events
     arrivals: np.ndarray  # and those events' places
 
     @classmethod
-    def of(cls, stream: np.ndarray, constants: Constants, count: int) -> "Negatives":
+    def of(cls, stream: np.ndarray, constants: Constants, draws: int) -> "Negatives":
         lags, taken = np.full(LAGS, -1, np.int32), 0
         for share, half_life in zip(constants.trend_shares, constants.half_lives, strict=False):
             size = int(share * LAGS)
@@ -61,7 +61,7 @@ class Negatives(NamedTuple):
         firsts = np.full(stream.max() + 1, len(stream), np.int32)
         firsts[stream[::-1]] = np.arange(len(stream), dtype=np.int32)[::-1]  # the last write stays
         arrivals = np.sort(firsts[firsts < len(stream)])
-        return cls(count, stream, lags, stream[arrivals], arrivals)
+        return cls(draws, stream, lags, stream[arrivals], arrivals)
 
 
 class Examples(NamedTuple):
@@ -97,7 +97,7 @@ class Plan(ChunkPlan):
         dropout, habit = recipe.dropout * is_learning, alpha * (not keeps_habits)
         draws = np.random.default_rng(schedule.seed).random(MASKS + state.weights.targets.shape[1])
         self._regime = Regime(
-            Rates(alpha / 4, alpha / 3, alpha, habit / 4, 5 * habit, alpha / 2),
+            Rates(alpha / 4, alpha / 3, alpha, habit / 4, 10 * habit, alpha / 2),
             recipe.tie,
             ((draws >= dropout) / (1 - dropout)).astype(np.float32),
             hidden_share=1 if state.constants.clock == "rows" else HIDDEN_SHARE * is_learning,

@@ -18,6 +18,7 @@ from ..constants import Constants
 from ..counts import Counts
 from ..item_words import ItemWords, start_from, terms_of
 from ..logs import by_time, number
+from ..profiles import Profiles
 from ..settings import EventSettings
 from ..state import EventState, Recipe
 from ..timeline import Histories, Timeline
@@ -74,9 +75,9 @@ class Material:
     @cached_property
     def directions(self) -> np.ndarray | None:
         settings = self.state.settings
-        return self.words and self.words.directions(
-            self.matrix, settings.vector_size, settings.seed
-        )
+        if self.words is None:
+            return None
+        return self.words.directions(self.matrix, settings.vector_size, settings.seed)
 
     def occurrences(self, first: int = 0) -> np.ndarray:
         """Of each item, from an event of the timeline on."""
@@ -118,7 +119,7 @@ class Material:
         )
         sample = histories.sample(MOST_COUNTED, np.random.default_rng(settings.seed))
         baskets = np.add.reduceat(sample.opens > 0, sample.firsts, dtype=np.int64)
-        given = {"dropout": settings.dropout, "epochs": settings.epochs}
+        given: dict[str, Any] = {"dropout": settings.dropout, "epochs": settings.epochs}
         recipe = Recipe(split=0.5 * (not constants.kinds))
         return EventState(
             settings=settings,
@@ -129,6 +130,7 @@ class Material:
             counts=self.counted(constants, 0),
             until=float(self.timeline.times[-1]),
             timing=binned(sample, constants.kinds),
+            profiles=Profiles.of(np.zeros((0, constants.kinds)), np.zeros(0)),
             usual_length=float(np.quantile(baskets, 0.9)),
         )
 

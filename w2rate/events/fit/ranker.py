@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..compiled._scorer import CANDIDATE_COUNT, FEATURE_COUNT
-from ..network import Network, softmax
+from ..network import Network, Ranker, softmax
 from ..state import EventState
 from ..timeline import Histories, Timeline
 from ..tracking.tracker import Tracker
@@ -25,6 +25,7 @@ class RankerTask(Task):
         self._logits, self._wanted = np.log(np.maximum(chances, 1e-30)), wanted
         real = features[:: 1 + len(features) // 1000].reshape(-1, FEATURE_COUNT)
         real = real[real[:, 0] > 0]
+        self.ranges = np.array([real.min(axis=0), real.max(axis=0)])
         self.centre, self.spread = real.mean(axis=0), np.maximum(real.std(axis=0), 0.2)
         self.centre[0], self.spread[0] = 0, 1
         features -= self.centre
@@ -40,13 +41,13 @@ class RankerTask(Task):
         chances = softmax(logits)
         return -float(np.vdot(wanted, np.log(chances))), (chances - wanted)[:, :-1].reshape(-1, 1)
 
-    def for_raw_features(self, network: Network) -> Network:
+    def for_raw_features(self, network: Network) -> Ranker:
         first = network.first / self.spread[:, None]
         first[0] -= self.centre @ first
-        return Network(first, network.second)
+        return Ranker(Network(first, network.second), self.ranges)
 
 
-def fitted_ranker(state: EventState, earlier: Timeline, latest: Timeline) -> Network | None:
+def fitted_ranker(state: EventState, earlier: Timeline, latest: Timeline) -> Ranker | None:
     """`state` has counted the `earlier` events, of which only those of `latest`'s users matter."""
     random = np.random.default_rng(state.settings.seed)
     users, features, chances, wanted = _walk(state, earlier, latest, random)

@@ -14,7 +14,7 @@ from ...training.schedule import Schedule
 from ..state import EventState
 from .job import EventJob, Examples, of_leader
 from .material import Material
-from .timing import fitted_timing
+from .timing import fitted_profiles, fitted_timing
 from .tuning import Tuner
 
 LAST_RATE = 0.3  # as a share of the first
@@ -115,3 +115,4 @@ def _fit_timing(state: EventState, material: Material, epochs: int, team: Team) 
         fitted_timing(state, material.histories, state.until, epochs)[0] if team.leads else None
     )
     state.timing = of_leader(team, timing) or state.timing
+    state.profiles = fitted_profiles(state, material.histories, state.until)

@@ -12,16 +12,20 @@ from ...sequences.weights import FIRST_WORD
 from ..compiled._forecast import ASKED_INPUTS, MARK_COUNT
 from ..compiled._users import Users
 from ..network import Network, softmax
+from ..profiles import Profiles
 from ..state import EventState
-from ..timeline import NEW_USER, Histories
+from ..timeline import NEW_USER, Histories, Timeline
 from ..timing import Bins, Timing
+from ..tracking.alarms import Survey, replayed
 from ..tracking.catalogue import Catalogue
+from ..tracking.tracker import Tracker
 from .descent import Task, descend
 
 HIDDEN = 128
 MOST_EPOCHS, LEAST_STEPS = 40, 40  # an epoch of a small log repeats it for so many steps
 # The events that it learns from. With many kinds of item, it has only the times to learn.
 MOST_EVENTS = {True: 200_000, False: 50_000}
+MOST_PROFILED = 1_000_000
 KNOWN_TIME_SHARE = 0.25
 
 
@@ -158,3 +162,14 @@ def fitted_timing(
     start = timing.network or Network.new(task._inputs.shape[1], HIDDEN, timing.outputs, random)
     fit = descend(task, start, rows, epochs, random, held if len(held) else None)
     return replace(timing, network=fit.network), max(fit.epochs, 1)
+
+
+def fitted_profiles(state: EventState, histories: Histories, end: float) -> Profiles:
+    """The state's timing says which cases had ended."""
+    if not state.constants.kinds:
+        return state.profiles
+    tracker, random = Tracker(state), np.random.default_rng(state.settings.seed)
+    sample = histories.sample(MOST_PROFILED, random)
+    # Only users' states are wanted, which do not depend on how users are interleaved.
+    replayed(tracker, Timeline(sample.users, sample.items, sample.times), False)
+    return Survey.of(tracker, end).profiles()

@@ -20,7 +20,7 @@ from ..tracking.tracker import Tracker
 from .job import EventJob, Examples, mean_loss, of_leader
 from .material import Material
 from .ranker import fitted_ranker
-from .timing import fitted_timing
+from .timing import fitted_profiles, fitted_timing
 
 LATEST_SHARE, MOST_LATEST, FEWEST_LATEST = 0.1, 50_000, 100  # events, events, baskets
 HELD_CASE_SHARE, MOST_HELD_CASES, MOST_HELD_EVENTS = 0.2, 2_000, 200_000
@@ -73,8 +73,9 @@ class Tuner:
             trial, earlier, self._cut, held_back_users=self._held_users
         )
         held = timeline.at(np.isin(timeline.users, self._held_users, kind="table"))
-        held = held._replace(users=self._held_users.searchsorted(held.users).astype(np.int32))
-        worst = worst_surprises(trial, Tracker(trial), held, float(timeline.times[-1]))
+        others = earlier.at(~np.isin(earlier.users, self._held_users, kind="table"))
+        trial.profiles = fitted_profiles(trial, others, self._cut)
+        worst = worst_surprises(Tracker(trial), held, float(timeline.times[-1]))
         ranker = None
         if "ranker" not in trial.settings.without:
             parts = timeline.at(slice(self._earlier)), timeline.at(slice(self._earlier, None))
@@ -110,7 +111,7 @@ class Tuner:
         return best
 
     def _trial(self, like: EventState) -> Trial:
-        """It stops when an epoch gains nothing."""
+        """It stops when two epochs gain nothing."""
         state = replace(
             like, weights=self._material.first_weights(like.recipe), history=[], trained=False
         )
@@ -121,7 +122,7 @@ class Tuner:
         def judge(event: str) -> None:
             if event == "on_epoch_end":
                 losses.append(of_leader(self._team, mean_loss(state, self._judged)))
-                if not given and losses[-1] > losses[-2] - LEAST_GAIN:
+                if not given and min(losses[-2:]) > min(losses[:-2], default=np.inf) - LEAST_GAIN:
                     schedule.epochs = schedule.epoch
 
         job = EventJob(state, self._learned, schedule, self._team)

@@ -5,20 +5,47 @@ from typing import NamedTuple
 import numpy as np
 
 from ...util.checks import check_float
+from ..profiles import Profiles
 from ..state import SIGNALS, EventState
 from ..timeline import Timeline
 from .tracker import Tracker
 
 FEWEST_CASES = 20
+# A case is over when it has all but surely ended, or an event so late has next to no chance.
+_ENDED, _STUCK = 0.98, 1e-4
 
 
 class Threshold(NamedTuple):
-    """In nats: for an event's kind, for the gap before it, and for a case's silence. An event's
-    surprise counts less an allowance for its place in the case."""
+    """For an event's kind, for the gap before it and for a silence, in nats, each less an
+    allowance for its place in the case; and for the distance of the case's counts from normal."""
 
     item: float
     gap: float
     silence: float
+    counts: float
+
+
+class Survey(NamedTuple):
+    """Of each of a tracker's users, at one moment."""
+
+    ended: np.ndarray  # the chance that the case has ended, given its silence
+    silence: np.ndarray  # the signal
+    counts: np.ndarray  # of each of a few kinds
+    is_over: np.ndarray
+
+    @classmethod
+    def of(cls, tracker: Tracker, now: float) -> "Survey":
+        state, users, places = tracker._state, tracker.users, list(tracker._places.values())
+        silent, ended = tracker._silences(users, now).T
+        steps = np.array([tracker._users.closed_baskets(place) + 1 for place in places])
+        surprises = -np.log(np.maximum(silent, 1e-30)) - allowance(steps, state.usual_length)
+        counts = tracker._users.totals(places, state.constants.kinds)
+        is_timed = state.constants.clock != "rows"
+        is_over = (ended > _ENDED * silent) | (silent - ended < _STUCK)
+        return cls(ended / silent, surprises * is_timed, counts, is_over)
+
+    def profiles(self) -> Profiles:
+        return Profiles.of(self.counts, self.ended)
 
 
 def allowance(steps: np.ndarray, usual_length: float) -> np.ndarray:
@@ -28,40 +55,49 @@ def allowance(steps: np.ndarray, usual_length: float) -> np.ndarray:
     return np.asarray(logs + 2 * np.log1p(logs))
 
 
-def worst_surprises(
-    state: EventState, tracker: Tracker, timeline: Timeline, now: float
-) -> np.ndarray:
-    """For each user of the timeline, a row of SIGNALS. The tracker is new, and knows its items."""
-    places = np.arange(timeline.users.max(initial=-1) + 1)
-    tracker._places = dict(zip(places.tolist(), places.tolist(), strict=True))
-    surprises, worst = (
-        tracker._take(timeline, True),
-        np.zeros((len(places), len(SIGNALS)), np.float32),
+def excess(state: EventState, surprises: np.ndarray) -> np.ndarray:
+    """Of the first three signals over their allowance, for rows of `Tracker._take`."""
+    return np.asarray(surprises[..., :3] - allowance(surprises[..., 3:], state.usual_length))
+
+
+def replayed(tracker: Tracker, timeline: Timeline, judged: bool) -> np.ndarray:
+    """Give a new tracker a timeline, whose users become its ids."""
+    users, places = np.unique(timeline.users, return_inverse=True)
+    tracker._places = {user: place for place, user in enumerate(users.tolist())}
+    return tracker._take(timeline._replace(users=places.astype(np.int32)), judged)
+
+
+def worst_surprises(tracker: Tracker, timeline: Timeline, now: float) -> np.ndarray:
+    """For each user of the timeline, in rising order, a row of SIGNALS. The tracker is new."""
+    state, surprises = tracker._state, replayed(tracker, timeline, True)
+    survey, worst = Survey.of(tracker, now), np.zeros((len(tracker), len(SIGNALS)), np.float32)
+    worst[:, 2], worst[:, 3] = (
+        survey.silence,
+        state.profiles.distances(survey.counts, survey.is_over),
     )
-    excess = surprises[:, :2] - allowance(surprises[:, 2:], state.usual_length)
-    np.maximum.at(worst[:, :2], timeline.users, excess)
-    if state.constants.clock != "rows":
-        worst[:, 2] = -np.log(np.maximum(tracker._silence_chances(places.tolist(), now), 1e-30))
+    places = np.searchsorted(tracker.users, timeline.users)
+    np.maximum.at(worst[:, :3], places, excess(state, surprises))
     return worst
 
 
 def threshold_for(normal: np.ndarray, false_alarms: float, timing: bool) -> Threshold:
-    """`normal` is `worst_surprises` of normal cases."""
+    """`normal` is `worst_surprises` of normal cases. The signals that vary share the rate."""
     rate, count = check_float("false_alarms", false_alarms, 0, 0.5, above=True), len(normal)
     if count < FEWEST_CASES:
         raise ValueError(
             f"a threshold needs {FEWEST_CASES} normal cases that the model has not learned, and "
             f"there are {count}: give a log of more as normal="
         )
-    shares = np.array([0.5, 0.25, 0.25] if timing else [2 / 3, 0, 1 / 3])
-    limits = [_limit(np.sort(normal[:, k]), rate * share) for k, share in enumerate(shares)]
-    return Threshold(*limits)
+    is_on = np.array([True, timing, timing, True])
+    rate /= max(int(np.sum(normal.any(axis=0) & is_on)), 1)
+    limits = np.array([_limit(np.sort(column), rate) for column in normal.T])
+    # What has a greater chance than the rate is no alarm, whatever a few cases say.
+    limits[:3] = np.maximum(limits[:3], -np.log(rate))
+    return Threshold(*np.where(is_on, limits + 1e-3, np.inf).tolist())
 
 
 def _limit(rising: np.ndarray, rate: float) -> float:
     """A new case passes the k-th highest of n with a chance of k / (n + 1). Past the highest, the
-    chance of a surprise falls at least as exp(-surprise) does."""
+    chance of a surprise is taken to fall as exp(-surprise)."""
     passing = rate * (len(rising) + 1)
-    if passing >= 1:
-        return float(rising[-int(passing)]) + 1e-3  # which covers the rounding of equal cases
-    return float(rising[-1] - np.log(passing)) if rate else np.inf
+    return float(rising[-int(passing)] if passing >= 1 else rising[-1] - np.log(passing))

@@ -73,7 +73,7 @@ class Catalogue:
 
     def _copy_tables(self, kept: int) -> None:
         """With spare rows. Those past the `kept` are like the unknown item's."""
-        tables = {}
+        tables: dict[str, Any] = {}
         for name in BY_ITEM:
             old = getattr(self.weights, name)
             tables[name] = new = aligned_zeros(

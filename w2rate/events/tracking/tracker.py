@@ -51,6 +51,7 @@ class Tracker:
         self._places: dict[Token, int] = {}
         self._free: list[int] = []
         self._now = state.until
+        self._note: Any = None  # where a watcher of this tracker has come to
         if saved is None:
             self._catalogue = Catalogue(state, self._users)
         else:
@@ -162,7 +163,7 @@ class Tracker:
         topn = None if topn is None else check_int("topn", topn, 0)
         with self._lock:
             users, time = self.users, self._now if now is None else self._query_time(now)
-            chances = self._silence_chances(users, time)
+            chances = self._silences(users, time)[:, 0]
         order = np.argsort(chances, kind="stable")[:topn].tolist()
         return [(users[at], float(chances[at])) for at in order]
 
@@ -170,21 +171,20 @@ class Tracker:
 
     def save(self, fname: FilePath) -> None:
         """Write one file, with the users' ids. If this fails, an earlier file stays whole."""
-        self._save(fname, None)
-
-    def _save(self, fname: FilePath, note: Any) -> None:
         refuse_overwriting(fname, *self._files)
         with self._lock:
-            tensors = SavedUsers(*self._users.arrays(list(self._places.values()))).tensors()
+            # Ctrl-C may have left a new user with no event.
+            places = {u: at for u, at in self._places.items() if self._users.latest(at) > -math.inf}
+            tensors = SavedUsers(*self._users.arrays(list(places.values()))).tensors()
             tensors |= Counts(**self._catalogue.live.arrays()).tensors()
-            tensors |= token_tensors("user_ids", self.users)
+            tensors |= token_tensors("user_ids", list(places))
             tensors |= token_tensors("item_ids", self._catalogue.ids[FIRST_WORD:])
-            metadata = {"model": self._state.identity, "now": self._now, "note": note}
+            metadata = {"model": self._state.identity, "now": self._now, "note": self._note}
         write_file(fname, KIND, metadata, tensors)
 
     def _restore(self, saved: Stored) -> None:
         with saved.describing():
-            identity = saved.metadata["model"]
+            identity, self._note = saved.metadata["model"], saved.metadata["note"]
             self._now = check_float("now", saved.metadata["now"], -math.inf, math.inf)
         if identity != self._state.identity:
             raise ValueError(
@@ -216,18 +216,21 @@ class Tracker:
         self,
         timeline: Timeline,
         judged: bool = False,
-        look: Callable[[int], None] | None = None,
-        limits: tuple[float, float] = (0, 0),
+        look: Callable[[int, np.ndarray], None] | None = None,
+        limits: Sequence[float] = (0, 0, 0),
     ) -> np.ndarray:
-        """With `judged`, a row for each event: two surprises, and its user's earlier baskets."""
-        surprises = np.zeros((len(timeline.times) * judged, 3), np.float32)
+        """With `judged`, a row for each event: three surprises, and its user's earlier baskets."""
+        surprises = np.zeros((len(timeline.times) * judged, 4), np.float32)
         self._users.reserve(int(timeline.users.max(initial=-1)) + 1)
         for start in range(0, len(timeline.times), _EVENTS_AT_ONCE):
             part = slice(start, start + _EVENTS_AT_ONCE)
-            shifted = look and (lambda at, start=start: look(start + at))
-            self._catalogue.scorer.observe_all(
-                timeline.at(part), surprises[part] if judged else None, shifted, limits
-            )
+
+            def look_in_part(at: int, start: int = start) -> None:
+                assert look
+                look(start + at, surprises[start + at])
+
+            rows, scorer = surprises[part] if judged else None, self._catalogue.scorer
+            scorer.observe_all(timeline.at(part), rows, look_in_part if look else None, limits)
             self._now = max(self._now, float(timeline.times[part].max()))
         return surprises
 
@@ -236,12 +239,14 @@ class Tracker:
             if state.identity == self._state.identity:
                 self._catalogue.adopt(state, items)
 
-    def _silence_chances(self, users: list[Any], now: float) -> np.ndarray:
+    def _silences(self, users: list[Any], now: float) -> np.ndarray:
+        """For each, the chance of a silence until `now`, and the part of it that is an end."""
         timing = self._state.timing
 
         def chances(answers: np.ndarray, places: np.ndarray) -> np.ndarray:
             lasts = np.array([self._users.latest(place) for place in places.tolist()])
-            return timing.silence_chances(answers, now - lasts)
+            ended = timing.gap_chances(answers)[:, -1]
+            return np.column_stack([timing.silence_chances(answers, now - lasts), ended])
 
         return self._timed(users, chances)
 

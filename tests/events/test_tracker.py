@@ -1,0 +1,207 @@
+"""What a tracker promises: current states, honest restrictions and reasons, and its file."""
+
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from event_logs import DAY, START, ids, shop, shop_model, ticket_model, tickets
+from numpy.testing import assert_allclose, assert_array_equal
+
+from w2rate.files.tensor_file import read_file, write_file
+
+LOG, LATER = shop(), START + 201 * DAY
+
+
+@pytest.fixture
+def tracker():
+    return shop_model().track(LOG)
+
+
+def favourite(user):
+    return LOG[LOG.user == user].item.mode()[0]
+
+
+def test_it_ranks_a_users_favourite_and_theme(tracker):
+    users = [f"u{number}" for number in range(40)]
+    lists = tracker.predict_next(users, 11, at=LATER)
+    assert (
+        np.mean([favourite(user) in ids(own)[:3] for user, own in zip(users, lists, strict=True)])
+        > 0.8
+    )
+    in_theme = [
+        int(item[1:]) // 10 == n % 20 for n, own in enumerate(lists) for item in ids(own)[1:]
+    ]
+    assert np.mean(in_theme) > 0.8
+    assert sum(chance for _, chance in tracker.predict_next("u1", 10**12)) == pytest.approx(1, 1e-4)
+    assert tracker.predict_next("u1", 0) == [] == tracker.predict_next([])
+
+
+def test_events_one_by_one_give_the_states_of_a_log_and_are_not_counted_twice(tracker):
+    model, one_by_one = shop_model(), shop_model().track()
+    log = LOG.sort_values(["time", "item"])
+    surprises = [one_by_one.observe(*row) for row in log.itertuples(index=False)]
+    assert one_by_one.predict_next(["u3", "nobody"]) == tracker.predict_next(["u3", "nobody"])
+    assert tracker.predict_next("nobody") == model.track().predict_next("nobody")
+    assert_array_equal(np.array(surprises, np.float32), model.surprise(log).tolist())
+
+
+def test_a_stranger_gets_what_is_popular_now_even_an_item_that_is_new(tracker):
+    tracker.observe([f"v{n}" for n in range(300)], ["novel"] * 300, [LATER] * 300)
+    assert ids(tracker.predict_next("nobody", 1)) == ["novel"]
+    assert "novel" not in ids(shop_model().track().predict_next("nobody", 999))
+
+
+def test_among_and_exclude_seen_restrict_before_the_cut(tracker):
+    seen, rare = set(LOG[LOG.user == "u1"].item), ids(tracker.predict_next("u1", 999))[-2:]
+    found = tracker.predict_next("u1", among=[*rare, "not stocked"])
+    assert set(ids(found)) == set(rare) and sum(dict(found).values()) == pytest.approx(1, 1e-4)
+    assert set(ids(tracker.predict_next("u1", 999, exclude_seen=True))) == set(LOG.item) - seen
+    assert tracker.predict_next("u1", among=seen, exclude_seen=True) == []
+    assert tracker.predict_next("u1", among=[]) == []
+    with pytest.raises(KeyError, match="x1"):
+        tracker.predict_next("u1", among=["x1"])
+    with pytest.raises(TypeError, match="must list"):
+        tracker.predict_next("u1", among="i001")
+
+
+def test_exclude_seen_remembers_more_items_than_have_counts(tracker, tmp_path):
+    items = [f"n{number % 1500}" for number in range(6000)]
+    tracker.observe(["u1"] * 6000, items, LATER + np.arange(6000))
+    tracker.save(tmp_path / "tracker")
+    for each in (tracker, shop_model().load_tracker(tmp_path / "tracker")):
+        left = ids(each.predict_next("u1", 9999, exclude_seen=True))
+        assert set(left) == set(LOG.item) - set(LOG[LOG.user == "u1"].item)
+
+
+def test_reasons_are_what_moved_the_score(tracker):
+    assert tracker.explain("u2", favourite("u2"))[0][0] == "own repeats"
+    tracker.observe("fresh", "i050", LATER)
+    before = tracker.predict_next("fresh")
+    reasons = tracker.explain("fresh", "i051")
+    assert reasons[0][0] == "after i050" and sum(dict(reasons).values()) == pytest.approx(1, 0.02)
+    assert tracker.predict_next("fresh") == before
+    tracker.observe([f"v{n}" for n in range(300)], ["i199"] * 300, [LATER] * 300)
+    assert tracker.explain("fresh", "i199")[0][0] == "trend" == tracker.explain("who", "i199")[0][0]
+
+
+def test_a_late_event_is_refused_and_nothing_of_its_batch_is_taken(tracker):
+    before = tracker.predict_next(["u1", "u2", "nobody"])
+    with pytest.raises(ValueError, match="'u1' is late"):
+        tracker.observe("u1", "i001", START)
+    with pytest.raises(ValueError, match="'u1' is late"):
+        tracker.observe(["new", "u2", "u1"], ["x", "y", "z"], [LATER, LATER, START])
+    with pytest.raises(ValueError, match="before the last event"):
+        tracker.predict_next("u1", at=START)
+    assert tracker.predict_next(["u1", "u2", "nobody"]) == before and "new" not in tracker
+
+
+@pytest.mark.parametrize(
+    ("event", "message"),
+    [
+        (("", "a", LATER), "the user is empty"),
+        (("a", None, LATER), "the item is empty"),
+        (("a", "b", None), "needs one"),
+        (("a", "b", float("nan")), "the time nan"),
+        (("a", "b", 1e300), "beyond"),
+        (("a", "b", "2024-01-01"), "is a date"),
+        ((["a"], ["b", "c"], [LATER]), "one of each"),
+        ((["a"], "b", LATER), "a sequence of each"),
+    ],
+)
+def test_a_bad_event_is_explained(tracker, event, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        tracker.observe(*event)
+    assert len(tracker) == 400
+
+
+def test_a_saved_tracker_goes_on_as_it_would_have(tracker, tmp_path):
+    tracker.observe(["u1", 7], ["novel", "i003"], [LATER] * 2)
+    tracker.save(tmp_path / "tracker")
+    loaded = shop_model().load_tracker(tmp_path / "tracker")
+    assert loaded.users == tracker.users
+    surprises = [each.observe("u1", "i004", LATER) for each in (tracker, loaded)]
+    assert_allclose(*surprises, rtol=1e-4)
+    for user in ("u1", 7, "7", "nobody"):
+        found, expected = (dict(each.predict_next(user, 999)) for each in (loaded, tracker))
+        assert found == pytest.approx(expected, rel=1e-3)
+    with pytest.raises(ValueError, match="another model"):
+        ticket_model().load_tracker(tmp_path / "tracker")
+
+
+def test_a_damaged_tracker_is_refused_or_harmless(tracker, tmp_path):
+    tracker.save(tmp_path / "tracker")
+    stored, refused = read_file(tmp_path / "tracker"), 0
+    for name, tensor in stored.tensors.items():
+        for spoilt in (
+            tensor[1:],
+            np.full_like(tensor, 99 if tensor.itemsize == 1 else 1e6),
+            -tensor,
+        ):
+            write_file(
+                tmp_path / "bad", stored.kind, stored.metadata, stored.tensors | {name: spoilt}
+            )
+            try:
+                loaded = shop_model().load_tracker(tmp_path / "bad")
+                loaded.observe("u1", "i001", 2 * LATER), loaded.predict_next("u1"), loaded.overdue()
+            except ValueError:
+                refused += 1
+    assert refused > 2 * len(stored.tensors)
+
+
+def test_no_user_is_in_the_model_and_a_forgotten_one_is_not_in_the_tracker(tracker, tmp_path):
+    shop_model().save(tmp_path / "model")
+    assert b"u399" not in (tmp_path / "model").read_bytes()
+    assert tracker.forget("u399") and not tracker.forget("u399")
+    tracker.save(tmp_path / "tracker")
+    saved = (tmp_path / "tracker").read_bytes()
+    assert b"u398" in saved and b"u399" not in saved
+    assert tracker.predict_next("u399") == tracker.predict_next("nobody")
+    fresh = shop_model().track(LOG)
+    assert tracker.observe("other", "i001", LATER) == fresh.observe("other", "i001", LATER)
+    assert tracker.predict_next("other") == fresh.predict_next("other")
+
+
+def test_queries_from_threads_beside_observe(tracker):
+    def work(job):
+        for step in range(150):
+            if job == 0:
+                tracker.observe(f"w{step}", f"new{step}", LATER + step)
+            else:
+                assert favourite(f"u{job}") in ids(tracker.predict_next(f"u{job}", 5))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(4)))
+    assert len(tracker) == 550
+
+
+def test_a_new_item_is_recommended_from_its_words_at_once(tmp_path):
+    model = copy.deepcopy(shop_model())
+    earlier = model.track(LOG)
+    earlier.save(tmp_path / "tracker")
+    items = pd.DataFrame(
+        {"item": ["new3", "new4", "i000"], "about": ["theme3", "a theme4!", "theme9"]}
+    )
+    model.add_items(items)
+    for tracker in (earlier, model.track(LOG), model.load_tracker(tmp_path / "tracker")):
+        for theme in (3, 4):
+            assert ids(tracker.predict_next(f"u{theme}", 1, among=["new3", "new4"])) == [
+                f"new{theme}"
+            ]
+    assert model.wv.most_similar("new3")[0][0].startswith("i03")
+    assert model.wv.most_similar("i000")[0][0].startswith("i00")
+    with pytest.raises(ValueError, match="train it with items="):
+        ticket_model().add_items({"x": "y"})
+
+
+def test_times_may_be_dates_in_any_form():
+    log = tickets(40).assign(time=lambda log: pd.to_datetime(log.time, unit="s"))
+    tracker = type(ticket_model())(log, vector_size=4, epochs=1, workers=1).train().track()
+    moment = pd.Timestamp("2030-01-02 03:04:05")
+    forms = [moment, moment.to_pydatetime(), moment.to_datetime64(), "2030-01-02T04:04:05+01:00"]
+    for user, time in enumerate(forms):
+        tracker.observe(user, "open", time)
+    tracker.observe(np.array([4]), pd.Series(["open"]), np.array([moment], "M8[ns]"))
+    tracker.observe([5], ["open"], pd.Series([moment]))
+    assert {tracker._users.latest(place) for place in range(6)} == {moment.timestamp()}
