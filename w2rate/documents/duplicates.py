@@ -66,7 +66,8 @@ class _Texts:
         return cosines
 
     def subset(self, places: np.ndarray) -> "_Texts":
-        words = None if self.words is None else _for_kernels(self.words[places])
+        # A copy has one type for both of its index arrays, which SciPy before 1.12 needs.
+        words = None if self.words is None else _for_kernels(self.words.copy()[places])
         return replace(self, rows=self.rows[places], words=words, negations=self.negations[places])
 
 

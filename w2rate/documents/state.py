@@ -188,8 +188,6 @@ class State(CorpusState[DocumentTables]):
         if self.assigned:
             self.assigned = {key: self.assigned[key] for key in self.assigned.keys() - keys}
         self.cached_readout, self.changed = tables, True
-        if tables.is_settled:
-            self.segment = replace(tables.index.whole(), vectors=NO_VECTORS)
 
     def read_out(self) -> DocumentTables:
         size, reader = self.settings.vector_size, self.reader

@@ -107,8 +107,13 @@ class Index:
 
     # Words
 
-    def postings(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The starts, live rows and counts of an index of these words alone."""
+    def postings(self, words: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The places of these rising words in an index, and its starts, live rows and counts."""
+        first = self.segments[0].words
+        if self.is_whole and first.documents.dtype == np.int32 and len(first.words):
+            places = first.words.searchsorted(words)
+            if (first.words[places.clip(max=len(first.words) - 1)] == words).all():  # no copy
+                return places.astype(np.int32), first.starts, first.documents, first.counts
         rows: list[list[np.ndarray]] = [[] for _ in words]
         counts: list[list[np.ndarray]] = [[] for _ in words]
         for at, segment in enumerate(self.segments):
@@ -121,7 +126,7 @@ class Index:
                     rows[word].append(np.asarray(own, np.int32) + self.firsts[at] if at else own)
                     counts[word].append(uses)
         starts = np.cumsum([0, *(sum(map(len, runs)) for runs in rows)])
-        return starts, _joined(rows), _joined(counts)
+        return np.arange(len(words), dtype=np.int32), starts, _joined(rows), _joined(counts)
 
     def holder_count(self, words: np.ndarray) -> int:
         """The sum over these words of the live documents that hold each."""
@@ -132,10 +137,17 @@ class Index:
                 total += len(own) if size == len(segment) else int(np.count_nonzero(live[own]))
         return total
 
+    def dampers(self, saturation: float, penalty: float) -> np.ndarray:
+        """The count at which a word earns half of its BM25, in each row."""
+        if (saturation, penalty) not in self._dampers:
+            lengths = np.concatenate([each.lengths for each in self.segments], dtype=np.float32)
+            lengths *= saturation * penalty / (self.total_length / max(len(self), 1) or 1)
+            self._dampers[saturation, penalty] = lengths + np.float32(saturation * (1 - penalty))
+        return self._dampers[saturation, penalty]
+
     @cached_property
-    def relative_lengths(self) -> np.ndarray:
-        lengths = np.concatenate([segment.lengths for segment in self.segments], dtype=np.float32)
-        return np.asarray(lengths / np.float32(self.total_length / max(len(self), 1) or 1))
+    def _dampers(self) -> dict[tuple[float, float], np.ndarray]:
+        return {}
 
     # Vectors
 

@@ -23,17 +23,15 @@ def match(index: Index, terms: Sequence[Term], recipe: Recipe) -> tuple[np.ndarr
 
     Each word is matched as it stands, and again in any form.
     """
-    size, exact, penalty = index.firsts[-1], recipe.exact_share, recipe.length_penalty
+    size, exact = index.firsts[-1], recipe.exact_share
     scores, scratch = np.zeros(size, np.float32), np.zeros(size, np.int32)
-    # The count at which a word earns half of its score, in each document.
-    dampers = index.relative_lengths * np.float32(recipe.saturation * penalty)
-    dampers += np.float32(recipe.saturation * (1 - penalty))
-    holders = []
+    dampers, holders = index.dampers(recipe.saturation, recipe.length_penalty), []
     for word, uses, forms in terms:
-        starts, rows, _ = postings = index.postings(forms)
-        place, places = int(forms.searchsorted(word)), np.arange(len(forms), dtype=np.int32)
-        weights = uses * exact, uses * (1 - exact)
-        add_matches(place, places, *weights, *postings, dampers, scores, scratch, len(index))
+        places, starts, rows, counts = index.postings(forms)
+        place, weights = int(places[forms.searchsorted(word)]), (uses * exact, uses * (1 - exact))
+        add_matches(
+            place, places, *weights, starts, rows, counts, dampers, scores, scratch, len(index)
+        )
         holders.append(rows[starts[place] : starts[place + 1]])
     return scores, _in_all(holders)
 

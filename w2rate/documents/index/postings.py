@@ -60,6 +60,7 @@ class Postings:
 
     def runs(self, words: np.ndarray) -> list[slice]:
         """For each of these words, its part of `documents` and `counts`."""
+        words = np.asarray(words, np.int32)  # or NumPy would widen all of ours
         sides = (self.starts[self.words.searchsorted(words, side)] for side in ("left", "right"))
         return list(map(slice, *(side.tolist() for side in sides)))
 
