@@ -9,7 +9,6 @@ from . import (
     from_2_corpus,
     from_2_documents,
     from_2_sequences,
-    from_2_words,
 )
 from .contents import Contents, Metadata, Tensors
 
@@ -17,7 +16,6 @@ _STEPS = {
     1: [from_1.step],
     2: [
         from_2_corpus.step,
-        from_2_words.step,
         from_2_sequences.step,
         from_2_documents.step,
         from_2_classifier.step,

@@ -1,7 +1,0 @@
-"""From format 2 to format 3: words."""
-
-from .contents import Contents, Metadata, Tensors
-
-
-def step(kind: str, metadata: Metadata, tensors: Tensors) -> Contents:
-    return metadata, tensors
