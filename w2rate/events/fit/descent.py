@@ -33,7 +33,7 @@ class Task:
 class Fit(NamedTuple):
     network: Network
     epochs: int
-    loss: float  # of the held-back examples
+    loss: float  # of the held-back examples, if there are any
 
 
 def mean_loss(task: Task, network: Network, rows: np.ndarray) -> float:

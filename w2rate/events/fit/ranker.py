@@ -11,8 +11,9 @@ from .descent import Task, descend, mean_loss
 from .job import HIDDEN_SHARE
 
 HIDDEN, MOST_EPOCHS = 16, 12
-FEWEST_BASKETS, MOST_BASKETS = 200, 12_000
+FEWEST_BASKETS, MOST_BASKETS = 500, 12_000
 LEAST_GAIN = 0.01  # in nats a basket, for which a ranker is worth its time
+_PARTS = 20  # of the held-back baskets, whose spread says whether a gain is chance
 
 
 class RankerTask(Task):
@@ -57,7 +58,9 @@ def fitted_ranker(state: EventState, earlier: Timeline, latest: Timeline) -> Ran
     held = rows % 5 == 0
     start = Network.new(FEATURE_COUNT, HIDDEN, 1, random)
     fit = descend(task, start, rows[~held], MOST_EPOCHS, random, rows[held])
-    if fit.loss > mean_loss(task, start, rows[held]) - LEAST_GAIN:
+    parts = np.array_split(rows[held], _PARTS)
+    gains = [mean_loss(task, start, part) - mean_loss(task, fit.network, part) for part in parts]
+    if np.mean(gains) < max(LEAST_GAIN, 3 * float(np.std(gains)) / _PARTS**0.5):
         return None
     return task.for_raw_features(descend(task, fit.network, rows, 1, random).network)
 
