@@ -136,3 +136,14 @@ def test_counts_show_a_step_too_many_at_once_and_a_step_too_few_when_the_case_is
     still_open, over = (profiles.distances(cases, np.full(4, flag)) for flag in (False, True))
     assert still_open[0] == still_open[3] == over[0] == 0 and over[3] > 1
     assert 0 < 3 * still_open[1] < still_open[2] == over[2]
+
+
+def test_varied_cases_at_hours_that_training_never_saw_keep_the_rate():
+    def walks(cases, first):
+        random, numbers = np.random.default_rng(first), first + np.arange(cases)[:, None]
+        items = random.choice([1, 2, 5], (cases, 12)).cumsum(axis=1) % 30
+        times = START + numbers + (1 + random.exponential(30, (cases, 12))).cumsum(axis=1).round()
+        return {"user": numbers.repeat(12), "item": items.ravel(), "time": times.ravel()}
+
+    model = Event2Rate(walks(1000, 0), epochs=2, dropout=0.1, **QUICK).train()
+    assert len(model.anomalies(walks(3000, 20_000), 0.02)) < 0.03 * 3000

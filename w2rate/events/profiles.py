@@ -29,6 +29,8 @@ class Profiles(NamedTuple):
         weights = 1 / (_LEAST_SPREAD + np.sqrt(np.maximum(variances, 0)))
         rows, owners, copies = np.unique(logs, axis=0, return_inverse=True, return_counts=True)
         kept = np.argsort(-copies, kind="stable")[: min(np.sum(copies > 1), MOST_PROFILES)]
+        if 2 * copies[kept].sum() < len(counts):  # cases are too varied for counts to tell
+            kept = kept[:0]
         is_whole = np.bincount(owners.ravel(), ended, len(rows)) >= 1
         return cls(rows[kept].astype(np.float32), is_whole[kept], weights.astype(np.float32))
 

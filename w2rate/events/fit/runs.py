@@ -115,4 +115,5 @@ def _fit_timing(state: EventState, material: Material, epochs: int, team: Team) 
         fitted_timing(state, material.histories, state.until, epochs)[0] if team.leads else None
     )
     state.timing = of_leader(team, timing) or state.timing
-    state.profiles = fitted_profiles(state, material.histories, state.until)
+    if len(state.profiles.rows):  # or no threshold was set for them
+        state.profiles = fitted_profiles(state, material.histories, state.until)

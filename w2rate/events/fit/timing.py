@@ -27,6 +27,7 @@ MOST_EPOCHS, LEAST_STEPS = 40, 40  # an epoch of a small log repeats it for so m
 MOST_EVENTS = {True: 200_000, False: 50_000}
 MOST_PROFILED = 1_000_000
 KNOWN_TIME_SHARE = 0.25
+_CYCLES = 3
 
 
 def binned(histories: Histories, kinds: int) -> Timing:
@@ -56,6 +57,8 @@ class TimingTask(Task):
         self._inputs, self._logits = Catalogue(
             state, Users(state.weights.targets.shape[1])
         ).scorer.descriptions(histories)
+        self.unused = _unused(self._inputs, np.ptp(histories.times), state.constants.day)
+        self._inputs[:, self.unused] = 0
         starts = np.flatnonzero(histories.opens)
         opens_user = histories.opens[starts] == NEW_USER
         owners = np.cumsum(opens_user) - 1
@@ -130,6 +133,17 @@ class TimingTask(Task):
         return float(loss), errors
 
 
+def _unused(inputs: np.ndarray, span: float, day: float) -> np.ndarray:
+    """Inputs that must have no weight, as later cases may differ in them: those that never vary,
+    and the hours or weekdays of a log too short to show them again and again."""
+    unused = inputs.min(axis=0) == inputs.max(axis=0)
+    hours, weekdays = np.split(unused[-ASKED_INPUTS - 31 : -ASKED_INPUTS], [24])
+    hours |= span < _CYCLES * day
+    weekdays |= span < _CYCLES * 7 * day
+    unused[0] = False
+    return np.asarray(unused)
+
+
 def _censored(chances: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """-log of the chance of what is allowed, and its gradient in the logits."""
     joint = chances * allowed
@@ -160,6 +174,7 @@ def fitted_timing(
     rows = np.tile(rows, min(-(-LEAST_STEPS * task.batch // len(rows)), LEAST_STEPS))
     timing = state.timing
     start = timing.network or Network.new(task._inputs.shape[1], HIDDEN, timing.outputs, random)
+    start = start._replace(first=start.first * ~task.unused[:, None])
     fit = descend(task, start, rows, epochs, random, held if len(held) else None)
     return replace(timing, network=fit.network), max(fit.epochs, 1)
 

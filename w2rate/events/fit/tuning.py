@@ -81,7 +81,8 @@ class Tuner:
             parts = timeline.at(slice(self._earlier)), timeline.at(slice(self._earlier, None))
             ranker = fitted_ranker(trial, *parts)
         recipe = replace(trial.recipe, timing_epochs=epochs)
-        return {"recipe": recipe, "ranker": ranker, "calibration": np.sort(worst, axis=0)}
+        alarms = {"profiles": trial.profiles, "calibration": np.sort(worst, axis=0)}
+        return {"recipe": recipe, "ranker": ranker} | alarms
 
     def _best_trial(self) -> Trial:
         """One change at a time, each kept if it gains."""

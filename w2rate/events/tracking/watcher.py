@@ -114,7 +114,7 @@ class Watcher:
         self, columns: Sequence[Sequence[str]], lines: Sequence[int]
     ) -> tuple[list[Any], list[str]]:
         tracker, events, faults = self.tracker, [], []
-        places, index, latest = tracker._places, tracker._catalogue.index, dict[int, float]()
+        places, rows, latest = tracker._places, dict[str, int](), dict[int, float]()
         cell, time = None, tracker._now
         for line, user, item, *rest in zip(lines, *columns, strict=True):
             try:
@@ -122,8 +122,8 @@ class Watcher:
                     time += 1
                 elif rest[0] != cell:
                     time, cell = tracker._event_time(rest[0]), rest[0]
-                if (row := index.get(item)) is None:
-                    row = tracker._catalogue.row(as_id(item))
+                if (row := rows.get(item)) is None:
+                    row = rows[item] = tracker._catalogue.row(as_id(item))
                 if (place := places.get(user)) is None and (
                     place := find(places, as_id(user))
                 ) is None:
