@@ -58,6 +58,8 @@ class TimingTask(Task):
             state, Users(state.weights.targets.shape[1])
         ).scorer.descriptions(histories)
         self.unused = _unused(self._inputs, np.ptp(histories.times), state.constants.day)
+        if timing.network:  # what it has learned stays
+            self.unused &= abs(timing.network.first).max(axis=1) < 1e-6
         self._inputs[:, self.unused] = 0
         starts = np.flatnonzero(histories.opens)
         opens_user = histories.opens[starts] == NEW_USER
