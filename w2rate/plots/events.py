@@ -52,21 +52,32 @@ def plot_process(model: Event2Rate, log: Any, arrows: int = 24, ax: Axes | None 
     spans = {row[arrow.target] - row[arrow.source] for arrow in shown}
     right, left = (
         sorted(s for s in spans if s > 1),
-        sorted((s for s in spans if s <= 0), reverse=True),
+        sorted((s for s in spans if s < 0), reverse=True),
     )
     edges = -_BOX - _LANE * (len(left) + 0.6), _BOX + _LANE * (len(right) + 0.6)
     ax = ax or new_axes(edges[1] - edges[0], 0.8 * len(row) + 0.6)
     for node, at in row.items():
         colour = "#dee2e6" if node >= len(events.items) else "#e7f5ff"
-        ax.barh(at, 2 * _BOX, 0.4, -_BOX, color=colour, edgecolor=_GREY, linewidth=0.6)
-        ax.text(0, at, names[node], ha="center", va="center", fontsize=9, **AS_TEXT)
+        ax.barh(at, 2 * _BOX, 0.46, -_BOX, color=colour, edgecolor=_GREY, linewidth=0.6)
+        ax.text(0, at - 0.05, names[node], ha="center", va="center", fontsize=9, **AS_TEXT)
     day = day_of(events.times, events.clock)
     for arrow in shown:
         first, last = row[arrow.source], row[arrow.target]
         is_timed = events.clock != "rows" and not np.isnan(arrow.wait)
         label = chance_text(arrow.chance) + (f", {_duration(arrow.wait, day)}" if is_timed else "")
+        if last == first:
+            ax.text(
+                0,
+                first + 0.13,
+                f"again: {label}",
+                ha="center",
+                va="center",
+                fontsize=7,
+                color=ALERT,
+            )
+            continue
         if last - first == 1:
-            path, spot = Path([(0, first + 0.2), (0, last - 0.2)]), (0.55, first + 0.5)
+            path, spot = Path([(0, first + 0.23), (0, last - 0.23)]), (0.55, first + 0.5)
         else:
             side, lanes = (1, right) if last > first else (-1, left)
             reach, x = side * _LANE * (lanes.index(last - first) + 0.7), side * _BOX
