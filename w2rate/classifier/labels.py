@@ -25,8 +25,8 @@ from .lines import PARTING, PREFIX, labelled_lines
 LISTS = (list, tuple, set, frozenset, np.ndarray)  # what may hold a document's labels
 _BETWEEN_LABELS = re.compile(f"[{PARTING}|]")
 # A list as Python, NumPy or JSON writes one.
-_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
-_SAVED_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})[,\s]*+)*+\]")
+_ITEM = re.compile(r"""'(?>(?:[^'\\]|\\.)*)'|"(?>(?:[^"\\]|\\.)*)"|-?\d++""")
+_SAVED_LIST = re.compile(rf"\[\s*+(?>(?:(?:{_ITEM.pattern})[,\s]*+)*)\]")
 
 Example = tuple[Any, tuple[Any, ...]]
 Batches = Iterable[tuple[Table, list[Record]]]

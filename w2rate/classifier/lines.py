@@ -22,13 +22,16 @@ class _Quoting(NamedTuple):
 
 def _quoting(inside: str, escape: str) -> _Quoting:
     bare = r'[^\s",;|]++'
-    record = rf'(?:(?:"{inside}"|{bare})?+(?:[\s,;|]|\Z))*+(?P<open>"{inside})?+'
+    record = rf'(?>(?:(?>(?:"{inside}"|{bare})?)(?:[\s,;|]|\Z))*)(?>(?P<open>"{inside})?)'
     patterns = record, rf'[,;|]?"({inside})"[,;|]*', escape
     return _Quoting(*(re.compile(pattern, re.DOTALL) for pattern in patterns))
 
 
 # Most writers double a quote within quotes. R and Spark put a backslash before it.
-_QUOTINGS = _quoting(r'(?:[^"]++|"")*+', '"(")'), _quoting(r'(?:[^"\\]++|\\.)*+', r'\\(["\\])')
+_QUOTINGS = (
+    _quoting(r'(?>(?:[^"]++|"")*)', '"(")'),
+    _quoting(r'(?>(?:[^"\\]++|\\.)*)', r'\\(["\\])'),
+)
 
 
 def _unquoted(line: str, prefix: str) -> str:

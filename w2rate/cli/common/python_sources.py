@@ -14,8 +14,8 @@ _NOT_LIBRARY = {"test", "tests", "idle_test", "site-packages", "dist-packages", 
 # ast.parse, and also finds the docstrings that NumPy attaches to its compiled functions.
 _LITERAL = re.compile(
     r"""\#[^\n]*
-    | "{3}((?:[^"\\]++|\\.|"(?!""))*+)"{3} | '{3}((?:[^'\\]++|\\.|'(?!''))*+)'{3}
-    | "(?:[^"\\\n]++|\\.)*+" | '(?:[^'\\\n]++|\\.)*+' """,
+    | "{3}((?>(?:[^"\\]++|\\.|"(?!""))*))"{3} | '{3}((?>(?:[^'\\]++|\\.|'(?!''))*))'{3}
+    | "(?>(?:[^"\\\n]++|\\.)*)" | '(?>(?:[^'\\\n]++|\\.)*)' """,
     re.VERBOSE | re.DOTALL,
 )
 # A heading's rule, a table's row, a directive, or numpydoc's "name : type".
