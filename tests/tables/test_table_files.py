@@ -169,6 +169,10 @@ def test_any_text_survives(texts, delimiter):
         ("a.tsv", '1\t"open\n1\tclosed"\n', [1], ['"open', 'closed"']),
         ("a.tsv", '1\t"so" he said\n1\t5" disk\n1\t"end', [1], ['"so" he said', '5" disk', '"end']),
         ("a.tsv", 'text\n"a\nb"\nc\n"d\ne\n', ["text"], ["a\nb", "c", '"d', "e"]),
+        # And they are not where the lines of a cell only resemble rows.
+        ("a.tsv", 'n\ttext\n1\t"if a:\n\tb()"\n2\tc\n', ["text"], ["if a:\n\tb()", "c"]),
+        ("a.tsv", 'n\ttext\n1\t"a\nb\tc\nd"\n2\te\n', ["text"], ["a\nb\tc\nd", "e"]),
+        ("a.tsv", 'n\ttext\n1\t"a ""b""\nc\td"\n', ["text"], ['a "b"\nc\td']),
         # A blank line is a cell of a lone column, and no record of a wider table.
         ("a.csv", "text\na\n\nb\n", ["text"], ["a", "", "b"]),
         ("a.csv", "\na\n\nb\n", [0], ["", "a", "", "b"]),

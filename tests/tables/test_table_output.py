@@ -4,6 +4,7 @@ from w2rate.cli.common.table_output import print_row, table_output
 from w2rate.tables.texts import text_batches
 
 CELLS = ['"open', 'shut"', "a,b", "a\tb", "two\nlines", "a\rb", " x ", "", "007", "=1", "\ufeffé\\"]
+CELLS += ["if a:\n\tb", 'a\t"b"\nc\td']
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.txt", "a.jsonl", "a.json"])
@@ -29,3 +30,12 @@ def test_a_printed_row_takes_one_line(capsys):
 def test_a_name_that_promises_another_format(tmp_path):
     with pytest.raises(ValueError, match=r"\.csv"), table_output(str(tmp_path / "a.parquet"), []):
         pass
+
+
+def test_tsv_that_would_read_back_as_other_rows_is_not_written(tmp_path):
+    with (
+        pytest.raises(ValueError, match=r"\.csv"),
+        table_output(str(tmp_path / "a"), "xy") as write,
+    ):
+        write([[1, "a\nb\tc"]])
+    assert not list(tmp_path.iterdir())

@@ -18,6 +18,7 @@ DELIMITERS = {".csv": ",;\t|", ".tsv": "\t,;|", ".tab": "\t,;|"}
 _MOST_TITLES = 20
 _LINES_COMPARED = 100
 _RETURN = "\udc0d"  # stands for a stray CR, which the csv module would take for a line's end
+_DOUBLED = re.compile(r'[^\t]""|""[^\t]')  # and not an empty cell
 _ESCAPED = re.compile(r'\\([\\"])')
 
 
@@ -198,12 +199,19 @@ def split(
 
 
 def _stands_alone(line: str, lines: Lines, width: int) -> bool:
-    """In TSV an open quote is text if this line and the next are whole records as they stand."""
+    """In TSV an open quote is text if the lines up to the next quote are whole records as they
+    stand, and none is indented or has the doubled quote of a program that quotes its cells."""
     tabs = line.count("\t")
-    if not tabs or width not in (0, tabs + 1):
+    if not tabs or width not in (0, tabs + 1) or _DOUBLED.search(line):
         return False
-    following = lines.peek()
-    return following is None or following.count("\t") == tabs
+    lines.peek()  # a pipe is not waited on for more than one
+    for later in itertools.islice(lines.arrived, _LINES_COMPARED):
+        is_indented = later.startswith("\t") and not line.startswith("\t")
+        if later.count("\t") != tabs or is_indented or _DOUBLED.search(later):
+            return False
+        if '"' in later:
+            break
+    return True
 
 
 def _reading(lines: Lines, delimiter: str, at: int = 0) -> tuple[list[str], int]:

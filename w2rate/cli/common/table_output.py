@@ -9,6 +9,7 @@ from typing import Any
 
 from ...files.compression import extension_of
 from ...tables.json_lines import EXTENSIONS as JSON_EXTENSIONS
+from ...tables.lines import Lines, split
 from .files import STANDARD, output_stream
 from .terminal import to_json, visible
 
@@ -24,6 +25,17 @@ def delimited(cells: Iterable[Any], delimiter: str = "\t") -> str:
     # A lone column shows no delimiter, so its reader may assume either.
     needs_quotes = (_NEEDS_QUOTES[delimiter] if len(texts) > 1 else _NEEDS_QUOTES_ALONE).search
     return delimiter.join('"' + t.replace('"', '""') + '"' if needs_quotes(t) else t for t in texts)
+
+
+def _require_one_record(text: str, width: int) -> None:
+    """Many programs write TSV with no quoting, so lines that look like whole rows are read so."""
+    lines = Lines(iter([text.split("\n")]))
+    split(next(iter(lines)), lines, "\t", width)
+    if lines.peek() is not None:
+        raise ValueError(
+            f"a cell's tabs and line breaks would read back as rows of TSV, in {text!r:.80}: "
+            "write a .csv or .jsonl file"
+        )
 
 
 def print_row(*cells: Any) -> None:
@@ -51,7 +63,10 @@ def table_output(
     def line(row: Sequence[Any]) -> str:
         nonlocal before
         if not as_json:
-            return delimited((visible(str(c)) for c in row) if is_shown else row, delimiter)
+            text = delimited((visible(str(c)) for c in row) if is_shown else row, delimiter)
+            if "\n" in text and delimiter == "\t":
+                _require_one_record(text, len(names))
+            return text
         text, before = before + to_json(dict(zip(names, row, strict=True))), "," * is_array
         return text
 
