@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from w2rate import TextClassifier
+from w2rate import KeyedVectors, TextClassifier
 from w2rate.classifier.fit import defaults
 from w2rate.classifier.fit.thresholds import best_cutoffs
 from w2rate.files.tensor_file import read_file, write_file
@@ -130,6 +130,29 @@ def test_many_classes_do_as_well_as_their_centroids_and_know_how_well(crowded):
     assert table.scores.size < 2 * len(table)
 
 
+def test_many_classes_with_no_tfidf(crowded, tmp_path):
+    default, asked, labels = crowded
+    model = plain(tfidf=False).fit(many()[0][:800], labels * 2)
+    assert model.score(asked, labels) > default.score(asked, labels) - 0.05
+    model.save(tmp_path / "m")
+    assert_array_equal(TextClassifier.load(tmp_path / "m").predict(asked), model.predict(asked))
+    assert [model.predict(text) for text in asked[:50]] == model.predict(asked[:50]).tolist()
+
+
+def test_many_classes_keep_pretrained_vectors_only_where_they_help(crowded):
+    default, asked, labels = crowded
+    draws = np.random.default_rng(0).standard_normal((1500, 24), np.float32)
+    noise, telling = KeyedVectors(24), KeyedVectors(24)
+    noise.add_vectors([f"w{number}" for number in range(1500)], draws)
+    model = plain(pretrained=noise, epochs=5).fit(many()[0][:800], labels * 2)
+    assert model.score(asked, labels) > default.score(asked, labels) - 0.05
+    # No two texts share a word, so only the vectors can link them.
+    names = [f"w{number}" for number in range(1500)]
+    telling.add_vectors(names, np.tile(draws[:300], (5, 1)))
+    model = plain(pretrained=telling, epochs=20).fit(names[:1200], labels[:300] * 4)
+    assert model.score(names[1200:], labels[:300]) > 0.8
+
+
 def test_sixty_classes_of_two_texts_each_do_as_well_as_their_centroids():
     texts, labels = many(60)
     rows = TfidfVectorizer().fit_transform(texts)
@@ -167,3 +190,10 @@ def test_many_classes_with_one_text_each_or_with_several_labels():
     tags = [draw.sample(names, 2) for _ in range(1600)]
     texts = [" ".join([*row, "x1"]) for row in tags]
     assert plain(epochs=3).fit(texts[:1500], tags[:1500]).score(texts[1500:], tags[1500:]) > 0.9
+
+
+@pytest.mark.parametrize("ids", [["aBc", "xYz", "abC", "xyZ"], ["/a/b", "/c/d", "/a/d", "/c/b"]])
+def test_ids_with_no_digit_keep_their_case_and_their_marks(ids):
+    draw, labels = random.Random(0), [0, 1] * 50
+    texts = [" ".join(draw.choices(ids[2 * label :][:2], k=5)) for label in labels]
+    assert plain(epochs=5).fit(texts, labels).score(texts, labels) == 1

@@ -117,15 +117,16 @@ cdef class Worker:
         cdef const int32_t* scored = self.scored
         cdef const float* table = self.table
         cdef float* inputs = self.inputs
-        cdef int64_t at, entry
+        cdef const float* given = self.given_shares
+        cdef int64_t at, entry, start = self.offsets[document], end = self.offsets[document + 1]
         cdef int32_t row
-        cdef float share
+        cdef float share, even = 1.0 / max(end - start, 1)
         cdef int count = 0
         memset(inputs, 0, self.width * sizeof(float))
-        for at in range(self.offsets[document], self.offsets[document + 1]):
+        for at in range(start, end):
             row = self.rows[at]
             if row >= 0 and <uint32_t>random_bits(random) >= threshold:
-                share = self.given_shares[at] / (1 - dropout)
+                share = (given[at] if given else even) / (1 - dropout)
                 self.picked_rows[count], self.shares[count] = row, share
                 count += 1
                 for entry in range(self.starts[row], self.starts[row + 1]):

@@ -174,7 +174,7 @@ def from_stored(stored: Stored) -> Fitted:
     chains = ChainFeatures.from_stored(stored) if settings.chains else None
     extras = len(chains.scale) if chains else 0
     table: Any
-    if direct and features.tfidf and "table_sizes" in stored.tensors:
+    if direct and "table_sizes" in stored.tensors:
         shapes = Network.shapes(features.rows, None, len(classes), extras)
         table = SparseTable.from_stored(stored, features.rows, len(classes))
     else:

@@ -21,30 +21,48 @@ def centroid_table(
     network: Network, documents: Documents, is_bigram: np.ndarray, objective: Objective, seed: int
 ) -> SparseTable:
     """The table for a network that has only its biases so far. `is_bigram` is a mask of rows."""
-    shares, weight, scale = documents.matrix(len(is_bigram)), USUAL_BIGRAM_WEIGHT, USUAL_SCALE
-    if len(held := _held_back(objective, seed)) >= FEWEST_HELD:
+    shares, factors = _weighted(documents, len(is_bigram))
+    weight, scale = USUAL_BIGRAM_WEIGHT, USUAL_SCALE
+    if len(held := held_back(objective, seed)):
         losses, undropped = {}, replace(objective, dropout=0)
         for weight in BIGRAM_WEIGHTS:
             trial = _centroids(shares, objective.without(held), np.where(is_bigram, weight, 1))
             for scale in SCALES.tolist():
-                worker = Worker(replace(network, table=_scaled(trial, scale)), documents)
+                worker = Worker(replace(network, table=_scaled(trial, scale * factors)), documents)
                 losses[weight, scale] = worker.learn(held, undropped, 0, 0, 0)
         weight, scale = min(losses, key=losses.__getitem__)
-    return _scaled(_centroids(shares, objective, np.where(is_bigram, weight, 1)), scale)
+    return _scaled(_centroids(shares, objective, np.where(is_bigram, weight, 1)), scale * factors)
 
 
-def _scaled(table: SparseTable, scale: float) -> SparseTable:
-    return replace(table, scores=table.scores * np.float32(scale))
+def _weighted(documents: Documents, rows: int) -> tuple[Any, np.ndarray]:
+    """The documents under TF-IDF, and a factor for each row of the table. Where a document is the
+    plain mean of its rows, those must carry the weighting themselves."""
+    if documents.shares is not None:
+        return documents.matrix(rows), np.ones(rows)
+    idf = 1 + np.log(
+        (1 + len(documents)) / (1 + documents.row_counts(rows).clip(0, len(documents)))
+    )
+    sizes = np.diff(documents.offsets)
+    owners, shares = np.repeat(np.arange(len(sizes)), sizes), idf[documents.rows]
+    shares[documents.rows < 0] = 0
+    lengths = np.sqrt(np.bincount(owners, shares**2, len(sizes))).clip(1)
+    weighted = replace(documents, shares=(shares / lengths[owners]).astype(np.float32))
+    return weighted.matrix(rows), idf * np.mean(sizes / lengths)
 
 
-def _held_back(objective: Objective, seed: int) -> np.ndarray:
-    """Documents whose classes all keep another."""
+def _scaled(table: SparseTable, factors: np.ndarray) -> SparseTable:
+    return replace(table, scores=table.scores * factors.astype(np.float32)[table.owners(), None])
+
+
+def held_back(objective: Objective, seed: int) -> np.ndarray:
+    """Documents whose classes all keep another, or none if they are too few to judge by."""
     marks = objective.matrix()
     used = np.ones(marks.shape[0]) if objective.weights is None else 1.0 * (objective.weights > 0)
     held = np.random.default_rng([seed, 4]).permutation(np.flatnonzero(used))
     held = held[: min(len(held) // 10, MOST_HELD)]
     used[held] = 0
-    return np.asarray(held[marks[held] @ (marks.T @ used == 0) == 0])
+    held = held[marks[held] @ (marks.T @ used == 0) == 0]
+    return np.asarray(held if len(held) >= FEWEST_HELD else held[:0])
 
 
 def _centroids(shares: Any, objective: Objective, row_weights: np.ndarray) -> SparseTable:

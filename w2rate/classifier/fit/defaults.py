@@ -28,7 +28,7 @@ MOST_DENSE_CLASSES, MANY_CLASSES, FEW_EXAMPLES = 256, 32, 30
 # With TF-IDF every document has length 1, so one rate for each loss suits all sets.
 TFIDF_ALPHAS = {Loss.HINGE: 0.3, Loss.LOGISTIC: 0.8, Loss.SOFTMAX: 0.4}
 SPARSE_ALPHA = 4.0
-_DIGIT = re.compile(r"\d")
+_NO_WORD = re.compile(r"\d|[a-z][A-Z]|\w[/:|]\w")
 
 
 class TableShape(NamedTuple):
@@ -43,6 +43,8 @@ def table_shape(
         return TableShape(pretrained.vectors.vector_size)
     # The scores of k classes have rank k at most, so longer vectors could say no more.
     if not settings.uses_tfidf:
+        if classes > MOST_DENSE_CLASSES and not settings.vector_size:
+            return TableShape(None, sparse=True)
         return TableShape(settings.vector_size or min(padded_size(classes), LARGEST_SIZE))
     if settings.vector_size:
         return TableShape(settings.vector_size if settings.vector_size < classes else None)
@@ -51,10 +53,10 @@ def table_shape(
 
 
 def are_ids(corpus: Corpus) -> bool:
-    """Whether most tokens are names whose spelling says nothing: integers, or strings with a digit
-    that come again. A code that is met once can be known only by its spelling."""
+    """Whether most tokens are names whose spelling says nothing: integers, or strings such as B07,
+    xYz or /cart/add that come again. A code that is met once can be known only by its spelling."""
     pairs = zip(corpus.words, corpus.counts.tolist(), strict=True)
-    ids = sum(n for word, n in pairs if isinstance(word, int) or (n > 1 and _DIGIT.search(word)))
+    ids = sum(n for word, n in pairs if isinstance(word, int) or (n > 1 and _NO_WORD.search(word)))
     return 2 * ids > corpus.token_count
 
 

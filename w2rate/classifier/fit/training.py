@@ -13,6 +13,7 @@ from ...text.corpus import Corpus, read_corpus
 from ...text.input_checks import check_classes, check_corpus
 from ...text.tokenizers import versioned
 from ...text.vocabulary import Vocabulary
+from ...util.progress import logger
 from ...util.resources import require_memory
 from .._classify import Loss
 from ..chain_features import ChainFeatures, feature_count
@@ -23,6 +24,7 @@ from ..labels import class_array
 from ..settings import ClassifierSettings
 from ..softmax import Objective
 from . import defaults
+from .centroids import held_back
 from .learner import Learner
 from .pretrained import Pretrained
 from .teaching import Tutor
@@ -42,6 +44,10 @@ def fit(
         raise ValueError("threshold is for several labels a document: also pass multi_label=True")
     classes = _classes(examples)
     learner, objective, chains = _prepared(settings, examples, classes, pretrained)
+    is_free = not (settings.freeze or settings.chains or settings.vector_size)
+    if pretrained and is_free and len(classes) > defaults.MOST_DENSE_CLASSES:
+        plain = _prepared(settings, examples, classes, None)[:2]
+        learner, objective = _better((learner, objective), plain)
     cutoffs = Cutoffs()
     if teacher is None:
         if examples.multi_label and settings.threshold is None:
@@ -75,6 +81,25 @@ def _prepared(
     empty = Features.empty(settings, vocabulary, tokenizer, defaults.ngrams(settings, corpus))
     features, documents = empty.filled(texts, extras)
     return Learner(settings, shape, pretrained, texts, features, documents), objective, chains
+
+
+def _better(
+    started: tuple[Learner, Objective], plain: tuple[Learner, Objective]
+) -> tuple[Learner, Objective]:
+    """Vectors far shorter than the number of classes may blur them more than their start helps."""
+    learner, objective = started
+    if not len(held := held_back(objective, learner.settings.seed)):
+        return started
+    truth = objective.matrix()[held].toarray()
+    guesses = (it.held_back_chances(aim, held).argmax(axis=1) for it, aim in (started, plain))
+    with_vectors, without = (truth[np.arange(len(held)), best].mean() for best in guesses)
+    if with_vectors >= without:
+        return started
+    logger.info(
+        f"the pretrained vectors are not used: {with_vectors:.0%} of held-back documents were "
+        f"right with them, and {without:.0%} without"
+    )
+    return plain
 
 
 def _joined(given: Examples, guessed: Examples) -> Examples:
