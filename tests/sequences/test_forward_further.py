@@ -10,6 +10,7 @@ from w2rate.files.migrations import from_2_sequences
 from w2rate.files.tensor_file import write_file
 from w2rate.sequences.counts import Counts
 from w2rate.sequences.events import Events
+from w2rate.sequences.fit.job import ForwardJob
 from w2rate.sequences.weights import BOUNDARY
 from w2rate.training.communicator import ALONE
 
@@ -96,6 +97,19 @@ def test_every_step_is_learned_and_counted_though_some_tuned_the_mix():
     )
 
 
+def test_a_run_of_one_epoch_learns_the_events_that_tuned_the_mix(monkeypatch):
+    """Each token occurs once, so whatever is learned of a step is learned from that one event."""
+    chains, jobs = np.arange(1200).reshape(-1, 12), []
+    end_epoch = ForwardJob.end_epoch
+    monkeypatch.setattr(ForwardJob, "end_epoch", lambda job: (jobs.append(job), end_epoch(job)))
+    model = trained(chains, epochs=1, count_weight=0, dropout=0)
+    surprises = np.concatenate(model.surprise(chains.tolist()))
+    is_step, is_held = np.arange(1300) % 13 < 12, np.isin(np.arange(1300), jobs[0]._events.probes)
+    assert is_held.sum() >= 50
+    held, learned = surprises[is_step & is_held].mean(), surprises[is_step & ~is_held].mean()
+    assert held < learned + 0.05
+
+
 def test_the_mix_is_fitted_on_counts_that_lack_the_probes():
     random = np.random.default_rng(0)
     ids = np.where(random.random(3000) < 0.1, -1, random.integers(12, size=3000))
@@ -144,12 +158,6 @@ def test_tokens_seen_once_teach_where_new_ones_turn_up_and_what_follows():
     assert odd[3] > usual[1] + 4
 
 
-def test_aligned_arrays_are_cut_as_the_tokens_are():
-    ids, times = np.array([0, 1, -1, 2, 1, 0, -1]), np.arange(7) * 1.5 + 1
-    events = Events(ids, np.arange(10, 13), 2, {"time": times})
-    tokens, flags = events.stretch(4, 6)
+def test_a_stretch_looks_back_on_its_margin():
+    tokens, flags = Events(np.array([0, 1, -1, 2, 1, 0, -1]), np.arange(10, 13), 2).stretch(4, 6)
     assert tokens.tolist() == [BOUNDARY, BOUNDARY, 12, 11, 10] and len(flags) == 2
-    assert events.beside("time", 4, 6).tolist() == [0, 4, 5.5, 7, 8.5]
-    assert events.beside("time", 1, 2).tolist() == [0, 1, 2.5]
-    with pytest.raises(ValueError, match="time has 6 entries for 7 events"):
-        Events(ids, np.arange(10, 13), 2, {"time": times[1:]})

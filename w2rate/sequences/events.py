@@ -1,6 +1,6 @@
 """A corpus as the forward mode reads it: each token and each end is an event to predict."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
@@ -15,23 +15,14 @@ WARM_UP = 1000  # a stretch's first state is made from this many events before i
 
 
 class Events:
-    """Event i has the row `rows[ids[i]]`, and entry i of each `aligned` array, such as its time.
+    """Event i has the row `rows[ids[i]]`.
 
     A stretch looks back on `margin` events. The `probes`, in order, are not learned from until
     they are released.
     """
 
-    def __init__(
-        self,
-        ids: np.ndarray,
-        rows: np.ndarray,
-        margin: int,
-        aligned: Mapping[str, np.ndarray] | None = None,
-    ) -> None:
-        self._ids, self._margin, self._aligned = ids, margin, dict(aligned or {})
-        for name, values in self._aligned.items():
-            if len(values) != len(ids):
-                raise ValueError(f"{name} has {len(values):,} entries for {len(ids):,} events")
+    def __init__(self, ids: np.ndarray, rows: np.ndarray, margin: int) -> None:
+        self._ids, self._margin = ids, margin
         self._rows = np.append(rows, BOUNDARY).astype(np.intc)  # END, at -1, picks the last
         self.probes, self.is_released = np.zeros(0, np.int64), False
 
@@ -65,17 +56,13 @@ class Events:
 
     def stretch(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """A boundary, a margin of history and the events; and a flag for each that is not held."""
-        ids = self._ids[self._with_margin(start, stop)]
+        ids = self._ids[max(start - self._margin, 0) : stop]
         tokens = np.full(len(ids) + 1, BOUNDARY, np.intc)
         self._rows.take(ids, out=tokens[1:], mode="wrap")
         flags = np.ones(stop - start, np.uint8)
         if not self.is_released:
             flags[self._probes_in(start, stop) - start] = 0
         return tokens, flags
-
-    def beside(self, name: str, start: int, stop: int) -> np.ndarray:
-        """An aligned array's entry for each token of the stretch, with 0 for the first boundary."""
-        return np.insert(self._aligned[name][self._with_margin(start, stop)], 0, 0, axis=0)
 
     def stretches(self, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for start in range(0, len(self), size):
@@ -93,6 +80,3 @@ class Events:
     def _probes_in(self, start: int, stop: int) -> np.ndarray:
         first, last = self.probes.searchsorted((start, stop))
         return self.probes[first:last]
-
-    def _with_margin(self, start: int, stop: int) -> slice:
-        return slice(max(start - self._margin, 0), stop)

@@ -83,6 +83,19 @@ class ForwardJob(ChunkJob):
             state.after_writing()
         if number == last:
             self._events.is_released = True
+            if last == self._schedule.epochs:
+                self._learn_probes()
+
+    def _learn_probes(self) -> None:
+        """A run of one epoch has no later one to learn them in. They get its mean rate."""
+        rate = self._plan.boost * self._schedule.rate(0.5) / recipe.CATCH_UP
+        self._state.before_writing()
+        try:
+            self._merger.begin_round()
+            self._workers[0].catch_up(0, len(self._events), rate, int(self._seeds[0]))
+            self._merger.end_round(pause=True)
+        finally:
+            self._state.after_writing()
 
     def held_out_loss(self) -> float | None:
         return mean_surprise(self._state, self._held_out) if self._held_out else None

@@ -80,8 +80,8 @@ class Worker:
 
     def run(self, start: int, stop: int, rate: float, seed: int) -> tuple[float, int, int]:
         events = self._events
-        for number, span in enumerate(events.probe_runs(start, stop) if events.is_released else ()):
-            self._learner.run(*events.stretch(*span), rate * recipe.CATCH_UP, seed + 2 + number)
+        if events.is_released:
+            self.catch_up(start, stop, rate, seed)
         if self._rehearser:
             self._rehearser.run(*self._rehearsal.stretch(stop - start, seed + 1), rate, seed + 1)
         tokens, scored = events.stretch(start, stop)
@@ -90,6 +90,12 @@ class Worker:
             _hide_some(tokens, self._is_single[tokens], seed)
         loss = self._learner.run(tokens, scored, rate, seed)
         return loss, int(np.count_nonzero(scored)), int(words)
+
+    def catch_up(self, start: int, stop: int, rate: float, seed: int) -> None:
+        """Learn the released probes among these events."""
+        events = self._events
+        for number, span in enumerate(events.probe_runs(start, stop)):
+            self._learner.run(*events.stretch(*span), rate * recipe.CATCH_UP, seed + 2 + number)
 
 
 def _hide_some(tokens: np.ndarray, is_single: np.ndarray, seed: int) -> None:
