@@ -33,6 +33,7 @@ KINDS = {
     "one comma": ("text", ["The printer is on fire, again and again and again"]),
     "one long line": ("text", [" ".join(PROSE * 99)]),
     "quoted": ("text", [f'"{line}!"' for line in LINES]),
+    "some questions": ("text", [line + "?" * (n % 3 == 0) for n, line in enumerate(LINES)]),
     "hindi": ("text", ["यह मेरी किताब है।", "वह घर जाती है।"]),
     "chinese": ("text", rows_of(HANZI, "", 8)),
     "thai": ("text", rows_of(["ภาษาไทย", "ไม่ดี", "วันนี้", "อากาศ", "ร้อนมาก"], "")),
@@ -44,11 +45,30 @@ KINDS = {
     "ids": ("whitespace", rows_of([f"B00{n}X:a-{n}." for n in range(99)], " ")),
     "names": ("whitespace", rows_of(["Wham!", "R.E.M.", "Blur", "ABBA", "Oasis", "U2"], " ")),
     "grid cells": ("whitespace", rows_of([f"{n % 3},{n // 3}" for n in range(9)], " ")),
+    "cells after a mark": (
+        "whitespace",
+        [f"START {it}" for it in rows_of([f"{n % 5},{n // 5}" for n in range(25)], " ")],
+    ),
+    "instructions": (
+        "whitespace",
+        rows_of(["mov_ax,bx", "ret", "add_ax,1", "push_bp", "nop"], " "),
+    ),
+    "thousands": ("whitespace", [f"{it} won {n},000 yen" for it in ANIMALS for n in range(1, 9)]),
+    "methods": ("whitespace", rows_of(["save", "save!", "nil?", "User", "user", "map", "to"], " ")),
+    "urls": (
+        "whitespace",
+        rows_of([f"https://a.jp/{it}" for it in rows_of(HANZI * 2, "", 16)], " ", 2),
+    ),
     "a table": ("whitespace", [f"{n % 2},{line}" for n, line in enumerate(LINES)]),
     "saved lists": ("whitespace", [str([n, n + 1]) for n in range(50)]),
     "baskets": ("commas", rows_of(ANIMALS, ", ")),
     "numbers": ("commas", rows_of([str(n) for n in range(10**5)], ",")),
     "long names": ("commas", rows_of(NAMES, ", ")),
+    "steps between two ends": ("commas", [f"Log in,{it},Log out" for it in rows_of(NAMES, ",")]),
+    "names within names": (
+        "commas",
+        rows_of(["rice", "rice cake", "tea", "green tea", "oil"], ","),
+    ),
     "long names, tight": ("commas", rows_of(NAMES, ",")),
 }
 
@@ -124,3 +144,17 @@ def test_a_flat_list_of_words_is_refused_whatever_strays_it_has(kind):
     words = " ".join(PROSE).split()
     with pytest.raises(ValueError, match="all but 2 or fewer of the 722 sentences is one token"):
         kind([*words, "new york", "los angeles"]).train()
+
+
+def test_the_choice_shows_before_training():
+    for source in (PROSE, iter(PROSE)):
+        model = small(source)
+        assert model.tokenize("The Cat,") == ["the", "cat", ","]
+        np.testing.assert_array_equal(model.train().wv.vectors, small(PROSE).train().wv.vectors)
+
+
+def test_a_words_matrices_are_looked_up_as_its_vector_is():
+    model = small(PROSE).train()
+    np.testing.assert_array_equal(model.rate_matrix("Cat"), model.rate_matrix("cat"))
+    with pytest.raises(KeyError, match="Cat"):
+        small(LINES).train().rate_matrix("Cat")

@@ -83,7 +83,6 @@ def test_clean_input_is_passed_in_silence(rows, tokenizer):
         (["good", "good ", "bad"], "spaces"),
         (["Food", "food"], "case"),
         (["café", "cafe\u0301"], "Unicode form"),
-        (["['a', 'b']", "['a']"], "literal_eval"),
         ([f"{'ab'[i % 2]}\u3000text{i}" for i in range(30)], "glued"),
     ],
 )

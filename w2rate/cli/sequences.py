@@ -111,7 +111,7 @@ def next_(args: argparse.Namespace) -> None:
             warned = True
             warn(
                 f"the model knows no token of lines such as {max(lines, key=len)!r:.62}, so its "
-                "guesses for them are blind. Give its own tokens, with spaces between them.",
+                "guesses for them are blind. Give its own tokens, parted as in its corpus.",
                 UnknownWordsWarning,
             )
         for guesses in model.predict_next(lines, topn=args.topn, exclude_seen=args.exclude_seen):

@@ -83,7 +83,8 @@ class SequenceQueries(NamedTuple):
 
     def rate_matrix(self, word: Any) -> np.ndarray:
         """Chain k has the states 2k and 2k + 1, and the block [[-a, b], [a, -b]]."""
-        row, weights = self.state.vocabulary.row(word) + FIRST_WORD, self.state.weights
+        row = self.state.vocabulary.row(word, self.state.settings.splitter) + FIRST_WORD
+        weights = self.state.weights
         keep, push = weights.keep_and_push(row)
         leaving, low = 1 - keep.astype(np.float64), 2 * np.arange(weights.size)
         rates = np.zeros((2 * weights.size,) * 2)

@@ -17,6 +17,7 @@ _CLOSERS = "\"')]”’»"
 _CLAUSE = re.compile(f"[{SYLLABIC}]{{8,}}|[{ALPHABETIC}]{{20,}}|[{SYLLABIC}{ALPHABETIC}][{_MARKS}]")
 _UNSPACED = re.compile(f"[{SYLLABIC}]{{4,}}|[{ALPHABETIC}]{{12,}}")
 _WORD = re.compile(r"[^\W\d_][^\d.]+")
+_THOUSANDS = re.compile(r"\W?\d{1,3}(,\d{3})+")
 # Words with a mark glued on are 4 to 15 in 100 in raw prose, and 1 or less in tokenised text.
 _GLUED_SHARE = 0.015
 
@@ -63,7 +64,12 @@ def _is_unspaced(sentences: list[list[str]]) -> bool:
     # Long names of items come again and again, and clauses do not.
     clauses = set(filter(_CLAUSE.search, tokens))
     clauses.update(words[0] for words in sentences if not words[1:] and _UNSPACED.search(words[0]))
-    return 2 * _length(clauses) > _length(tokens)
+    return 2 * _length(filter(_is_no_address, clauses)) > _length(tokens)
+
+
+def _is_no_address(token: str) -> bool:
+    """A URL or a path is an id, whatever script its last part is in."""
+    return not token.startswith(("/", "http://", "https://"))
 
 
 def _length(tokens: Iterable[str]) -> int:
@@ -88,9 +94,22 @@ def _are_lists(rows: list[str], items: bool) -> bool:
         return False  # the comma is a token, or part of each one's spelling, as in a grid's cells
     if 2 * text.count(", ") > commas and words <= (4 if items else 1.5) * parts.total():
         return True
+    if _are_spelt_with_commas(rows):
+        return False
     # Single words recur in any text.
     longer = [(len(part) * count, count > 1) for part, count in parts.items() if part[1:]]
     return 2 * sum(size for size, recurs in longer if recurs) > sum(size for size, _ in longer)
+
+
+def _are_spelt_with_commas(rows: list[str]) -> bool:
+    """Whether commas lie within tokens, as in "9,000" or "add_ax,1". Such a token stands anywhere,
+    while a list's "tea,rice" ends a row, as otherwise another comma would follow."""
+    sentences = [words for words in map(str.split, rows) if words[1:]]
+    inner = Counter(token for words in sentences for token in words[:-1] if "," in token)
+    if 2 * sum(n for token, n in inner.items() if _THOUSANDS.fullmatch(token)) > inner.total():
+        return True
+    last = [words[-1] for words in sentences if "," in words[-1]]
+    return 10 * len(last) > len(sentences) and 2 * sum(it in inner for it in last) > len(last)
 
 
 def _is_prose(sentences: list[list[str]]) -> bool:
@@ -101,11 +120,13 @@ def _is_prose(sentences: list[list[str]]) -> bool:
     alone = sum(not token.strip(_MARKS) for token in tokens)
     if len(glued) <= max(alone, _GLUED_SHARE * len(tokens)):
         return False
-    # A name such as "Wham!" is never without its mark, ends few rows, and ends in no comma.
+    # A name such as "R.E.M." is never without its mark, ends few rows, and ends in no comma. But
+    # "save!" may stand beside "save", so those two marks count only at the end of a row.
     known = set(map(str.lower, tokens))
-    loose = sum(it[-1] == "," or _word_before_mark(it).lower() in known for it in glued)
-    endings = sum(bool(_word_before_mark(words[-1])) for words in sentences)
-    return 4 * loose >= len(glued) or 2 * endings >= len(sentences)
+    last = list(filter(_word_before_mark, (words[-1] for words in sentences)))
+    stopped = [it for it in glued if it[-1] not in "!?"] + [it for it in last if it[-1] in "!?"]
+    loose = sum(it[-1] == "," or _word_before_mark(it).lower() in known for it in stopped)
+    return 4 * loose >= len(glued) or 2 * len(last) >= len(sentences)
 
 
 def _word_before_mark(token: str) -> str:

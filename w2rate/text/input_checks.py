@@ -39,13 +39,6 @@ def check_corpus(corpus: Corpus, tokenizer: str) -> None:
 def check_classes(labels: Iterable[Any]) -> None:
     """Warn once if labels, one for each example, seem to have more in them than their names."""
     counts = Counter(label for label in labels if isinstance(label, str))
-    lists = [label for label in counts if _LIST.match(label)]
-    if 2 * len(lists) > len(counts):
-        return warn(
-            f"the labels are lists saved as strings, such as {_show(lists[0])}, so each list is "
-            "one class. Turn them back with ast.literal_eval.",
-            InputWarning,
-        )
     spellings: dict[str, str] = {}
     for label in counts:
         bare = unicodedata.normalize("NFKC", label).strip(_LABEL_EDGES) or label

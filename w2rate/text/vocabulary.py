@@ -73,8 +73,11 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self._words)
 
-    def row(self, word: object) -> int:
-        """The index of one word, or UnknownWordError."""
+    def row(self, word: object, tokenizer: str = "whitespace") -> int:
+        """The index of one word, as it is or as the tokenizer spells it, or UnknownWordError."""
+        may_fold = isinstance(word, str) and word not in self.index and folds_words(tokenizer)
+        if may_fold and (folded := " ".join(tokenize(str(word), tokenizer))) in self.index:
+            return self.index[folded]
         if not is_token(word) or word not in self.index:
             raise UnknownWordError(word, self.index)
         return self.index[word]

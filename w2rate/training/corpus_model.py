@@ -311,6 +311,10 @@ class CorpusModel(TrainableModel[S]):
 
     def tokenize(self, text: str) -> list[Any]:
         """The tokens that the model reads in a string, whether it knows them or not."""
+        is_undecided = self.settings.tokenizer is None and self._source is not None
+        if is_undecided and self._team.size == 1:  # ranks could only read it together
+            with self._training():
+                self._take_corpus(None)
         if self.settings.tokenizer and not self._state:
             return tokenize(text, self.settings.splitter)
         state = self._state or self._trained_state()

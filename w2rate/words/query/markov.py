@@ -58,7 +58,7 @@ def _forward_rates(state: State, words: Any) -> np.ndarray:
 def _generator(state: State, word: str) -> np.ndarray:
     """A = epsilon * Q, in float64."""
     is_chain = _is_chain(state)
-    index = state.vocabulary.row(word)
+    index = state.vocabulary.row(word, state.settings.splitter)
     if is_chain:
         rates = _forward_rates(state, [index])[0, :-1].astype(np.float64)
     else:
