@@ -24,12 +24,13 @@ def by_start(events: pd.DataFrame, share: float) -> tuple[pd.DataFrame, pd.DataF
 
 
 SHOPS = ("retail", "foursquare-nyc", "beauty", "toys")
-OTHER_LOGS = ("helpdesk", "sepsis", "bpi2012", "hdfs", "taxi")
+OTHER_LOGS = ("helpdesk", "sepsis", "bpi2012", "hdfs", "taxi", "bpi2013-closed")
 
 
 def split_of(data: Path, name: str) -> Split:
     """The first 90% of the events, and the baskets of the rest."""
-    return Split(read_log(data / "events" / f"{name}.csv.xz"), ordered=False, test_share=0.1)
+    log = read_log(next((data / "events").glob(f"{name}.*")))
+    return Split(log, log.ordered, test_share=0.1)
 
 
 def items_of(data: Path, name: str) -> Path | None:

@@ -72,25 +72,39 @@ def nightly(model: Any, split: Split, texts: dict[Any, str]) -> None:
     times = split.timeline.times
     places = np.linspace(split.cut, len(times), NIGHTS + 2)[:-1].astype(int)
     cuts = [*times.searchsorted(times[places]).tolist(), len(times)]
-    updated, costs, rows = copy.deepcopy(model), [], []
+    updated, from_recent, costs, rows = copy.deepcopy(model), copy.deepcopy(model), [], []
     for night in range(1, NIGHTS + 1):
         log = split.until(cuts[night])
         items = {it: texts[it] for it in log.items if it in texts}
         costs.append(timed(lambda log=log, items=items: updated.update(log, items=items))[1]["cpu"])
+        recent = slice(cuts[night - 1], None)
+        columns = {name: getattr(log, name)[recent] for name in ("user_rows", "item_rows", "times")}
+        from_recent.update(replace(log, **columns), items=items)
         frozen = copy.deepcopy(model).add_items(items) if items else model
         baskets = baskets_between(split.histories, *cuts[night : night + 2], MOST_BASKETS, 1)
-        rows.append([ndcg(each, split, cuts[night], baskets, texts) for each in (frozen, updated)])
+        models = frozen, updated, from_recent
+        rows.append([ndcg(each, split, cuts[night], baskets, texts) for each in models])
     anew, seconds = trained(split, cuts[NIGHTS], texts)
-    none, ours = np.array(rows).T
+    none, ours, partly = np.array(rows).T
     figures = (
         none.mean(),
         ours.mean(),
+        partly.mean(),
         none[-1],
         ours[-1],
         ndcg(anew, split, cuts[NIGHTS], baskets, texts),
     )
     print_table(
-        ["Mean: none", "updated", "Last: none", "updated", "anew", "Worst night", "Cost"],
+        [
+            "Mean: none",
+            "updated",
+            "from recent rows",
+            "Last: none",
+            "updated",
+            "anew",
+            "Worst night",
+            "Cost",
+        ],
         [
             [
                 *(f"{it:.4f}" for it in figures),
@@ -110,7 +124,7 @@ if __name__ == "__main__":
     args = options.parse_args()
     for name in args.logs:
         split = split_of(args.data, name)
-        split = Split(split.until(split.cut), False, 0.1) if args.dev else split
+        split = Split(split.until(split.cut), split.log.ordered, 0.1) if args.dev else split
         texts = texts_of(split.log, items_of(args.data, name), "item")
         model, seconds = trained(split, split.cut, texts)
         print(f"\n{name}", flush=True)

@@ -61,7 +61,8 @@ def test_watch_alerts_with_what_was_expected(folder, capsys):
         file.write(f",open,{START}\nx,open,never\nc1299,open,{START}\n")
     assert main([*WATCH, "--once", "--false-alarms", "0.002"]) == 0
     found = {(alert["user"], alert["signal"], alert["item"]): alert for alert in alerts(folder)}
-    assert {user for user, _, _ in found} == {"c1020", "c1200"}
+    flagged = {user for user, _, _ in found}
+    assert {"c1020", "c1200"} <= flagged and len(flagged) <= 4  # of 300, at 1 in 500
     assert found["c1020", "item", "explode"]["expected"][0]["item"] == "check"
     assert 45 < next(it for key, it in found.items() if key[0] == "c1200")["expected_gap"][1] < 75
     faults = capsys.readouterr().err
@@ -87,7 +88,7 @@ def test_watch_resumes_after_a_kill_with_nothing_lost_or_counted_twice(folder, s
     found = [(alert["user"], alert["signal"], alert["line"]) for alert in alerts(folder)]
     assert len(found) == len(set(found)) and {"c1020", "c1200"} <= {user for user, _, _ in found}
     counted = ticket_model().load_tracker("state")._catalogue.live.arrays()["clocks"][0]
-    assert counted == len(tickets()) + len(live_log()) - 1  # an unknown kind is not counted
+    assert counted == len(tickets()) + len(live_log())
 
 
 def test_a_watcher_drops_ended_and_idle_cases_and_keeps_open_ones():
@@ -126,3 +127,34 @@ def test_the_map_shows_chances_waits_and_labels_as_text(folder):
     assert main(["plot-events", "model", "log.csv", "--case", "c3", "-o", "c3.png"]) == 0
     assert (folder / "c3.png").read_bytes().startswith(b"\x89PNG")
     assert main(["plot-events", "model", "log.csv", "--case", "nobody", "-o", "c3.png"]) == 1
+
+
+def test_one_mistyped_year_ends_no_other_case():
+    model = ticket_model()
+    watcher = Watcher(model.track(), model.threshold(), 0.01)
+    for user, time_ in (("a", START), ("b", START + 1), ("typo", 4e9), ("c", START + 2)):
+        watcher.take([[user], ["open"], [str(time_)]], [1])
+        assert not watcher.sweep()
+    assert len(watcher.tracker) == 4
+
+
+def test_watch_goes_on_with_an_updated_model_and_forgets_whom_it_is_told_to(folder):
+    log = live_log()
+    log.loc[(log.user == "c1250") & (log.item == "check"), "item"] = "melt"
+    log[:600].to_csv("live.csv", index=False)
+    assert main([*WATCH, "--once", "--no-timing"]) == 0
+    model = Event2Rate.load("model").update(tickets(700))
+    model.save("model")
+    log.to_csv("live.csv", index=False)
+    assert main([*WATCH, "--once", "--no-timing"]) == 0
+    items = [alert["item"] for alert in alerts(folder)]
+    assert items.count("explode") == items.count("melt") == 1
+
+    watcher = Watcher(model.track(), model.threshold(), 0.01)
+    watcher.take([["secret"] * 2, ["open"] * 2, [str(START), str(START + 1)]], [1, 2])
+    assert watcher.sweep()[0]["signal"] == "counts"
+    watcher.save("state", None)
+    tracker = model.load_tracker("state")
+    assert tracker.forget("secret")
+    tracker.save("state")
+    assert b"secret" not in (folder / "state").read_bytes()

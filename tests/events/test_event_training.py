@@ -264,3 +264,22 @@ def test_split_by_date_scores_activities_and_gaps():
     assert ours.mean < 1.3 * plain.mean < 2000 and 0.7 < found.interval < 0.92
     with pytest.raises(ValueError, match="cannot be split by date"):
         split_by_date(SMALL.assign(time=0))
+
+
+def test_a_stray_date_is_named_in_training_and_in_an_update():
+    log = SMALL.assign(time=SMALL.time.mask(np.arange(len(SMALL)) == 7, 4.2e9))
+    for learn in (Event2Rate().train, copy.deepcopy(shop_model()).update):
+        with pytest.raises(ValueError, match=r"row 7 .* years after"):
+            learn(log)
+
+
+def test_updates_that_would_spoil_a_model_are_refused_or_only_count():
+    model, later = copy.deepcopy(ticket_model()), tickets(200, first=1000)
+    weights = model._state.weights.targets.copy()
+    assert_array_equal(model.update(later[later.item != "open"])._state.weights.targets, weights)
+    assert model.wv.get_vecattr("close", "count") == 800
+    with pytest.raises(ValueError, match="train it anew"):
+        model.update(later.assign(item=range(800), time=later.time + 99 * DAY))
+    untimed = Event2Rate(SMALL[:300].sort_values("user"), time=None, **SHORT).train()
+    with pytest.raises(ValueError, match="put those at the end"):
+        untimed.update(SMALL.sort_values("user"))

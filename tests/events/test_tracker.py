@@ -5,10 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from event_logs import DAY, START, ids, shop, shop_model, ticket_model, tickets
 from numpy.testing import assert_allclose, assert_array_equal
 
+from w2rate.events.network import Network, Ranker
 from w2rate.files.tensor_file import read_file, write_file
 
 LOG, LATER = shop(), START + 201 * DAY
@@ -75,7 +77,10 @@ def test_exclude_seen_remembers_more_items_than_have_counts(tracker, tmp_path):
         assert set(left) == set(LOG.item) - set(LOG[LOG.user == "u1"].item)
 
 
-def test_reasons_are_what_moved_the_score(tracker):
+def test_reasons_are_what_moved_the_score():
+    model = copy.deepcopy(shop_model())
+    model._state.ranker = None  # which learns that trends mean nothing in this shop
+    tracker = model.track(LOG)
     assert tracker.explain("u2", favourite("u2"))[0][0] == "own repeats"
     tracker.observe("fresh", "i050", LATER)
     before = tracker.predict_next("fresh")
@@ -205,3 +210,29 @@ def test_times_may_be_dates_in_any_form():
     tracker.observe(np.array([4]), pd.Series(["open"]), np.array([moment], "M8[ns]"))
     tracker.observe([5], ["open"], pd.Series([moment]))
     assert {tracker._users.latest(place) for place in range(6)} == {moment.timestamp()}
+
+
+def test_a_restricted_list_is_the_whole_list_filtered_even_with_a_ranker():
+    random = np.random.default_rng(0)
+    tables = (random.normal(0, 0.3, shape).astype(np.float32) for shape in ((40, 16), (17, 1)))
+    model = copy.deepcopy(shop_model())
+    model._state.ranker = Ranker(Network(*tables), np.float32([[-30] * 40, [30] * 40]))
+    tracker = model.track(LOG)
+    whole = ids(tracker.predict_next("u1", 60))
+    assert ids(tracker.predict_next("u1", 60, among=sorted(whole[::2]))) == whole[::2]
+
+
+def test_the_order_of_a_batch_within_an_instant_changes_no_answer():
+    news = LOG[:300].assign(time=LATER, user=LOG.user[:300].str[:2])
+    found = []
+    for seed in (0, 1):
+        tracker = shop_model().track(LOG)
+        tracker.observe(*pa.table(news.sample(frac=1, random_state=seed)).columns[:3])
+        found.append((tracker.predict_next(["u1", "u2", "nobody"]), tracker.explain("u1", "i011")))
+    assert found[0] == found[1]
+
+
+def test_among_few_kinds_a_new_one_is_recommended_by_its_trend_and_still_surprises():
+    tracker = ticket_model().track()
+    found = tracker.observe(range(900), ["hot"] * 900, [START + 999 * DAY] * 900)
+    assert (found["item"] == 30).all() and "hot" in ids(tracker.predict_next(1, 2))

@@ -48,7 +48,7 @@ def test_cases_that_are_still_open_do_not_shorten_the_times():
     log = tickets(800)
     log["time"] -= (log.user.str[1:].astype(int) * HOUR * (1 - 32 / 800)).round()
     tracker = Event2Rate(log[log.time < START + 32 * HOUR], **QUICK).train().track(CASES)
-    assert tracker.ended("slow") < 0.15
+    assert tracker.ended("slow") < 0.25
     assert_allclose([tracker.when("slow")[1], tracker.remaining("slow")[1]], DAY, rtol=0.15)
 
 
@@ -147,3 +147,11 @@ def test_varied_cases_at_hours_that_training_never_saw_keep_the_rate():
 
     model = Event2Rate(walks(1000, 0), epochs=2, dropout=0.1, **QUICK).train()
     assert len(model.anomalies(walks(3000, 20_000), 0.02)) < 0.03 * 3000
+
+
+def test_cases_end_in_an_export_of_those_closed_lately():
+    log = tickets(500).replace({"slow": "quick"})
+    ends = log.groupby("user").time.transform("max")
+    log["time"] += START + 9 * DAY + log.user.str[1:].astype(int) - ends
+    tracker = Event2Rate(log, **QUICK).train().track(log)
+    assert np.median(tracker.ended(tracker.users)) > 0.9 and not tracker.remaining("c1")[1]

@@ -138,6 +138,8 @@ def recommend(args: argparse.Namespace) -> None:
         tracker.users,
         {"topn": args.topn, "at": args.at, "exclude_seen": args.exclude_seen},
     )
+    if not users:
+        raise ValueError("the log has no rows, so there is nobody to recommend to")
     with table_output(args.output, ["user", "rank", "item", "probability"], args.json) as write:
         for start in range(0, len(users), _USERS_AT_ONCE):
             some = users[start : start + _USERS_AT_ONCE]

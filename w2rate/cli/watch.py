@@ -11,8 +11,10 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import IO, Any
 
+from ..events.tracking.tracker import OtherModelError
 from ..events.tracking.watcher import MOST_CASES, Alert, Watcher
-from ..tables.following import follow
+from ..files.tensor_file import read_file
+from ..tables.following import Batch, Position, follow
 from ..util import sigterm
 from .common import options
 from .common.files import STANDARD, check_output
@@ -59,16 +61,33 @@ def watch(args: argparse.Namespace) -> None:
             raise ValueError("--state and -o must be two files")
     model = load_events(args, "watch")
     threshold = model.threshold(args.false_alarms, normal=args.normal, timing=not args.no_timing)
-    resumes = args.state and os.path.exists(os.path.expanduser(args.state))
-    tracker = model.load_tracker(args.state) if resumes else model.track()
-    watcher = Watcher(tracker, threshold, args.false_alarms, args.most_cases)
     columns = [model.user, model.item, *([] if model.time is None else [model.time])]
+    tracker, earlier = model.track(), None
+    if args.state and os.path.exists(os.path.expanduser(args.state)):
+        try:
+            tracker = model.load_tracker(args.state)
+        except OtherModelError:
+            earlier = read_file(args.state, only=()).metadata["note"]
+            if not earlier:  # it is no watcher's, and must not be replaced
+                raise
+    watcher = Watcher(tracker, threshold, args.false_alarms, args.most_cases)
+    if earlier:
+        note(f"the model has changed since {args.state} was saved, so its cases are read again")
+        watcher.replayed = _lines_watched(args.log, columns, earlier["position"])
     with contextlib.ExitStack() as stack:
         file = sys.stdout.buffer
         if args.output != STANDARD:
             file = stack.enter_context(open(os.path.expanduser(args.output), "a+b"))
         writer = _Writer(file, args.output != STANDARD, watcher.written, watcher.has_dates)
         _follow(args, watcher, writer, columns)
+
+
+def _lines_watched(log: str, columns: list[Any], position: list[Any] | None) -> int:
+    """Up to `position`, if the log is still the file that it was."""
+    if log == STANDARD or not position or not os.path.isfile(os.path.expanduser(log)):
+        return 0
+    first = next(follow(log, columns, start=position, wait=False), None)
+    return 0 if first and first.restarted else Position(*position).line
 
 
 class _Writer:
@@ -141,6 +160,9 @@ def _follow(
                 elif now >= sweep_due and not args.once:
                     alerts += watcher.sweep(now - last_event)
                     sweep_due = _next_time(now, SWEEP_SECONDS)
+                if watcher.replayed:
+                    alerts = [it for it in alerts if _is_news(it, batch, watcher.replayed)]
+                    watcher.replayed *= batch.position.line < watcher.replayed
                 writer.write(alerts)
                 for fault in (*batch.faults, *faults):
                     note(fault)
@@ -156,6 +178,10 @@ def _follow(
             is_whole = True
     finally:
         save()
+
+
+def _is_news(alert: Alert, batch: Batch, replayed: int) -> bool:
+    return bool((alert["line"] or batch.position.line) > replayed)
 
 
 def _next_time(started: float, seconds: float) -> float:

@@ -91,7 +91,7 @@ def day_of(times: np.ndarray, clock: str) -> float:
     """Numbers that would be dates from 1980 to 2100 may be Unix time. Held-back events decide
     whether their hours mean anything."""
     if clock == "numbers":
-        first, last = times.min(), times.max()
-        units = (unit for unit in (1, 1e3, 1e6, 1e9) if 3e8 * unit < first and last < 4e9 * unit)
+        first, usual = times.min(), times.mean()
+        units = (unit for unit in (1, 1e3, 1e6, 1e9) if 3e8 * unit < first and usual < 4e9 * unit)
         return _DAY * next(units, 0)
     return _DAY * (clock == "dates")

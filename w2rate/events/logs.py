@@ -1,12 +1,14 @@
 """A user's log in a model's terms."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..tables.event_log import EventLog, read_log
 from ..text.tokens import Token, twin
+from .constants import day_of
 from .settings import EventSettings
 from .state import EventState
 from .timeline import Timeline, time_order
@@ -52,6 +54,19 @@ def learnable(log: EventLog) -> EventLog:
             f"nothing to train on: each of the {len(log):,} rows has a user of its own, such as "
             f"{log.users[0]!r}. Name the column that events share with user=."
         )
+    return without_stray_dates(log)
+
+
+def without_stray_dates(log: EventLog) -> EventLog:
+    """A mistyped year would become the model's present, and no later event would be news."""
+    strays = max(len(log) // 1000, 1)
+    if len(log) > 20 and (year := 365 * day_of(log.times, log.clock)):
+        usual, last = np.partition(log.times, -strays - 1)[-strays - 1], int(log.times.argmax())
+        if (ahead := log.times[last] - usual) > max(year, usual - log.times.min()):
+            raise ValueError(
+                f"row {last:,} of the log (from 0; user {log.users[log.user_rows[last]]!r}) is "
+                f"dated {ahead / year:,.1f} years after nearly all the rest: mend it, or drop it"
+            )
     return log
 
 
@@ -68,11 +83,28 @@ def by_time(log: EventLog, items: np.ndarray, ordered: bool) -> Sorted:
     )
 
 
+def has_all_counted(log: EventLog, state: EventState, stop: int | None = None) -> bool:
+    """For a log without times: whether its first rows have each item as often as the model has."""
+    counts, index = np.zeros(len(state.vocabulary) + 1, np.int64), state.vocabulary.index
+    found = (find(index, item) for item in log.items)
+    rows = np.array([-1 if at is None else at for at in found], np.int64)
+    np.add.at(counts, rows, np.bincount(log.item_rows[:stop], minlength=len(rows)))
+    return bool((counts[:-1] >= state.vocabulary.counts).all())
+
+
 def begins_as_trained(log: EventLog, state: EventState) -> bool:
-    """For a log without times: whether its first rows are those that the model has counted."""
-    known, index = int(state.until) + 1, state.vocabulary.index
-    counts = np.bincount(log.item_rows[:known], minlength=len(log.items)).tolist()
-    own = ((find(index, item), count) for item, count in zip(log.items, counts, strict=True))
-    return len(log) >= known and all(
-        count == (0 if at is None else state.vocabulary.counts[at]) for at, count in own
-    )
+    return has_all_counted(log, state, int(state.until) + 1)
+
+
+def with_news(log: EventLog, state: EventState) -> EventLog:
+    """For an update. Without times, the new rows are those after the model's own, or else all."""
+    if log.clock != "rows":
+        return without_stray_dates(log)
+    if begins_as_trained(log, state):
+        return log
+    if has_all_counted(log, state):
+        raise ValueError(
+            "with time=None, this log seems to hold the model's own rows, but does not begin with "
+            "them, so the new ones cannot be told: put those at the end, or call train(log)"
+        )
+    return replace(log, times=log.times + state.until + 1)

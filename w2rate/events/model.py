@@ -24,6 +24,7 @@ from ..vectors.keyed import KeyedVectors
 from . import logs
 from .fit.material import Material
 from .fit.runs import first_run, resumed_run, update_run
+from .item_words import ItemWords
 from .settings import EventSettings
 from .state import SIGNALS, EventState
 from .tracking.alarms import Threshold, threshold_for, worst_surprises
@@ -155,16 +156,16 @@ class Event2Rate(TrainableModel[EventState]):
         with self._training():
             old, request = self._finished_state(), self._checked_request(Request(source=log))
             self._note_inputs(items)
-            events = logs.read(log, self.settings, old)
-            if events.clock == "rows" and not logs.begins_as_trained(events, old):
-                events = replace(events, times=events.times + old.until + 1)
+            events = logs.with_news(logs.read(log, self.settings, old), old)
             if not len(events) or events.times.max() <= old.until:
                 warn(
                     "the log has no event later than the model's last, so nothing was learned",
                     InputWarning,
                 )
                 return self
-            material = Material(events, self._texts(items), self.settings, old)
+            if texts := self._texts(items):
+                _require_words(old)
+            material = Material(events, texts, self.settings, old)
             try:
                 self._run_job(*update_run(material, self._team), request)
             except BaseException:
@@ -177,11 +178,7 @@ class Event2Rate(TrainableModel[EventState]):
         trackers. `items` is as in the constructor. One that has had events stays as it is."""
         with self._training():
             old = self._finished_state()
-            if old.words is None:
-                raise ValueError(
-                    "the model has learned no words of items: train it with items=, which must "
-                    "describe some of the log's"
-                )
+            words = _require_words(old)
             self._note_inputs(items)
             index = dict(old.vocabulary.index)
             texts = {logs.number(index, item): text for item, text in self._texts(items).items()}
@@ -189,7 +186,7 @@ class Event2Rate(TrainableModel[EventState]):
             texts = {at: text for at, text in texts.items() if not counts[at]}
             weights = old.weights.grown(len(index), self.settings.seed)
             rows = np.array(list(texts), np.int64) + FIRST_WORD
-            old.words.fill(weights, rows, old.words.matrix(list(texts.values())))
+            words.fill(weights, rows, words.matrix(list(texts.values())))
             self._state = state = replace(
                 old,
                 vocabulary=Vocabulary(index, counts),
@@ -303,3 +300,12 @@ class Event2Rate(TrainableModel[EventState]):
 
     def _compact_contents(self, max_words: int | None) -> Contents:
         return self._finished_state().compacted(max_words)
+
+
+def _require_words(state: EventState) -> ItemWords:
+    if state.words is None:
+        raise ValueError(
+            "the model has learned no words of items: train it with items=, which must describe "
+            "some of the log's"
+        )
+    return state.words

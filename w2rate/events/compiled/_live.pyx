@@ -148,8 +148,8 @@ cdef class Live:
         for k in range(TRENDS):
             self.trends[k, item] += self.boosts[k]
             self.totals[k] += self.boosts[k]
-        self.events, self.now = self.events + 1, max(self.now, time)
-        self.times[item, 0], self.times[item, 1] = fmin(self.times[item, 0], time), self.now
+        self.events, self.now = self.events + 1, time
+        self.times[item, 0], self.times[item, 1] = fmin(self.times[item, 0], time), time
         for k in range(min(recents, self.reach)):
             if recent[k] >= FIRST_WORD:
                 self.add_pair(recent[k], item, 1.0 / (k + 1))

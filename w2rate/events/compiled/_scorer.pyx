@@ -55,6 +55,7 @@ cdef class Scorer:
     cdef Users users
     cdef Live live
     cdef bint ordered, is_timed
+    cdef int known  # the rows from here on are of items that the model has not learned
     cdef double counted_until, time_scale, usual_gap
     cdef float* ranker_first
     cdef float* ranker_second
@@ -89,6 +90,7 @@ cdef class Scorer:
         self.chains = Chains(weights, constants)
         self.kernels, self.forecaster = self.chains.kernels, Forecaster(self.chains, state.timing)
         self.ordered, self.is_timed = constants.ordered, constants.clock != "rows"
+        self.known = min(len(state.weights.targets), live.count)
         self.counted_until, self.time_scale = state.until, constants.shortest or 1
         self.usual_gap = sqrt(constants.shortest * constants.longest) or 1
         self.targets = <float**>arena.take(sizeof(float*) * room)
@@ -166,7 +168,9 @@ cdef class Scorer:
                 self.forecaster.forecast(user, NAN)
             return min(self.estimated_surprise(user, item), MOST_SURPRISE)
         self.first_chances(user, NAN)
-        return min(-log(self.chances[item]), MOST_SURPRISE) if item else MOST_SURPRISE
+        if not FIRST_WORD <= item < self.known:
+            return MOST_SURPRISE
+        return min(-log(self.chances[item]), MOST_SURPRISE)
 
     cdef float estimated_surprise(self, const User* user, int item) noexcept:
         """The user's own items are summed exactly, and a pool stands for all the rest."""
@@ -243,6 +247,10 @@ cdef class Scorer:
                 self.popularity[user.own.items[k]] = 1
             for k in range(count):
                 chances[k] *= self.popularity[k]
+        elif count > self.known:  # a new kind has only its trend
+            self.normalise()
+            for k in range(self.known, count):
+                chances[k] = self.live.popularity(k) - self.live.even_share / (count - FIRST_WORD)
         self.normalise()
 
     cdef void normalise(self) noexcept:
@@ -426,17 +434,18 @@ cdef class Scorer:
                 self.first_chances(user, time)
             else:
                 self.live.popularities(&self.chances[0])
+                self.normalise()
+            if self.ranker_size and user.summary.baskets:
+                self.describe_candidates(user, time)
+                self.rerank()
+            # Only now, as the ranker has learned from whole catalogues.
             if among is not None or left_out is not None:
                 chances = np.asarray(self.chances)[: self.live.count]
                 kept = np.maximum(chances if among is None else chances[among], 1e-30)
                 chances[:] = 0
                 chances[slice(None) if among is None else among] = kept
                 chances[left_out or []] = 0
-            if among is not None or left_out is not None or not is_known:
                 self.normalise()
-            if self.ranker_size and user.summary.baskets:
-                self.describe_candidates(user, time)
-                self.rerank()
         finally:
             leave_fast_floats(float_mode)
         return 0

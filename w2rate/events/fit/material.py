@@ -56,7 +56,7 @@ class Material:
 
     @cached_property
     def fingerprint(self) -> int:
-        checksum = zlib.crc32(ascii(self.items).encode())
+        checksum = zlib.crc32(ascii([self.items, self.texts]).encode())
         for column in self.timeline:
             checksum = zlib.crc32(column.data, checksum)
         return checksum

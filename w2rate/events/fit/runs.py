@@ -11,6 +11,7 @@ from ...training.chunked.plan import team_chunks
 from ...training.communicator import Team
 from ...training.run_checks import resumed
 from ...training.schedule import Schedule
+from ..constants import FEW_KINDS
 from ..state import EventState
 from .job import EventJob, Examples, of_leader
 from .material import Material
@@ -19,7 +20,7 @@ from .tuning import Tuner
 
 LAST_RATE = 0.3  # as a share of the first
 REPLAYED = 1.0  # an update also learns so many old events for each new one
-UPDATE_EPOCHS, UPDATE_RATE = 3, 1.0
+UPDATE_EPOCHS = 3
 
 
 class Work(NamedTuple):
@@ -49,6 +50,11 @@ def update_run(material: Material, team: Team) -> Work:
     first = int(times.searchsorted(old.until, "right"))
     # The whole log also brings the rows that reached it late.
     is_whole = first >= old.vocabulary.counts.sum()
+    if old.constants.kinds and len(material.items) > 2 * FEW_KINDS:
+        raise ValueError(
+            f"the model was made for {old.constants.kinds} kinds of item, and there are now "
+            f"{len(material.items):,}: train it anew on the whole log"
+        )
     counts = material.occurrences(0 if is_whole else first)
     counts[: len(old.vocabulary)] += 0 if is_whole else old.vocabulary.counts
     state = replace(
@@ -66,7 +72,9 @@ def update_run(material: Material, team: Team) -> Work:
     _fill_from_words(state, material, np.arange(len(old.vocabulary), len(counts)))
 
     schedule = _schedule(state, material, min(state.recipe.epochs, UPDATE_EPOCHS), team)
-    schedule.first_rate = UPDATE_RATE
+    if old.constants.kinds and not is_whole and len(counts) == len(old.vocabulary):
+        # Cases that lack their starts would teach the chains more that is wrong than new.
+        schedule.epochs, schedule.first_rate, schedule.last_rate = 1, 0, 0
     random, is_new = np.random.default_rng(schedule.seed), histories.times > old.until
     replayed = random.random(len(histories.firsts)) < REPLAYED * is_new.sum() / max(first, 1)
     scored = is_new | np.repeat(replayed, histories.lengths)

@@ -22,12 +22,13 @@ from ..tracking.tracker import Tracker
 from .descent import Task, descend
 
 HIDDEN = 128
+FEWEST_EPOCHS = 4  # it must learn which cases end before it can learn when
 MOST_EPOCHS, LEAST_STEPS = 40, 40  # an epoch of a small log repeats it for so many steps
 # The events that it learns from. With many kinds of item, it has only the times to learn.
 MOST_EVENTS = {True: 200_000, False: 50_000}
 MOST_PROFILED = 1_000_000
 KNOWN_TIME_SHARE = 0.25
-_CYCLES = 3
+_CYCLES, _UNTESTED_WAIT = 3, 0.1
 
 
 def binned(histories: Histories, kinds: int) -> Timing:
@@ -80,6 +81,9 @@ class TimingTask(Task):
         ends = np.broadcast_to(ends, len(self.finals))
         self._still_left = timing.remaining.beyond(ends[self._owners] - now)
         silent = timing.gaps.beyond(ends - now[self.finals])
+        # An export of closed cases has only short silences, which the end and any longer gap
+        # explain equally well. The end must win that tie.
+        silent[:, timing.gaps.knots[:, 0] > (ends - now[self.finals]).max()] *= _UNTESTED_WAIT
         self._silent = np.column_stack([silent, np.ones(len(silent), np.float32)])
 
         self._next = np.zeros((count, timing.kinds), np.float32)
@@ -178,7 +182,7 @@ def fitted_timing(
     start = timing.network or Network.new(task._inputs.shape[1], HIDDEN, timing.outputs, random)
     start = start._replace(first=start.first * ~task.unused[:, None])
     fit = descend(task, start, rows, epochs, random, held if len(held) else None)
-    return replace(timing, network=fit.network), max(fit.epochs, 1)
+    return replace(timing, network=fit.network), max(fit.epochs, FEWEST_EPOCHS)
 
 
 def fitted_profiles(state: EventState, histories: Histories, end: float) -> Profiles:

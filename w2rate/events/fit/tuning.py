@@ -23,6 +23,7 @@ from .ranker import fitted_ranker
 from .timing import fitted_profiles, fitted_timing
 
 LATEST_SHARE, MOST_LATEST, FEWEST_LATEST = 0.1, 50_000, 100  # events, events, baskets
+WANTED_LATEST = 1_200  # events, enough for a ranker: a small log gives up to a quarter
 HELD_CASE_SHARE, MOST_HELD_CASES, MOST_HELD_EVENTS = 0.2, 2_000, 200_000
 MOST_EPOCHS, MOST_EVENTS_READ = 30, 20_000_000  # in one trial
 MOST_COMPARED_EVENTS = 2_000_000  # a larger log gets one trial, of the usual recipe
@@ -39,7 +40,8 @@ class Tuner:
     def __init__(self, material: Material, team: Team, progress: bool | None) -> None:
         self._material, self._team, self._progress = material, team, progress
         histories, times = material.histories, material.timeline.times
-        self._cut = times[-max(min(int(LATEST_SHARE * len(times)), MOST_LATEST), 1)]
+        wanted = max(LATEST_SHARE * len(times), min(WANTED_LATEST, len(times) / 4), 1)
+        self._cut = times[-int(min(wanted, MOST_LATEST))]
         self._earlier = int(times.searchsorted(self._cut))
         random = np.random.default_rng(material.state.settings.seed)
         users = random.permutation(len(histories.firsts))

@@ -40,9 +40,10 @@ class Survey(NamedTuple):
         steps = np.array([tracker._users.closed_baskets(place) + 1 for place in places])
         surprises = -np.log(np.maximum(silent, 1e-30)) - allowance(steps, state.usual_length)
         counts = tracker._users.totals(places, state.constants.kinds)
-        is_timed = state.constants.clock != "rows"
+        if state.constants.clock == "rows":  # a silence says only how many other cases there are
+            return cls(ended, np.zeros(len(ended)), counts, ended > _ENDED)
         is_over = (ended > _ENDED * silent) | (silent - ended < _STUCK)
-        return cls(ended / silent, surprises * is_timed, counts, is_over)
+        return cls(ended / silent, surprises, counts, is_over)
 
     def profiles(self) -> Profiles:
         return Profiles.of(self.counts, self.ended)

@@ -12,6 +12,7 @@ from ...util.resources import aligned_zeros
 from ..compiled._live import Live
 from ..compiled._scorer import Scorer
 from ..compiled._users import Users
+from ..constants import FEW_KINDS
 from ..counts import Counts
 from ..logs import find
 from ..state import EventState
@@ -43,14 +44,13 @@ class Catalogue:
             self.adopt(state, own)
 
     def row(self, item: Token) -> int:
-        """A new item has trends and pairs from its first event, but says nothing to the chains.
-        Where kinds are few, a new one is a fault rather than something to recommend."""
+        """A new item has trends and pairs from its first event, but says nothing to the chains."""
         row = find(self.index, item)
         if row is not None:
             return row
         known = len(self._state.vocabulary)
-        is_full = len(self.index) - known >= max(known, MOST_NEW_ITEMS)
-        return UNKNOWN if self._state.constants.kinds or is_full else self._append(item)
+        room = FEW_KINDS if self._state.constants.kinds else max(known, MOST_NEW_ITEMS)
+        return self._append(item) if len(self.index) - known < room else UNKNOWN
 
     def adopt(self, state: EventState, items: Sequence[Token]) -> None:
         """Take these items' rows from a model that has the same training."""

@@ -13,7 +13,6 @@ from ...files.tensor_file import Stored, write_file
 from ...sequences.weights import FIRST_WORD
 from ...tables.event_log import EventLog, as_id, as_time
 from ...tables.ids import BadId
-from ...tables.memory import rows_in_memory
 from ...text.tokens import Token, stored_tokens, token_tensors, twin
 from ...util.checks import check_bool, check_float, check_int
 from ..compiled._users import Users
@@ -21,7 +20,7 @@ from ..counts import Counts
 from ..logs import MOST_TIME, by_time, find
 from ..network import softmax
 from ..state import EventState
-from ..timeline import Timeline
+from ..timeline import Timeline, time_order
 from .catalogue import Catalogue
 from .explain import reasons
 from .saved import SavedUsers
@@ -31,6 +30,10 @@ SURPRISES = np.dtype([("item", np.float32), ("gap", np.float32)])
 _QUANTILES = (0.1, 0.5, 0.9)
 _USERS_AT_ONCE, _EVENTS_AT_ONCE = 8192, 1 << 16  # Ctrl-C is heard between these
 _NOBODY = -1
+
+
+class OtherModelError(ValueError):
+    """A saved tracker's states do not fit the model."""
 
 
 class Surprise(NamedTuple):
@@ -179,7 +182,11 @@ class Tracker:
             tensors |= Counts(**self._catalogue.live.arrays()).tensors()
             tensors |= token_tensors("user_ids", list(places))
             tensors |= token_tensors("item_ids", self._catalogue.ids[FIRST_WORD:])
-            metadata = {"model": self._state.identity, "now": self._now, "note": self._note}
+            note = self._note
+            if note:  # it names cases, which may have been forgotten since
+                kept = {key: [u for u in ids if u in places] for key, ids in note["cases"].items()}
+                note = note | {"cases": kept}
+            metadata = {"model": self._state.identity, "now": self._now, "note": note}
         write_file(fname, KIND, metadata, tensors)
 
     def _restore(self, saved: Stored) -> None:
@@ -187,7 +194,7 @@ class Tracker:
             identity, self._note = saved.metadata["model"], saved.metadata["note"]
             self._now = check_float("now", saved.metadata["now"], -math.inf, math.inf)
         if identity != self._state.identity:
-            raise ValueError(
+            raise OtherModelError(
                 f"{saved.path} holds states that another model made, or this one before an update: "
                 "load that model, or make them anew with track(log)"
             )
@@ -266,7 +273,7 @@ class Tracker:
                     f"there are {len(users):,} users, {len(items):,} items and {len(times):,} "
                     "times: give one of each for every event"
                 )
-            order = np.argsort(times, kind="stable")
+            order = time_order(_ranks(users), _ranks(items), times, self._state.constants.ordered)
             users, items = ([ids[at] for at in order.tolist()] for ids in (users, items))
             for user, time in zip(users, times[order].tolist(), strict=True):
                 self._require_in_order(user, self._place(user), time)
@@ -367,8 +374,7 @@ class Tracker:
         if place != _NOBODY and time < self._users.latest(place):
             raise ValueError(
                 f"the event of {user!r} is late: it comes {self._users.latest(place) - time:g} "
-                "before their last. Nothing was taken. To place it, forget() the user and "
-                "observe() their events again."
+                "before their last. Nothing was taken. To place it, track() the log with it."
             )
 
     def _require_not_past(self, user: Any, place: int, time: float) -> None:
@@ -386,7 +392,14 @@ def _is_many(value: Any) -> bool:
 def _listed(values: Any) -> list[Any]:
     if isinstance(values, np.ndarray) and values.dtype.kind == "M":
         return list(values)  # tolist() would turn nanoseconds into plain numbers
-    return list(rows_in_memory(values))
+    return list(values.to_pylist() if hasattr(values, "to_pylist") else values)
+
+
+def _ranks(ids: list[Token]) -> np.ndarray:
+    """In the order that a log's ids have."""
+    ordered = sorted(set(ids), key=lambda it: (isinstance(it, str), it))
+    rank = {it: at for at, it in enumerate(ordered)}
+    return np.array([rank[it] for it in ids], np.int32)
 
 
 def _checked_id(role: str, value: Any) -> Token:

@@ -40,16 +40,25 @@ class Watcher:
         # An event of a case that was dropped begins a new one, which is then a false alarm.
         self._open_chance = false_alarms / 10
         self._state, note = tracker._state, tracker._note or {}
-        self._reported = {signal: set(note.get(signal, ())) for signal in ("silence", "counts")}
+        self._reach, self._previous = 2 * self._state.timing.gaps.longest, -math.inf
+        cases = note.get("cases", {})
+        self._reported = {signal: set(cases.get(signal, ())) for signal in ("silence", "counts")}
         self._unswept: int = note.get("unswept", 0)
         self._latest: float = note.get("latest", -math.inf)
         self.position = note.get("position")  # in the input
         self.written: int | None = note.get("written")  # the size of the output
+        # The lines that a watcher of an earlier model has reported on.
+        self.replayed: int = note.get("replayed", 0)
         self.has_dates = self._state.constants.clock == "dates"
 
     def save(self, fname: Any, written: int | None) -> None:
-        own: dict[str, Any] = {signal: list(users) for signal, users in self._reported.items()}
-        own |= {"unswept": self._unswept, "latest": self._latest}
+        cases = {signal: list(users) for signal, users in self._reported.items()}
+        own = {
+            "cases": cases,
+            "replayed": self.replayed,
+            "unswept": self._unswept,
+            "latest": self._latest,
+        }
         self.tracker._note = own | {"position": self.position, "written": written}
         self.tracker.save(fname)
 
@@ -76,7 +85,8 @@ class Watcher:
         timeline = Timeline(np.array(places, np.int32), np.array(rows, np.int32), np.array(times))
         tracker._take(timeline, True, look, self._threshold[:3])
         silent.difference_update(users if silent else ())
-        self._latest, self._unswept = max(self._latest, max(times)), self._unswept + len(times)
+        self._move_clock(timeline.times)
+        self._unswept += len(times)
         if self._unswept >= max(_FEWEST_BETWEEN_SWEEPS, min(len(tracker), self._most_cases) // 2):
             alerts += self.sweep()
         return News(alerts, faults)
@@ -88,7 +98,7 @@ class Watcher:
         known."""
         tracker, constants, users = self.tracker, self._state.constants, self.tracker.users
         now, self._unswept = self._latest + idle_seconds * constants.day / 86_400, 0
-        if not users:
+        if not users or now == -math.inf:
             return []
         lasts = np.array([tracker._users.latest(place) for place in tracker._places.values()])
         survey, alerts = Survey.of(tracker, now), []
@@ -101,7 +111,7 @@ class Watcher:
                     alert = self._alert(users[at], signal, float(values[at]), limit)
                     alerts.append(alert | _as_of(float(lasts[at])))
         is_over = survey.ended > 1 - self._open_chance
-        is_over |= now - lasts > 2 * self._state.timing.gaps.longest
+        is_over |= (now - lasts > self._reach) & (constants.clock != "rows")
         is_over &= now > lasts
         is_over[np.argsort(lasts)[: max(len(users) - self._most_cases, 0)]] = True
         for at in np.flatnonzero(is_over).tolist():
@@ -109,6 +119,12 @@ class Watcher:
             for reported in self._reported.values():
                 reported.discard(users[at])
         return alerts
+
+    def _move_clock(self, times: np.ndarray) -> None:
+        """A long leap needs the next row to agree, or one mistyped year would end every case."""
+        agreed = np.minimum(times, np.append(self._previous, times[:-1])).max()
+        near = times[times <= max(self._latest, agreed) + self._reach]
+        self._latest, self._previous = float(near.max(initial=max(self._latest, agreed))), times[-1]
 
     def _checked(
         self, columns: Sequence[Sequence[str]], lines: Sequence[int]
