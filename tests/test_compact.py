@@ -279,7 +279,9 @@ def test_one_word_is_enough(name):
         compact = pickle.loads(pickle.dumps(trained(name).compact(1)))
         assert len(compact.wv) == 1
         if name == "documents":
-            assert compact.duplicates(0.99, by="both") == []  # its one word is "."
+            # Its one word is ".", which must make no two documents alike but true copies.
+            copies = {pair[:2] for pair in trained(name).duplicates(1)}
+            assert {pair[:2] for pair in compact.duplicates(0.99)} == copies
         elif isinstance(compact, Word2Rate):
             assert np.isfinite(compact.score("the cat the"))
 

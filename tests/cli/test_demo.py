@@ -69,6 +69,7 @@ def test_the_demo_prints_what_its_model_says(monkeypatch, capsys, tmp_path):
     some = list(itertools.islice(demo.docstring_sentences(demo.library_folders()), 3000))
     monkeypatch.setattr(demo, "docstring_sentences", lambda _: some + some)
     code = [f"for i in range ( n{number} ) :" for number in range(1000)]
+    code += [f"for i{number} in range ( n ) :" for number in range(300)]  # so that "n" is known
     monkeypatch.setattr(demo, "code_lines", lambda _: code)
     texts = [(f"f{number}", text) for number, text in enumerate([demo.QUERIES[1], *some[:300]])]
     monkeypatch.setattr(demo, "public_docstrings", lambda _: texts)
