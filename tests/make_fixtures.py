@@ -18,6 +18,7 @@ from support import small, tables_of
 
 from w2rate import Doc2Rate, Event2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
 from w2rate.elmo import ELMo
+from w2rate.events.network import Network, Ranker
 from w2rate.files.tensor_file import FORMAT_VERSION
 from w2rate.words import rare_matrices
 
@@ -141,6 +142,17 @@ def events(kinds, users, **settings):
     return Event2Rate(event_log(kinds, users), vector_size=4, workers=1, **settings).train()
 
 
+def ranked_events():
+    """So small a log earns no ranker, so it is given one."""
+    model, random = (
+        events(150, 300, items={f"i{n}": PROSE[n % len(PROSE)] for n in range(152)}),
+        np.random.default_rng(0),
+    )
+    tables = (random.normal(0, 0.1, shape).astype(np.float32) for shape in ((40, 16), (17, 1)))
+    model._state.ranker = Ranker(Network(*tables), np.float32([[-9] * 40, [9] * 40]))
+    return model
+
+
 def tracker_answers(tracker):
     chances = [chance for _, chance in sorted(tracker.predict_next(3, topn=5))]
     return {"predict_next": chances, "when": tracker.when(3), "ended": tracker.ended(3)}
@@ -168,10 +180,7 @@ MODELS = {
     "classifier-sparse": (TextClassifier, with_many_classes),
     "classifier-taught": (TextClassifier, taught_classifier),
     "events": (Event2Rate, lambda: events(6, 120)),
-    "events-items": (
-        Event2Rate,
-        lambda: events(150, 300, items={f"i{n}": PROSE[n % len(PROSE)] for n in range(152)}),
-    ),
+    "events-items": (Event2Rate, ranked_events),
     "vectors-moved": (KeyedVectors, moved_vectors),
 }
 

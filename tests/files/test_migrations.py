@@ -20,7 +20,7 @@ OLD_FILES = sorted(
 
 @pytest.fixture
 def marking_steps(monkeypatch):
-    """Two steps for each version, which leave their names in the metadata and the tensors."""
+    """A step for each version, which leaves its name in the metadata and the tensors."""
 
     def marking(name):
         def step(kind, metadata, tensors):
@@ -29,16 +29,15 @@ def marking_steps(monkeypatch):
 
         return step
 
-    steps = {version: [marking(f"{version}a"), marking(f"{version}b")] for version in (1, 2)}
+    steps = {version: marking(f"from-{version}") for version in (1, 2)}
     monkeypatch.setattr(migrations, "_STEPS", steps)
 
 
-def test_every_earlier_format_has_steps():
+def test_every_earlier_format_has_a_step():
     assert sorted(migrations._STEPS) == list(range(1, FORMAT_VERSION))
-    assert all(migrations._STEPS.values())
 
 
-@pytest.mark.parametrize(("version", "steps"), [(1, "1a 1b 2a 2b"), (2, "2a 2b")])
+@pytest.mark.parametrize(("version", "steps"), [(1, "from-1 from-2"), (2, "from-2")])
 def test_a_file_takes_the_steps_from_its_version_on_in_order(marking_steps, version, steps):
     stored = read_file(DATA / f"vectors-format-{version}.safetensors")
     assert stored.metadata["steps"] == steps.split()
@@ -49,7 +48,7 @@ def test_a_file_takes_the_steps_from_its_version_on_in_order(marking_steps, vers
 
 def test_a_pickle_takes_them_too(marking_steps):
     stored, _ = pickles.unpack("vectors", {pickles._KEY: (2, {}, {})})
-    assert stored.metadata["steps"] == ["2a", "2b"]
+    assert stored.metadata["steps"] == ["from-2"]
 
 
 def test_the_present_format_takes_none(marking_steps, tmp_path):

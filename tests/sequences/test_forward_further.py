@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import On, assert_same_tables, tables_of
 
 from w2rate import Word2Rate
-from w2rate.files.migrations import from_2_sequences
+from w2rate.files.migrations import from_2
 from w2rate.files.tensor_file import write_file
 from w2rate.sequences.counts import Counts
 from w2rate.sequences.events import Events
@@ -138,7 +138,7 @@ def test_the_mix_is_fitted_again_only_on_a_corpus_that_dwarfs_what_was_learned()
 def test_a_model_of_format_2_does_not_count_its_corpus_twice(shop, tmp_path):
     metadata, tensors = shop._contents()
     expected = tensors.pop("row_events")
-    write_file(tmp_path / "m", "word2rate", *from_2_sequences.step("word2rate", metadata, tensors))
+    write_file(tmp_path / "m", "word2rate", *from_2.step("word2rate", metadata, tensors))
     model = Word2Rate.load(tmp_path / "m")
     assert_array_equal(model._state.counts.by_row, expected)
     for _ in range(2):

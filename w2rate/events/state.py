@@ -16,7 +16,7 @@ from ..util.checks import check_bool, check_float, check_int
 from ..util.lengths import with_length
 from ..vectors.keyed import KeyedVectors
 from .compiled._forecast import input_count
-from .compiled._scorer import FEATURE_COUNT
+from .compiled._ranker import FEATURE_COUNT
 from .constants import Constants
 from .counts import Counts
 from .item_words import ItemWords

@@ -9,9 +9,6 @@ from ..weights import EventWeights
 from ._live import Live
 from ._users import Users
 
-CANDIDATE_COUNT: int
-FEATURE_COUNT: int
-
 class Scorer:
     def __init__(
         self, state: EventState, weights: EventWeights, users: Users, live: Live

@@ -4,18 +4,15 @@ It holds scratch, so the tracker calls it under its lock. A time of NaN is one t
 """
 
 cimport cython
-from libc.math cimport NAN, exp, exp2, fmax, isnan, log, sqrt
-from libc.stdint cimport uint16_t
+from libc.math cimport NAN, isnan, log
 from libc.string cimport memcpy, memset
 
 from ...kernels._kernels cimport (
     FIRST_WORD,
     ROW_FLOATS,
-    TILE_ROWS,
     Arena,
     Kernels,
     Own,
-    Strided,
     enter_fast_floats,
     leave_fast_floats,
     padded,
@@ -23,25 +20,14 @@ from ...kernels._kernels cimport (
 from ...sequences._best cimport find_best
 from ._chains cimport GATE, MOST_OWN, Chains
 from ._forecast cimport Forecaster
-from ._live cimport POOL, TRENDS, Live, Row
+from ._live cimport POOL, Live
+from ._ranker cimport Reranker
 from ._users cimport RECENT, User, Users
 
 import numpy as np
 
 
-cdef enum:
-    CANDIDATES = 128  # for the ranker: so many by the chains, and the rest by the pairs
-    BY_CHAINS = 80
-    LOGGED = 24  # features of each, which are followed by the user's own counts of it
-    FEATURES = LOGGED + ROW_FLOATS
-    LINKS = 8  # sums for an item over the rows of the user's last items, of which 7 are used
-    TERMS = 16  # an item's words: their numbers, then their weights
-
-CANDIDATE_COUNT, FEATURE_COUNT = CANDIDATES, FEATURES
 cdef float MOST_SURPRISE = 30  # that of a kind of event which the model has never seen
-cdef float AGEING = 0.6  # each of the last items weighs this much of the one after it
-cdef float SHRINK = 10  # a row of pairs is divided by its total plus this
-cdef float[7] LINK_FLOORS = [0.03, 0.003, 3e-4, 1e-4, 0.003, 0.003, 1]  # before the logarithm
 
 
 @cython.final
@@ -52,15 +38,12 @@ cdef class Scorer:
     cdef const Kernels* kernels
     cdef Chains chains
     cdef Forecaster forecaster
+    cdef Reranker ranker
     cdef Users users
     cdef Live live
     cdef bint ordered, is_timed
     cdef int known  # the rows from here on are of items that the model has not learned
-    cdef double counted_until, time_scale, usual_gap
-    cdef float* ranker_first
-    cdef float* ranker_second
-    cdef const float* ranges
-    cdef int ranker_size
+    cdef double counted_until
 
     cdef float** targets
     cdef float** some_targets
@@ -70,29 +53,19 @@ cdef class Scorer:
     cdef float* own_features
     cdef float[::1] chances
     cdef float* popularity
-    cdef float* nearness  # what picks the candidates of the pairs
-    cdef float* links
-    cdef const uint16_t* terms
-    cdef float* liked  # each word's weight in the user's last items, and in the very last
-    cdef int* touched
-    cdef int* places  # 1 + an item's place among the user's own, then among the candidates
-    cdef int[::1] candidates
-    cdef int candidate_count
-    cdef float[:, ::1] features
-    cdef float* hidden
-    cdef int muted  # an item whose pairs `explain` leaves out
+    cdef int* best_items
+    cdef int* places  # 1 + an item's place among the user's own
 
     def __init__(self, state, weights, Users users, Live live):
         cdef Arena arena = Arena()
         cdef size_t k, room = padded(len(weights.targets))
-        constants, ranker = state.constants, state.ranker
+        constants = state.constants
         self.arena, self.users, self.live = arena, users, live
         self.chains = Chains(weights, constants)
         self.kernels, self.forecaster = self.chains.kernels, Forecaster(self.chains, state.timing)
         self.ordered, self.is_timed = constants.ordered, constants.clock != "rows"
         self.known = min(len(state.weights.targets), live.count)
-        self.counted_until, self.time_scale = state.until, constants.shortest or 1
-        self.usual_gap = sqrt(constants.shortest * constants.longest) or 1
+        self.counted_until = state.until
         self.targets = <float**>arena.take(sizeof(float*) * room)
         for k in range(len(weights.targets)):
             self.targets[k] = self.chains.scanner.targets + k * self.chains.width
@@ -102,19 +75,9 @@ cdef class Scorer:
         self.own_logits = <float*>arena.take(4 * padded(MOST_OWN + POOL + 1))
         self.own_features = <float*>arena.take(4 * MOST_OWN * ROW_FLOATS)
         self.chances, self.popularity = np.zeros(room, np.float32), <float*>arena.take(4 * room)
-        self.nearness = <float*>arena.take(4 * (room + ROW_FLOATS))
-        self.links = <float*>arena.take(4 * LINKS * room)
-        self.terms = <uint16_t*>arena.hold(weights.terms, np.uint16)
-        self.liked = <float*>arena.take(8 << 16)
-        self.touched, self.places = <int*>arena.take(4 * room), <int*>arena.take(4 * room)
-        self.candidates = np.zeros(2 * CANDIDATES, np.intc)
-        self.features = np.zeros((CANDIDATES, FEATURES), np.float32)
-        if ranker:
-            self.ranker_first = <float*>arena.hold(ranker.network.first, np.float32)
-            self.ranker_second = <float*>arena.hold(ranker.network.second, np.float32)
-            self.ranges = <float*>arena.hold(ranker.ranges, np.float32)
-            self.ranker_size = ranker.network.first.shape[1]
-            self.hidden = <float*>arena.take(4 * (CANDIDATES + TILE_ROWS) * self.ranker_size)
+        self.best_items, self.places = <int*>arena.take(4 * room), <int*>arena.take(4 * room)
+        self.ranker = Reranker(state.ranker, constants, weights.terms, live)
+        self.ranker.chances, self.ranker.own_features = &self.chances[0], self.own_features
 
     # Observing
 
@@ -270,159 +233,6 @@ cdef class Scorer:
         for k in range(count):
             chances[k] *= total
 
-    # The ranker
-
-    cdef int follow_pairs(self, const User* user, double now) noexcept:
-        """Sum the rows of the user's last items. Returns how many items they touch."""
-        cdef float age = 1, fade = 1 / self.live.boosts[TRENDS], plain, faded, fresh, weight
-        cdef const Row* row
-        cdef float* links
-        cdef int k, j, count = 0
-        for k in range(<int>user.summary.recents):
-            row = &self.live.rows[<int>user.summary.items[k]]
-            plain, faded = 1 / (row.totals[0] + SHRINK), 1 / (row.totals[1] * fade + SHRINK)
-            fresh = exp2(-fmax(now - user.summary.times[k], 0) / self.usual_gap)
-            for j in range(row.count if user.summary.items[k] != self.muted else 0):
-                links, weight = self.links + LINKS * <Py_ssize_t>row.items[j], row.weights[2 * j]
-                self.touched[count] = row.items[j]
-                count += links[0] == 0
-                links[0] += age * weight
-                links[2] += age * weight * plain
-                weight = row.weights[2 * j + 1] * fade
-                links[1] += age * weight
-                links[3] += age * weight * faded
-                links[4] += weight
-                links[5] += fresh * weight
-                links[6] += 1
-            age *= AGEING
-        return count
-
-    cdef void like_words(self, const User* user, bint clears) noexcept:
-        cdef const uint16_t* terms
-        cdef float age = 1.0 / 65535 / 65535
-        cdef int k, j
-        for k in range(<int>user.summary.recents):
-            terms = self.terms + 2 * TERMS * <Py_ssize_t>user.summary.items[k]
-            for j in range(TERMS if user.summary.items[k] != self.muted else 0):
-                if clears:
-                    self.liked[2 * terms[j]] = self.liked[2 * terms[j] + 1] = 0
-                else:
-                    self.liked[2 * terms[j]] += age * terms[TERMS + j]
-                    self.liked[2 * terms[j] + 1] += (k == 0) * age * terms[TERMS + j]
-            age *= AGEING
-
-    cdef void choose_candidates(self, int touched) noexcept:
-        """An item with no chance is never one."""
-        cdef int* found = &self.candidates[CANDIDATES]
-        cdef float* nearness = self.nearness
-        cdef const float* links
-        cdef bint is_free
-        cdef int k, item, items = self.live.count - FIRST_WORD
-        cdef int wanted = min(CANDIDATES if items <= CANDIDATES else BY_CHAINS, items)
-        find_best(&self.chances[0], self.live.count, found, wanted)
-        self.candidate_count = 0
-        for k in range(wanted):
-            self.propose(found[k])
-        for k in range(touched):
-            item = self.touched[k]
-            links = self.links + LINKS * <Py_ssize_t>item
-            is_free = self.chances[item] > 0 and not self.places[item]
-            nearness[FIRST_WORD + k] = (links[2] + links[3]) * is_free
-        memset(nearness + FIRST_WORD + touched, 0, 4 * ROW_FLOATS)
-        wanted = min(CANDIDATES - wanted, touched)
-        if wanted:
-            find_best(nearness, FIRST_WORD + touched, found, wanted)
-        for k in range(wanted):
-            self.propose(self.touched[found[k] - FIRST_WORD])
-        for k in range(self.candidate_count):
-            self.places[self.candidates[k]] = 0
-
-    cdef inline void propose(self, int item) noexcept:
-        if self.chances[item] > 0 and not self.places[item]:
-            self.candidates[self.candidate_count] = item
-            self.candidate_count += 1
-            self.places[item] = self.candidate_count
-
-    cdef void describe_user(self, float* out, const User* user, double time) noexcept:
-        cdef float age = 1
-        cdef int k
-        out[0], out[1] = 1 + user.summary.baskets, 1 + user.own.count
-        out[2], out[3], out[4] = self.in_scale(time - user.summary.last), 1 + isnan(time), 1e-9
-        for k in range(<int>user.summary.recents):  # whether the user follows trends
-            out[4] += age * self.live.popularity(<int>user.summary.items[k])
-            age *= AGEING
-
-    cdef inline float in_scale(self, double gap) noexcept:
-        return 1 + min(fmax(gap, 0) / self.time_scale, 1e30)
-
-    cdef void describe_item(self, float* out, int item, double now) noexcept:
-        cdef const float* links = self.links + LINKS * <Py_ssize_t>item
-        cdef const uint16_t* terms = self.terms + 2 * TERMS * <Py_ssize_t>item
-        cdef float alike = 0.1, like_last = 0.1
-        cdef int k
-        out[0], out[1] = self.chances[item] + 1e-12, self.live.popularity(item)
-        for k in range(7):
-            out[2 + k] = LINK_FLOORS[k] + links[k]
-        for k in range(TRENDS):
-            out[9 + k] = 0.3 + self.live.trends[k, item] / self.live.boosts[k]
-        for k in range(TERMS if terms[TERMS] else 0):
-            alike += self.liked[2 * terms[k]] * terms[TERMS + k]
-            like_last += self.liked[2 * terms[k] + 1] * terms[TERMS + k]
-        out[14], out[15] = alike, like_last
-        for k in range(2):
-            out[16 + k] = self.in_scale(now - self.live.times[item, k])
-
-    cdef void describe_candidates(self, const User* user, double time) noexcept:
-        cdef double now = self.live.now if isnan(time) else time
-        cdef int k, own, touched = self.follow_pairs(user, now)
-        cdef float common[5]
-        cdef float* row
-        self.choose_candidates(touched)
-        self.describe_user(common, user, time)
-        self.like_words(user, False)
-        for k in range(user.own.count):
-            self.places[user.own.items[k]] = k + 1
-        for k in range(self.candidate_count):
-            row = &self.features[k, 0]
-            self.describe_item(row + 1, self.candidates[k], now)
-            memcpy(row + LOGGED - 5, common, sizeof(common))
-        self.kernels.logarithms(&self.features[0, 0], CANDIDATES * FEATURES)
-        for k in range(self.candidate_count):
-            row, own = &self.features[k, 0], self.places[self.candidates[k]] - 1
-            row[0] = 1
-            if own < 0:
-                memset(row + LOGGED, 0, 4 * ROW_FLOATS)
-            else:
-                memcpy(row + LOGGED, self.own_features + own * ROW_FLOATS, 4 * ROW_FLOATS)
-        self.like_words(user, True)
-        for k in range(user.own.count):
-            self.places[user.own.items[k]] = 0
-        for k in range(touched):
-            memset(self.links + LINKS * <Py_ssize_t>self.touched[k], 0, 4 * LINKS)
-
-    cdef void rerank(self) noexcept:
-        """The ranker's answer multiplies a candidate's odds."""
-        cdef Py_ssize_t k, j, size = self.ranker_size
-        cdef const float* ranges = self.ranges
-        cdef float* row
-        cdef float gain
-        cdef float* hidden = self.hidden
-        for k in range(self.candidate_count):
-            row = &self.features[k, 0]
-            for j in range(FEATURES):
-                row[j] = min(max(row[j], ranges[j]), ranges[FEATURES + j])
-        self.kernels.multiply(
-            hidden, Strided(&self.features[0, 0], FEATURES, 1), self.ranker_first,
-            self.candidate_count, FEATURES, size,
-        )
-        for k in range(self.candidate_count * size):
-            hidden[k] = max(hidden[k], 0)
-        for k in range(self.candidate_count):
-            self.kernels.dots(&gain, hidden + k * size, &self.ranker_second, 1, size)
-            gain += self.ranker_second[size]
-            self.chances[self.candidates[k]] *= exp(min(max(gain, -30), 30))
-        self.normalise()
-
     # Queries
 
     cdef int rank_view(
@@ -435,9 +245,10 @@ cdef class Scorer:
             else:
                 self.live.popularities(&self.chances[0])
                 self.normalise()
-            if self.ranker_size and user.summary.baskets:
-                self.describe_candidates(user, time)
-                self.rerank()
+            if self.ranker.size and user.summary.baskets:
+                self.ranker.describe_candidates(user, time)
+                self.ranker.rerank()
+                self.normalise()
             # Only now, as the ranker has learned from whole catalogues.
             if among is not None or left_out is not None:
                 chances = np.asarray(self.chances)[: self.live.count]
@@ -455,21 +266,21 @@ cdef class Scorer:
         self.rank_view(self.users.closed(place, self.chains), place >= 0, time, among, left_out)
         topn = min(topn, self.live.count - FIRST_WORD)
         if topn:
-            find_best(&self.chances[0], self.live.count, self.touched, topn)
+            find_best(&self.chances[0], self.live.count, self.best_items, topn)
         return [
-            (ids[self.touched[k]], min(self.chances[self.touched[k]], 1))
+            (ids[self.best_items[k]], min(self.chances[self.best_items[k]], 1))
             for k in range(topn)
-            if self.chances[self.touched[k]] > 0
+            if self.chances[self.best_items[k]] > 0
         ]
 
     def example(self, int place, double time):
         """What the ranker would be given: the candidates, their chances and their features."""
         cdef User* user = self.users.closed(place, self.chains)
         self.first_chances(user, time)
-        self.describe_candidates(user, time)
-        candidates = np.asarray(self.candidates)[: self.candidate_count]
-        chances, features = np.asarray(self.chances), np.asarray(self.features)
-        return candidates, chances[candidates], features[: self.candidate_count]
+        self.ranker.describe_candidates(user, time)
+        candidates = np.asarray(self.ranker.candidates)[: self.ranker.candidate_count]
+        chances, features = np.asarray(self.chances), np.asarray(self.ranker.features)
+        return candidates, chances[candidates], features[: len(candidates)]
 
     def recent(self, int place):
         """The rows, times and basket sizes of a user's last events, the latest first."""
@@ -499,13 +310,13 @@ cdef class Scorer:
                         4 * ROW_FLOATS,
                     )
         trends = np.asarray(self.live.trends)
-        real, self.muted = trends[:, item].copy(), earlier
+        real, self.ranker.muted = trends[:, item].copy(), earlier
         try:
             if trend:
                 trends[:, item] = np.median(trends[:, FIRST_WORD : self.live.count], axis=1)
             self.rank_view(user, place >= 0, time, None, None)
         finally:
-            trends[:, item], self.muted = real, 0
+            trends[:, item], self.ranker.muted = real, 0
         return self.chances[item]
 
     def forecasts(self, const int[::1] places):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compiled._scorer import CANDIDATE_COUNT, FEATURE_COUNT
+from ..compiled._ranker import CANDIDATE_COUNT, FEATURE_COUNT
 from ..network import Network, Ranker, softmax
 from ..state import EventState
 from ..timeline import Histories, Timeline

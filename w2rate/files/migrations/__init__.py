@@ -3,28 +3,13 @@
 A step goes from one version to the next. It may be given only some of a file's tensors.
 """
 
-from . import (
-    from_1,
-    from_2_classifier,
-    from_2_corpus,
-    from_2_documents,
-    from_2_sequences,
-)
+from . import from_1, from_2
 from .contents import Contents, Metadata, Tensors
 
-_STEPS = {
-    1: [from_1.step],
-    2: [
-        from_2_corpus.step,
-        from_2_sequences.step,
-        from_2_documents.step,
-        from_2_classifier.step,
-    ],
-}
+_STEPS = {1: from_1.step, 2: from_2.step}
 
 
 def upgraded(kind: str, version: int, metadata: Metadata, tensors: Tensors) -> Contents:
     for earlier in range(version, max(_STEPS) + 1):
-        for step in _STEPS[earlier]:
-            metadata, tensors = step(kind, metadata, tensors)
+        metadata, tensors = _STEPS[earlier](kind, metadata, tensors)
     return metadata, tensors
