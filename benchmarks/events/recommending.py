@@ -54,7 +54,9 @@ def without_parts(model: Any, split: Split, texts: dict[Any, str]) -> None:
 
         def one_trial(tuner: Tuner, part: str = part) -> Any:
             blank, hours = tuner._material.state, state.constants.uses_hours and part != "hours"
-            constants = replace(blank.constants, uses_hours=hours)
+            constants = replace(
+                blank.constants, uses_hours=hours, scale=state.constants.scale * (part != "chains")
+            )
             return tuner._trial(replace(blank, recipe=state.recipe, constants=constants))
 
         if part == "hours" and not state.constants.uses_hours:

@@ -4,7 +4,6 @@ import pytest
 from make_fixtures import DATA, MODELS, assert_answers_as_recorded
 
 
-@pytest.mark.skipif(not any(DATA.glob("*-format-3.*")), reason="run tests/make_fixtures.py")
 @pytest.mark.parametrize("mmap", [None, "r"])
 @pytest.mark.parametrize("name", MODELS)
 def test_a_file_opens_and_answers_as_recorded(name, mmap):

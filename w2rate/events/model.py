@@ -202,7 +202,11 @@ class Event2Rate(TrainableModel[EventState]):
     def tuned(self) -> dict[str, Any]:
         """What the trials on the log's latest events chose."""
         state = self._trained_state()
-        parts = {"hours": state.constants.uses_hours, "ranker": state.ranker is not None}
+        parts: dict[str, Any] = {
+            "hours": state.constants.uses_hours,
+            "ranker": state.ranker is not None,
+        }
+        parts |= {"scale": state.constants.scale}
         words = len(state.words.words) if state.words else 0
         starts = state.recipe.words and bool(words)
         return asdict(state.recipe) | parts | {"words": starts, "item_words": words}

@@ -28,6 +28,7 @@ HELD_CASE_SHARE, MOST_HELD_CASES, MOST_HELD_EVENTS = 0.2, 2_000, 200_000
 MOST_EPOCHS, MOST_EVENTS_READ = 30, 20_000_000  # in one trial
 MOST_COMPARED_EVENTS = 2_000_000  # a larger log gets one trial, of the usual recipe
 LEAST_GAIN = 0.002  # in nats a basket
+QUIET_LOSS = 0.01
 DROPOUTS = (0.1, 0.3, 0.5)
 
 
@@ -93,13 +94,13 @@ class Tuner:
         if len(self._learned.scored) > MOST_COMPARED_EVENTS:
             return best
 
-        def attempt(**changes: Any) -> bool:
+        def attempt(least_gain: float = LEAST_GAIN, **changes: Any) -> bool:
             nonlocal best
-            part = "constants" if "uses_hours" in changes else "recipe"
+            part = "constants" if changes.keys() & {"uses_hours", "scale"} else "recipe"
             trial = self._trial(
                 replace(best.state, **{part: replace(getattr(best.state, part), **changes)})
             )
-            if gains := trial.loss < best.loss - LEAST_GAIN:
+            if gains := trial.loss < best.loss - least_gain:
                 best = trial
             return gains
 
@@ -111,6 +112,8 @@ class Tuner:
             attempt(words=False)
         if not state.constants.kinds:
             attempt(tie=2.0)
+            # Loud chains memorise users' own items. If quiet ones do as well, those rank better.
+            attempt(-QUIET_LOSS, scale=state.constants.scale / 4)
         return best
 
     def _trial(self, like: EventState) -> Trial:
