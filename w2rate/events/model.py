@@ -202,14 +202,14 @@ class Event2Rate(TrainableModel[EventState]):
     def tuned(self) -> dict[str, Any]:
         """What the trials on the log's latest events chose."""
         state = self._trained_state()
-        parts: dict[str, Any] = {
+        words = len(state.words.words) if state.words else 0
+        return asdict(state.recipe) | {
             "hours": state.constants.uses_hours,
             "ranker": state.ranker is not None,
+            "scale": state.constants.scale,
+            "words": state.recipe.words and bool(words),
+            "item_words": words,
         }
-        parts |= {"scale": state.constants.scale}
-        words = len(state.words.words) if state.words else 0
-        starts = state.recipe.words and bool(words)
-        return asdict(state.recipe) | parts | {"words": starts, "item_words": words}
 
     # Queries
 

@@ -51,10 +51,10 @@ class RankerTask(Task):
 def fitted_ranker(state: EventState, earlier: Timeline, latest: Timeline) -> Ranker | None:
     """`state` has counted the `earlier` events, of which only those of `latest`'s users matter."""
     random = np.random.default_rng(state.settings.seed)
-    users, features, chances, wanted = _walk(state, earlier, latest, random)
-    if len(users) < FEWEST_BASKETS:
+    features, chances, wanted = _walk(state, earlier, latest, random)
+    if len(features) < FEWEST_BASKETS:
         return None
-    task, rows = RankerTask(features, chances, wanted), np.arange(len(users))
+    task, rows = RankerTask(features, chances, wanted), np.arange(len(features))
     held = rows % 5 == 0
     start = Network.new(FEATURE_COUNT, HIDDEN, 1, random)
     fit = descend(task, start, rows[~held], MOST_EPOCHS, random, rows[held])
@@ -68,7 +68,7 @@ def fitted_ranker(state: EventState, earlier: Timeline, latest: Timeline) -> Ran
 def _walk(
     state: EventState, earlier: Timeline, latest: Timeline, random: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
-    """For some baskets: the user, and the candidates' features, chances and share of the basket."""
+    """For some baskets: the candidates' features, chances and share of the basket."""
     tracker, ordered = Tracker(state), state.constants.ordered
     places = np.unique(latest.users)
     earlier = earlier.at(np.isin(earlier.users, places, kind="table"))
@@ -93,7 +93,7 @@ def _walk(
         wanted[row, :count] = (candidates == items[:, None]).sum(axis=0) / len(items)
     chances[:, -1] = np.maximum(1 - chances.sum(axis=1), 1e-6)
     wanted[:, -1] = np.maximum(1 - wanted.sum(axis=1), 0)
-    return np.array([user for _, user, _ in baskets]), features, chances, wanted
+    return features, chances, wanted
 
 
 def _baskets(

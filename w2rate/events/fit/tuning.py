@@ -28,7 +28,7 @@ HELD_CASE_SHARE, MOST_HELD_CASES, MOST_HELD_EVENTS = 0.2, 2_000, 200_000
 MOST_EPOCHS, MOST_EVENTS_READ = 30, 20_000_000  # in one trial
 MOST_COMPARED_EVENTS = 2_000_000  # a larger log gets one trial, of the usual recipe
 LEAST_GAIN = 0.002  # in nats a basket
-QUIET_LOSS = 0.01
+QUIET_LOSS = 0.01  # in nats, which quieter chains may lose and still be chosen
 DROPOUTS = (0.1, 0.3, 0.5)
 
 
