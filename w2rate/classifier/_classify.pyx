@@ -171,7 +171,7 @@ cdef class Worker:
             self.extras + document * self.extra_count,
             self.extra_count * sizeof(float),
         )
-        self.kernels.dots(
+        self.kernels.queries.dots(
             self.logits, self.output_inputs, self.outputs, self.classes, self.output_width
         )
         if self.direct:

@@ -1,7 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 
-from ..kernels._kernels cimport Arena, Coding, Kernels, prefetch_row
+from ..kernels._coding cimport Coding
+from ..kernels._kernels cimport Arena, Kernels, prefetch_row
 
 
 @cython.final

@@ -46,7 +46,7 @@ cdef class Reader:
     cdef float* widen(self, int64_t row, float* out, uint8_t* unpacked) noexcept nogil:
         """Columns that are not stored are not written."""
         cdef const uint8_t* codes = self.codes + row * self.row_bytes
-        self.kernels.widen(out, &self.coding, codes, row_scales[self.scales[row]], unpacked)
+        self.kernels.coding.widen(out, &self.coding, codes, row_scales[self.scales[row]], unpacked)
         return out
 
     def take(self, const int64_t[::1] rows, float[:, ::1] out):

@@ -1,5 +1,9 @@
 # The C kernels, as the extensions see them. kernels/kernels.h describes each.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from ._coding cimport CodingKernels
+from ._queries cimport QueryKernels
+from ._sequences cimport SequenceKernels
 
 
 cdef extern from "kernels/kernels.h" nogil:
@@ -8,10 +12,6 @@ cdef extern from "kernels/kernels.h" nogil:
         RECORD_ROWS
         GROUP
         BIFOP_SIZE
-        BOUNDARY
-        FIRST_WORD
-        BLOCK
-        TILE_ROWS
 
     ctypedef struct Rows:
         float** rows
@@ -43,51 +43,6 @@ cdef extern from "kernels/kernels.h" nogil:
         void (*learn)(const float*, float*, float**, const float*, int, int) noexcept nogil
         void (*project)(float*, int) noexcept nogil
 
-    ctypedef struct Scanner:
-        int size
-        float* chains
-        float* targets
-        float* sums
-        float* repeat
-        float scale, tie, keep_rate, push_rate, target_rate, repeat_rate
-
-    ctypedef struct Step:
-        const float* keep
-        const float* mask
-
-    ctypedef struct Own:
-        int count
-        int* items
-        float* counts
-
-    ctypedef struct Block:
-        int count
-        const float* states
-        const float** masks
-        float* gradients
-        const int* wanted
-        int* wanted_slots
-        uint64_t scored, wanted_repeats
-        int slots
-        int* drawn
-        float* weights
-        uint64_t* repeats
-        float* contexts
-        float* turned
-        float* pool
-        float* logits
-
-    ctypedef struct Strided:
-        const float* at
-        Py_ssize_t down, across
-
-    ctypedef struct Coding:
-        int bits, squares
-        Py_ssize_t stored, run_count
-        const int32_t* runs
-        const float* centres
-        const float* steps
-
     ctypedef struct Kernels:
         const char* name
         void (*gather)(float*, float**, const float*, int, int) noexcept nogil
@@ -103,29 +58,11 @@ cdef extern from "kernels/kernels.h" nogil:
         void (*tally)(float*, float*, const float*, const float*, float**, int, int) noexcept nogil
         const Composition* compositions
         float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil
-        void (*dots)(float*, const float*, float**, int, int) noexcept nogil
-        void (*multiply)(float*, Strided, const float*, int, int, Py_ssize_t) noexcept nogil
-        void (*look_up)(const Scanner*, Step*, const int*, const float**, int) noexcept nogil
-        void (*scan)(float*, const Step*, int, int) noexcept nogil
-        float (*learn_block)(const Scanner*, const Block*) noexcept nogil
-        void (*unscan)(float*, const Step*, int, int) noexcept nogil
-        void (*update)(const Scanner*, int, const float*, const float*, const float*) noexcept nogil
-        void (*project_chains)(float*, int) noexcept nogil
-        double (*exponentiate)(float*, const float*, float, Py_ssize_t, float*) noexcept nogil
-        void (*step_targets)(
-            const Scanner*, float*, const float*, const int*, const float*, int
-        ) noexcept nogil
-        void (*score_habits)(
-            float*, float*, const Own*, const float*, const float*, const float*
-        ) noexcept nogil
-        void (*learn_habits)(
-            const Scanner*, float*, float*, const Own*, const float*, const float*, float
-        ) noexcept nogil
-        void (*logarithms)(float*, Py_ssize_t) noexcept nogil
-        void (*widen)(float*, const Coding*, const uint8_t*, float, uint8_t*) noexcept nogil
+        const SequenceKernels* sequences
+        const QueryKernels* queries
+        const CodingKernels* coding
 
     int padded(int size)
-    int scan_width(int size)
     float paced(float own, float least, float luck)
     void prefetch_item(const void* item)
     void prefetch_for_later(const float* row, Py_ssize_t size)

@@ -1,11 +1,13 @@
-/* Sixteen lanes: AVX-512F. */
+/* Sixteen lanes: AVX-512 with VNNI, as on Cascade Lake, Zen 4 and later. */
 #ifdef __x86_64__
 #include <immintrin.h>
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx2,fma"))), apply_to = function)
+#pragma clang attribute push( \
+    __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx2,fma"))), \
+    apply_to = function)
 #else
-#pragma GCC target("avx512f,avx2,fma")
+#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,avx2,fma")
 #endif
 
 #define LANES 16

@@ -10,9 +10,12 @@ extern const Kernels avx2_kernels, avx512_kernels;
 
 const Kernels *supported_kernels(int index) {
     int avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    int avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                 __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+                 __builtin_cpu_supports("avx512vnni");
     if (index == 0) return &portable_kernels;
     if (index == 1 && avx2) return &avx2_kernels;
-    if (index == 2 && avx2 && __builtin_cpu_supports("avx512f")) return &avx512_kernels;
+    if (index == 2 && avx2 && avx512) return &avx512_kernels;
     return NULL;
 }
 

@@ -12,6 +12,12 @@
 
 enum { ROW_FLOATS = 16 };
 
+static inline int padded(int size) { return (size + ROW_FLOATS - 1) / ROW_FLOATS * ROW_FLOATS; }
+
+#include "coding.h"
+#include "queries.h"
+#include "sequences.h"
+
 /* A walk is an array of records, each of RECORD_ROWS padded rows. Record k describes the first k
  * words and begins with their composition. The first two rows of record 0 hold the start state.
  * Learning uses the record after the last as scratch. */
@@ -59,66 +65,6 @@ typedef struct {
     void (*project)(float *matrix, int size);
 } Composition;
 
-/* Sequences and events. Their tables have a row for each token, and rows of scan_width(size) floats. */
-enum { BOUNDARY = 1, FIRST_WORD };       /* row 0 is any unknown token */
-enum { KEEP_SUM, PUSH_SUM, TARGET_SUM, HABIT_SUM }; /* the columns of `sums` */
-enum { BLOCK = 64, TILE_ROWS = 4 };
-
-typedef struct {
-    int size;
-    float *chains;  /* keep, then push */
-    float *targets; /* the bias is column `size` */
-    float *sums;    /* AdaGrad's, in rows of ROW_FLOATS */
-    float *repeat;  /* the bias of any token that the sequence has had lately, then its sum */
-    float scale;    /* of a state, as targets see it */
-    float tie;      /* a word's target is a vector of its own plus this much of its push */
-    float keep_rate, push_rate, target_rate, repeat_rate;
-} Scanner;
-
-/* What a scan reads at one step: of one token, or of a basket and the time before it. */
-typedef struct {
-    const float *keep; /* the push is the next row */
-    const float *mask; /* the push's dropout, or NULL */
-} Step;
-
-/* A user's own items. Each has ROW_FLOATS counts, which fade at different speeds. */
-typedef struct {
-    int count;
-    int *items;
-    float *counts;
-} Own;
-
-/* Up to BLOCK positions, and the pool that they share. Bit t of a mask is about position t. */
-typedef struct {
-    int count;
-    const float *states;
-    const float **masks; /* each state's dropout */
-    float *gradients;    /* of the states, with room for BLOCK of them */
-    const int *wanted;   /* the token that comes next */
-    int *wanted_slots;   /* its place in the pool, or -1 */
-    uint64_t scored, wanted_repeats;
-    int slots;
-    int *drawn;        /* distinct tokens */
-    float *weights;    /* one over each one's chance of being drawn */
-    uint64_t *repeats; /* where each would be a repeat */
-    /* Scratch of BLOCK x width twice, slots x width and slots x BLOCK, with slots padded. */
-    float *contexts, *turned, *pool, *logits;
-} Block;
-
-/* Entry (i, k) of a matrix is at[i * down + k * across]. */
-typedef struct {
-    const float *at;
-    ptrdiff_t down, across;
-} Strided;
-
-/* What the rows of a quantised table have in common: see files/quantised.py. */
-typedef struct {
-    int bits, squares;
-    ptrdiff_t stored, run_count;
-    const int32_t *runs; /* each run of stored columns: its start in a row, in the codes; length */
-    const float *centres, *steps;
-} Coding;
-
 typedef struct {
     const char *name;
     /* out = the sum of weights[k] * rows[k] */
@@ -149,45 +95,9 @@ typedef struct {
      * followed by its sums of squares. `rates` is a row for the word, then one for the context. */
     float (*fit_pair)(float *word, float *context, const float *rates, float goal, float weight,
                       int width);
-    /* out[k] = vector . rows[k] */
-    void (*dots)(float *out, const float *vector, float *const *rows, int count, int size);
-    /* out = left (height x depth) times right (depth x width). The width is padded, and the height
-     * is rounded up to a multiple of TILE_ROWS, for which `left` and `out` must have room. */
-    void (*multiply)(float *out, Strided left, const float *right, int height, int depth,
-                     ptrdiff_t width);
-    /* The step of each token. `masks` may be NULL. */
-    void (*look_up)(const Scanner *model, Step *steps, const int *tokens,
-                    const float *const *masks, int count);
-    /* From the first of `states`, write the state after each step. */
-    void (*scan)(float *states, const Step *steps, int count, int size);
-    /* One step of the targets on a sampled softmax. Writes the ascent gradients of the states,
-     * and returns the loss. */
-    float (*learn_block)(const Scanner *model, const Block *block);
-    /* To the gradient of the state after each step, add what it owes to the later steps. */
-    void (*unscan)(float *gradients, const Step *steps, int count, int size);
-    /* Step a token's keep and push, given the state before it and the gradient of that after. */
-    void (*update)(const Scanner *model, int token, const float *gradient, const float *before,
-                   const float *mask);
-    /* Make a token's keep and push valid again after any change. */
-    void (*project_chains)(float *keep, int size);
-    /* out = exp(sharpness * (logits - the greatest of them)). Returns its sum. */
-    double (*exponentiate)(float *out, const float *logits, float sharpness, ptrdiff_t count,
-                           float *greatest);
-    /* Step each token's target along errors[k] * context, and write the context's gradient. */
-    void (*step_targets)(const Scanner *model, float *gradient, const float *context,
-                         const int *tokens, const float *errors, int count);
-    /* For each own item: features = log(1 + counts * fades), and its logit gains their dot product
-     * with `shared` plus its row of `habits`. */
-    void (*score_habits)(float *logits, float *features, const Own *own, const float *fades,
-                         const float *shared, const float *habits);
-    /* Step the own items' rows of `habits`, and write the gradient of the shared row. */
-    void (*learn_habits)(const Scanner *model, float *habits, float *gradient, const Own *own,
-                         const float *features, const float *errors, float rate);
-    /* Replace positive numbers with their logarithms, to 1e-5. */
-    void (*logarithms)(float *numbers, ptrdiff_t count);
-    /* Write the stored columns of a quantised row. `scratch` has a byte for each, and 7 more. */
-    void (*widen)(float *out, const Coding *coding, const uint8_t *codes, float scale,
-                  uint8_t *scratch);
+    const SequenceKernels *sequences;
+    const QueryKernels *queries;
+    const CodingKernels *coding;
 } Kernels;
 
 /* The kernels that this CPU can run, slowest first; NULL past the last. */
@@ -197,9 +107,6 @@ const Kernels *supported_kernels(int index);
  * calling thread. */
 unsigned flush_subnormals(void);
 void restore_subnormals(unsigned saved);
-
-static inline int padded(int size) { return (size + ROW_FLOATS - 1) / ROW_FLOATS * ROW_FLOATS; }
-static inline int scan_width(int size) { return padded(size + 1); }
 
 /* A word's step when its pace is `own`: see Pace in recipes.py. Compilers turn the plain form
  * into a branch, which no predictor can learn. */

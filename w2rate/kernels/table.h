@@ -1,21 +1,16 @@
 /* Compile all the arithmetic for the including file's instruction set. */
 #include "cmow.h"
-#include "dots.h"
 #include "glove.h"
-#include "product.h"
 #include "rates.h"
 #include "rows.h"
-#include "scan.h"
 #include "score.h"
 #include "widen.h"
 
 /* These build on those above. */
 #include "bag.h"
 #include "bifop.h"
-#include "softmax.h"
-
-/* And this on softmax.h. */
-#include "events.h"
+#include "query_table.h"
+#include "sequence_table.h"
 
 /* With a constant size the loops unroll, so the common sizes get their own copies. */
 #define SPECIALISE(name, common, other)                                                          \
@@ -72,18 +67,7 @@ const Kernels TABLE = {
     .tally = tally,
     .compositions = compositions,
     .fit_pair = fit_pair,
-    .dots = dots,
-    .multiply = multiply,
-    .look_up = look_up,
-    .scan = scan,
-    .learn_block = learn_block,
-    .unscan = unscan,
-    .update = update,
-    .project_chains = project_chains,
-    .exponentiate = exponentiate,
-    .step_targets = step_targets,
-    .score_habits = score_habits,
-    .learn_habits = learn_habits,
-    .logarithms = logarithms,
-    .widen = widen,
+    .sequences = &sequence_kernels,
+    .queries = &query_kernels,
+    .coding = &coding_kernels,
 };

@@ -80,3 +80,7 @@ static void widen(float *out, const Coding *coding, const uint8_t *codes, float 
     if (coding->squares) widen_runs(out, coding, codes, scale, 1);
     else widen_runs(out, coding, codes, scale, 0);
 }
+
+static const CodingKernels coding_kernels = {
+    .widen = widen,
+};

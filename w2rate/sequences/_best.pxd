@@ -1,7 +1,8 @@
 # The few best of many scores, which are padded with very low numbers.
 from libc.stdint cimport int64_t
 
-from ..kernels._kernels cimport FIRST_WORD, ROW_FLOATS
+from ..kernels._kernels cimport ROW_FLOATS
+from ..kernels._sequences cimport FIRST_WORD
 
 
 cdef inline bint is_worse(const float* scores, int one, int other) noexcept nogil:

@@ -1,7 +1,8 @@
 # A counted table's key is a context in the high 32 bits, and the token that followed in the low.
 from libc.stdint cimport uint32_t, uint64_t
 
-from ..kernels._kernels cimport BOUNDARY, random_bits
+from ..kernels._kernels cimport random_bits
+from ..kernels._sequences cimport BOUNDARY
 
 
 cdef inline uint32_t gram_context(const int* last, int length) noexcept nogil:

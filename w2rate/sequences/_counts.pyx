@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int64_t
 
-from ..kernels._kernels cimport FIRST_WORD
+from ..kernels._sequences cimport FIRST_WORD
 
 import numpy as np
 

@@ -11,19 +11,8 @@ from libc.stdlib cimport calloc, free, realloc
 from libc.string cimport memcpy, memmove, memset
 
 from ..files._quantised cimport Reader
-from ..kernels._kernels cimport (
-    BOUNDARY,
-    FIRST_WORD,
-    Arena,
-    Kernels,
-    Scanner,
-    Step,
-    active,
-    enter_fast_floats,
-    leave_fast_floats,
-    padded,
-    scan_width,
-)
+from ..kernels._kernels cimport Arena, Kernels, active, enter_fast_floats, leave_fast_floats, padded
+from ..kernels._sequences cimport BOUNDARY, FIRST_WORD, Scanner, Step, scan_width
 from ._best cimport find_best
 from ._counts cimport gram_context
 from ._repeats cimport Repeats, forget, is_repeat, note
@@ -127,13 +116,13 @@ cdef class PredictKernel:
         cdef int64_t t
         for t in range(count):
             if self.model.chains:
-                kernels.look_up(&self.model, &step, tokens + t, NULL, 1)
+                kernels.sequences.look_up(&self.model, &step, tokens + t, NULL, 1)
             else:
                 self.quantised.widen(tokens[t], row, <uint8_t*>(row + 2 * self.width))
                 if tokens[t] == BOUNDARY:  # it must forget all of the sequence before
                     memset(row, 0, 4 * self.width)
-                kernels.project_chains(row, self.model.size)
-            kernels.scan(walk, &step, 1, self.model.size)
+                kernels.sequences.project_chains(row, self.model.size)
+            kernels.sequences.scan(walk, &step, 1, self.model.size)
             memcpy(walk, walk + self.width, 4 * self.width)
 
     cdef void write_context(self, float* context, const float* state) noexcept nogil:
@@ -184,7 +173,7 @@ cdef class PredictKernel:
         cdef double total
         with nogil:
             for i in range(positions.shape[0]):
-                total = kernels.exponentiate(
+                total = kernels.sequences.exponentiate(
                     &scratch[0], &logits[i, 0], sharpness, logits.shape[1], &top
                 )
                 token = tokens[positions[i] + 1]
@@ -224,7 +213,7 @@ cdef class PredictKernel:
         """Turn learned logits into the model's scores. Returns the probability of a score of 1."""
         cdef const Kernels* kernels = active()
         cdef float top
-        cdef double unit = self.learned_share(last, shares) / kernels.exponentiate(
+        cdef double unit = self.learned_share(last, shares) / kernels.sequences.exponentiate(
             scores, scores, sharpness, padded(self.count), &top
         )
         cdef int k

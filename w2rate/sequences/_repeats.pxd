@@ -1,6 +1,6 @@
 # The repeat rule, for training and for queries: a word is a repeat at a position if it is among the
 # last `reach` tokens that its sequence has read by then. Positions are not negative.
-from ..kernels._kernels cimport BOUNDARY, FIRST_WORD
+from ..kernels._sequences cimport BOUNDARY, FIRST_WORD
 
 
 cdef struct Repeats:

@@ -5,9 +5,8 @@ BLAS would start threads of its own under each of ours, and round by their numbe
 
 from libc.stdint cimport int32_t
 
-from ..kernels._kernels cimport (
-    ROW_FLOATS, TILE_ROWS, Kernels, Strided, active, prefetch_for_later
-)
+from ..kernels._kernels cimport ROW_FLOATS, Kernels, active, prefetch_for_later
+from ..kernels._sequences cimport TILE_ROWS, Strided
 
 import numpy as np
 
@@ -32,7 +31,7 @@ def moments(const float[:, ::1] rows):
     with nogil:
         for strip in range((count + STRIP - 1) // STRIP):
             start = strip * STRIP
-            kernels.multiply(&part[0, 0], Strided(&rows[start, 0], 1, width), &rows[start, 0],
+            kernels.sequences.multiply(&part[0, 0], Strided(&rows[start, 0], 1, width), &rows[start, 0],
                              width, min(STRIP, count - start), width)
             for i in range(width):
                 for j in range(width):
@@ -52,7 +51,7 @@ def product(const float[:, ::1] rows, const float[:, ::1] mapping):
     with nogil:
         for strip in range((count + STRIP - 1) // STRIP):
             start = strip * STRIP
-            kernels.multiply(&out[start, 0], Strided(&rows[start, 0], rows.shape[1], 1),
+            kernels.sequences.multiply(&out[start, 0], Strided(&rows[start, 0], rows.shape[1], 1),
                              &mapping[0, 0], min(STRIP, count - start), mapping.shape[0], width)
     return result
 

@@ -154,7 +154,7 @@ cdef class Learner:
         cdef float* chances = self.chances
         cdef float total = 0, right, miss
         cdef int k
-        self.kernels.dots(chances, self.query.unit, self.choices, count, self.width)
+        self.kernels.queries.dots(chances, self.query.unit, self.choices, count, self.width)
         right = self.scale * (chances[0] - 1)  # no cosine is above 1, so nothing overflows
         for k in range(count):
             chances[k] = expf(self.scale * (chances[k] - 1))
@@ -185,5 +185,5 @@ cdef class Learner:
 
     cdef inline float dot(self, const float* first, float* second) noexcept nogil:
         cdef float product
-        self.kernels.dots(&product, first, &second, 1, self.width)
+        self.kernels.queries.dots(&product, first, &second, 1, self.width)
         return product

@@ -1,6 +1,7 @@
 from libc.string cimport memset
 
-from ...kernels._kernels cimport ROW_FLOATS, Arena, Kernels, Own, Scanner
+from ...kernels._kernels cimport ROW_FLOATS, Arena, Kernels
+from ...kernels._sequences cimport Own, Scanner
 
 
 cdef enum:

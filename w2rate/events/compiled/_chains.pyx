@@ -7,7 +7,8 @@ cimport cython
 from libc.math cimport floor, fmod, isnan
 from libc.string cimport memset
 
-from ...kernels._kernels cimport ROW_FLOATS, Arena, Own, active, scan_width
+from ...kernels._kernels cimport ROW_FLOATS, Arena, active
+from ...kernels._sequences cimport Own, scan_width
 
 import numpy as np
 
@@ -38,7 +39,7 @@ cdef class Chains:
         """exp(-rate * gap). Some rates are 0, so the kernel subtracts nothing."""
         cdef float top
         gap = 0 if isnan(gap) else min(gap, 1e30)
-        self.kernels.exponentiate(fades, self.exponents, gap, self.width + ROW_FLOATS, &top)
+        self.kernels.sequences.exponentiate(fades, self.exponents, gap, self.width + ROW_FLOATS, &top)
 
     cdef void mix(
         self, float* keep, const int* items, int count, const float* fades

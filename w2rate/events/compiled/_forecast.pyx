@@ -4,7 +4,8 @@ cimport cython
 from libc.math cimport isnan, log, log1p
 from libc.string cimport memset
 
-from ...kernels._kernels cimport FIRST_WORD, ROW_FLOATS, Arena, padded
+from ...kernels._kernels cimport ROW_FLOATS, Arena, padded
+from ...kernels._sequences cimport FIRST_WORD
 from ._chains cimport EVER, IN_LAST_BASKET, LATELY, UNKNOWN_TIME, Chains
 from ._users cimport Summary, User
 
@@ -117,7 +118,7 @@ cdef class Forecaster:
             odds[k] = logits[k] if k <= self.bins else -1e30
         for k in range(self.bins - 1):
             at += gap > self.knots[k, self.knots.shape[1] - 1]
-        cdef double total = self.chains.kernels.exponentiate(odds, odds, 1, room, &top)
+        cdef double total = self.chains.kernels.sequences.exponentiate(odds, odds, 1, room, &top)
         cdef double later = odds[at] * self.beyond(at, gap)
         for k in range(at + 1, self.bins + 1):
             later += odds[k]

@@ -6,7 +6,8 @@ from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove, memset
 
-from ...kernels._kernels cimport FIRST_WORD, active, below, padded, random_bits
+from ...kernels._kernels cimport active, below, padded, random_bits
+from ...kernels._sequences cimport FIRST_WORD
 
 import numpy as np
 

@@ -5,7 +5,8 @@ from libc.math cimport exp, exp2, fmax, isnan, sqrt
 from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memset
 
-from ...kernels._kernels cimport FIRST_WORD, ROW_FLOATS, TILE_ROWS, Arena, Strided, active, padded
+from ...kernels._kernels cimport ROW_FLOATS, Arena, active, padded
+from ...kernels._sequences cimport FIRST_WORD, TILE_ROWS, Strided
 from ...sequences._best cimport find_best
 from ._live cimport TRENDS, Live, Row
 from ._users cimport User
@@ -164,7 +165,7 @@ cdef class Reranker:
             row = &self.features[k, 0]
             self.describe_item(row + 1, self.candidates[k], now)
             memcpy(row + LOGGED - 5, common, sizeof(common))
-        self.kernels.logarithms(&self.features[0, 0], CANDIDATES * FEATURES)
+        self.kernels.sequences.logarithms(&self.features[0, 0], CANDIDATES * FEATURES)
         for k in range(self.candidate_count):
             row, own = &self.features[k, 0], self.places[self.candidates[k]] - 1
             row[0] = 1
@@ -189,13 +190,13 @@ cdef class Reranker:
             row = &self.features[k, 0]
             for j in range(FEATURES):
                 row[j] = min(max(row[j], ranges[j]), ranges[FEATURES + j])
-        self.kernels.multiply(
+        self.kernels.sequences.multiply(
             hidden, Strided(&self.features[0, 0], FEATURES, 1), self.first,
             self.candidate_count, FEATURES, size,
         )
         for k in range(self.candidate_count * size):
             hidden[k] = max(hidden[k], 0)
         for k in range(self.candidate_count):
-            self.kernels.dots(&gain, hidden + k * size, &self.second, 1, size)
+            self.kernels.queries.dots(&gain, hidden + k * size, &self.second, 1, size)
             gain += self.second[size]
             self.chances[self.candidates[k]] *= exp(min(max(gain, -30), 30))

@@ -8,15 +8,9 @@ from libc.math cimport NAN, isnan, log
 from libc.string cimport memcpy, memset
 
 from ...kernels._kernels cimport (
-    FIRST_WORD,
-    ROW_FLOATS,
-    Arena,
-    Kernels,
-    Own,
-    enter_fast_floats,
-    leave_fast_floats,
-    padded,
+    ROW_FLOATS, Arena, Kernels, enter_fast_floats, leave_fast_floats, padded
 )
+from ...kernels._sequences cimport FIRST_WORD, Own
 from ...sequences._best cimport find_best
 from ._chains cimport GATE, MOST_OWN, Chains
 from ._forecast cimport Forecaster
@@ -149,11 +143,11 @@ cdef class Scorer:
             self.some_targets[count] = self.targets[other]
             count += other != item and not self.places[other]
         self.set_context(user, NAN)
-        self.kernels.dots(odds, self.context, self.some_targets, count, self.chains.width)
+        self.kernels.queries.dots(odds, self.context, self.some_targets, count, self.chains.width)
         self.add_habits(odds, user, NAN)
         for k in range(count, padded(count)):
             odds[k] = -1e30
-        self.kernels.exponentiate(odds, odds, 1, padded(count), &top)
+        self.kernels.sequences.exponentiate(odds, odds, 1, padded(count), &top)
         for k in range(own.count + 1, count):
             total += odds[k] / POOL
         for k in range(own.count):
@@ -173,7 +167,7 @@ cdef class Scorer:
         cdef int k
         for k in range(user.own.count):
             logits[k] *= self.chains.shared_habits[GATE]
-        self.kernels.score_habits(
+        self.kernels.sequences.score_habits(
             logits, self.own_features, &user.own, self.fades + self.chains.width,
             self.chains.shared_habits + (ROW_FLOATS if isnan(time) else 0), self.chains.habits,
         )
@@ -181,7 +175,7 @@ cdef class Scorer:
     cdef void chain_logits(self, float* logits, int count, const User* user, double time) noexcept:
         cdef int k
         self.set_context(user, time)
-        self.kernels.dots(logits, self.context, self.targets, count, self.chains.width)
+        self.kernels.queries.dots(logits, self.context, self.targets, count, self.chains.width)
         for k in range(user.own.count):
             self.own_logits[k] = logits[user.own.items[k]] if user.own.items[k] < count else 0
         self.add_habits(self.own_logits, user, time)
@@ -203,7 +197,7 @@ cdef class Scorer:
         for k in range(count, padded(count)):
             chances[k] = -1e30
         chances[0] = chances[1] = -1e30
-        self.kernels.exponentiate(chances, chances, 1, padded(count), &top)
+        self.kernels.sequences.exponentiate(chances, chances, 1, padded(count), &top)
         if not self.chains.kinds:
             self.live.popularities(self.popularity)
             for k in range(user.own.count):

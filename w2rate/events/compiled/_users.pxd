@@ -1,4 +1,5 @@
-from ...kernels._kernels cimport Arena, Own
+from ...kernels._kernels cimport Arena
+from ...kernels._sequences cimport Own
 from ._chains cimport Chains
 
 

@@ -6,15 +6,8 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memmove, memset
 
-from ...kernels._kernels cimport (
-    BOUNDARY,
-    FIRST_WORD,
-    ROW_FLOATS,
-    Arena,
-    Step,
-    enter_fast_floats,
-    leave_fast_floats,
-)
+from ...kernels._kernels cimport ROW_FLOATS, Arena, enter_fast_floats, leave_fast_floats
+from ...kernels._sequences cimport BOUNDARY, FIRST_WORD, Step
 from ._chains cimport EVER, MOST_OWN, Chains, remember
 
 import numpy as np
@@ -202,7 +195,7 @@ cdef class Users:
         chains.fade(self.fades, summary.gap)
         chains.mix(self.step, items, count, self.fades)
         memcpy(self.states, user.state, 4 * self.width)
-        chains.kernels.scan(self.states, &step, 1, chains.size)
+        chains.kernels.sequences.scan(self.states, &step, 1, chains.size)
         memcpy(user.state, self.states + self.width, 4 * self.width)
         chains.age(&user.own, self.fades)
         leave_fast_floats(float_mode)

@@ -6,14 +6,9 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ...kernels._kernels cimport (
-    BOUNDARY,
-    FIRST_WORD,
     ROW_FLOATS,
     Arena,
     Kernels,
-    Own,
-    Scanner,
-    Step,
     below,
     enter_fast_floats,
     leave_fast_floats,
@@ -21,6 +16,7 @@ from ...kernels._kernels cimport (
     prefetch_row,
     random_bits,
 )
+from ...kernels._sequences cimport BOUNDARY, FIRST_WORD, Own, Scanner, Step
 from ..compiled._chains cimport GATE, MOST_OWN, SHARED_SUMS, Chains, remember
 
 import numpy as np
@@ -201,7 +197,7 @@ cdef class Learner:
         cdef int t, k, width = self.width, last_scored = 0
         cdef Basket* basket
         cdef double loss = 0
-        self.kernels.scan(self.states, self.steps, count, self.chains.size)
+        self.kernels.sequences.scan(self.states, self.steps, count, self.chains.size)
         memset(self.gradients, 0, 4 * width * count)
         for t in range(count):
             basket = &self.baskets[t]
@@ -215,7 +211,7 @@ cdef class Learner:
             for k in range(basket.count):
                 remember(&self.own, basket.items[k], self.chains.most_own)
         if moves:
-            self.kernels.unscan(self.gradients, self.steps, last_scored, self.chains.size)
+            self.kernels.sequences.unscan(self.gradients, self.steps, last_scored, self.chains.size)
             for t in range(last_scored - 1, -1, -1):
                 self.update(t)
         memcpy(self.states, self.states + count * width, 4 * width)
@@ -229,13 +225,13 @@ cdef class Learner:
         cdef float* fades = self.fades_of(t)
         cdef int k
         if not basket.items:
-            self.kernels.update(&self.chains.scanner, BOUNDARY, gradient, state, self.steps[t].mask)
+            self.kernels.sequences.update(&self.chains.scanner, BOUNDARY, gradient, state, self.steps[t].mask)
             return
         for k in range(self.width):
             gradient[k] /= basket.count
             self.scratch[k] = state[k] * fades[k]
         for k in range(basket.count):
-            self.kernels.update(
+            self.kernels.sequences.update(
                 &self.chains.scanner, basket.items[k], gradient, self.scratch, self.steps[t].mask
             )
 
@@ -305,16 +301,16 @@ cdef class Learner:
         self.chains.context(
             self.context, self.states + t * self.width, fades, basket.state_mask, basket.time
         )
-        self.kernels.dots(odds, self.context, self.targets, self.count, self.width)
+        self.kernels.queries.dots(odds, self.context, self.targets, self.count, self.width)
         for k in range(self.own.count):
             self.own_dots[k] = odds[k]
             odds[k] *= self.chains.shared_habits[GATE]
-        self.kernels.score_habits(
+        self.kernels.sequences.score_habits(
             odds, self.features, &self.own, fades + self.width, shared, self.chains.habits
         )
         for k in range(self.count, padded(self.count)):
             odds[k] = -1e30
-        self.kernels.exponentiate(odds, odds, 1, padded(self.count), &top)
+        self.kernels.sequences.exponentiate(odds, odds, 1, padded(self.count), &top)
         for k in range(self.count):
             odds[k] *= self.weights[k]
             total += odds[k]
@@ -335,7 +331,7 @@ cdef class Learner:
         cdef int rows[2]
         cdef int k
         if self.own.count:
-            self.kernels.learn_habits(
+            self.kernels.sequences.learn_habits(
                 model, self.chains.habits, self.scratch, &self.own, self.features, errors,
                 self.habit_rate,
             )
@@ -343,11 +339,11 @@ cdef class Learner:
                 sums[k] += self.scratch[k] * self.scratch[k]
                 shared[k] += self.shared_rate * self.scratch[k] / sqrt(sums[k])
             self.step_gate(errors)
-        self.kernels.step_targets(
+        self.kernels.sequences.step_targets(
             model, self.gradient, self.context, self.items, errors, self.count
         )
         k = self.chains.clock_rows(rows, basket.time)
-        self.kernels.step_targets(
+        self.kernels.sequences.step_targets(
             &self.clock, self.scratch, self.gradient, rows, self.chains.ones, k
         )
         if t:  # or the state is from the stretch before

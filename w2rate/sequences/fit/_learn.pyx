@@ -5,21 +5,9 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ...kernels._kernels cimport (
-    BLOCK,
-    BOUNDARY,
-    Arena,
-    Block,
-    Kernels,
-    Scanner,
-    Step,
-    active,
-    below,
-    enter_fast_floats,
-    leave_fast_floats,
-    padded,
-    random_bits,
-    scan_width,
+    Arena, Kernels, active, below, enter_fast_floats, leave_fast_floats, padded, random_bits
 )
+from ...kernels._sequences cimport BLOCK, BOUNDARY, Block, Scanner, Step, scan_width
 from .._repeats cimport Repeats, forget, is_repeat, note, repeat_end
 
 import numpy as np
@@ -138,8 +126,8 @@ cdef class Learner:
 
     cdef int warm_up(self, const int* tokens, int start, int count) noexcept nogil:
         cdef int t
-        self.kernels.look_up(&self.model, self.steps, tokens + start, NULL, count)
-        self.kernels.scan(self.states, self.steps, count, self.model.size)
+        self.kernels.sequences.look_up(&self.model, self.steps, tokens + start, NULL, count)
+        self.kernels.sequences.scan(self.states, self.steps, count, self.model.size)
         memcpy(self.states, self.states + count * self.width, 4 * self.width)
         for t in range(start, start + count):
             note(&self.repeats, tokens[t], t)
@@ -156,8 +144,8 @@ cdef class Learner:
             bits = random_bits(&self.random)
             self.push_masks[t] = self.dropout + below(<uint32_t>bits, self.mask_count)
             self.state_masks[t] = self.dropout + below(bits >> 32, self.mask_count)
-        self.kernels.look_up(&self.model, self.steps, tokens + start, self.push_masks, count)
-        self.kernels.scan(self.states, self.steps, count, self.model.size)
+        self.kernels.sequences.look_up(&self.model, self.steps, tokens + start, self.push_masks, count)
+        self.kernels.sequences.scan(self.states, self.steps, count, self.model.size)
         for k in range((count + BLOCK - 1) // BLOCK):
             t = k * BLOCK
             block.count, block.wanted = min(count - t, BLOCK), tokens + start + t + 1
@@ -165,11 +153,11 @@ cdef class Learner:
             block.gradients = self.gradients + t * self.width
             self.draw_pool()
             self.mark_block(tokens + start + t, scored + t, start + t)
-            loss += self.kernels.learn_block(&self.model, block)
-        self.kernels.unscan(self.gradients, self.steps, count, self.model.size)
+            loss += self.kernels.sequences.learn_block(&self.model, block)
+        self.kernels.sequences.unscan(self.gradients, self.steps, count, self.model.size)
         for t in range(count - 1, -1, -1):
             k = t * self.width
-            self.kernels.update(
+            self.kernels.sequences.update(
                 &self.model, tokens[start + t], self.gradients + k, self.states + k,
                 self.push_masks[t],
             )

@@ -24,7 +24,7 @@ def list_changes(
             terms[0], terms[1] = &table[rows[k], 0], &agreed[rows[k], 0]
             change = &message[k * width]
             kernels.gather(change, terms, weights, 2, width)
-            kernels.dots(&message[count * width + k], change, &change, 1, width)
+            kernels.queries.dots(&message[count * width + k], change, &change, 1, width)
 
 
 def take_changes(
@@ -58,14 +58,14 @@ def take_changes(
         for k in range(count):
             row, change = &agreed[rows[k], 0], &message[k * width]
             sum_of_squares = message[count * width + k]
-            kernels.dots(&square_of_sum, change, &change, 1, width)
+            kernels.queries.dots(&square_of_sum, change, &change, 1, width)
             share = sum_of_squares / square_of_sum if square_of_sum > sum_of_squares else 1
             share = min(share, most_share)
             kernels.scatter(&row, &share, 1, change, width)  # linear, so fos stays zero-sum
             for side in range(shape.directions if project else 0):
                 project(row + side * shape.matrix_floats, shape.size)
             if two_state_chains:
-                kernels.project_chains(row, two_state_chains)
+                kernels.sequences.project_chains(row, two_state_chains)
             memcpy(&table[rows[k], 0], row, 4 * width)
 
 

@@ -122,7 +122,7 @@ cdef class Scorer:
     cdef inline float logit(self, int64_t row) noexcept nogil:
         cdef float* target = read_row(self.targets, row, 0)
         cdef float logit
-        self.kernels.dots(&logit, self.context, &target, 1, self.width)
+        self.kernels.queries.dots(&logit, self.context, &target, 1, self.width)
         return logit
 
     cdef void compose(self, const int32_t* words, int64_t count, int64_t place) noexcept nogil:
