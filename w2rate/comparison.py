@@ -71,7 +71,15 @@ class _Side(NamedTuple):
 
 
 class Comparison:
-    """What `compare` found. `words` are those that both models know, commonest first."""
+    """What `compare` found.
+
+    A score is relative: the usual movement of words as frequent counts as noise. A change of
+    frequency alone is no movement, and a rare word must move much further to be noticed.
+
+    Attributes:
+        words (list): Those that both models know, commonest first. Only they have scores.
+        before (KeyedVectors): The first model's word vectors.
+    """
 
     def __init__(self, before: _Side, after: _Side) -> None:
         self.before, self._unaligned = before.wv, after.wv
@@ -103,7 +111,7 @@ class Comparison:
         return f"Comparison<{len(self.words):,} words, {moved:,} moved beyond chance>"
 
     def moved(self, topn: int = 10) -> Scored:
-        """The words that moved most, with their scores. One above 0 is more than chance gives."""
+        """`[(word, score), ...]`, highest first. A score above 0 is more than chance gives."""
         rows = best(self._scores, topn).tolist() if check_int("topn", topn, 0) else []
         return [(self.words[row], float(self._scores[row])) for row in rows]
 
@@ -116,7 +124,7 @@ class Comparison:
         return float(self._scores[place])
 
     def neighbours(self, word: Token, topn: int = 10) -> Neighbours:
-        """The (word, cosine) pairs nearest to `word` in each model."""
+        """`(before, after)`: the `(word, cosine)` pairs nearest to `word` in each model."""
         sides = {"before": self.before, "after": self._unaligned}
         for name, wv in sides.items():
             self._row(name, wv, word)
@@ -148,8 +156,15 @@ class Comparison:
 def compare(before: Any, after: Any) -> Comparison:
     """Align two models, and rank the words whose meaning moved between them.
 
-    Each is a trained model or its word vectors, w2rate's or gensim's, or the path of a file of
-    either. Their sizes and settings may differ. See docs/comparing.md.
+    Give models, not their `wv`: a `Word2Rate`'s weights know more. With `hs`, subwords or
+    `mode="forward"`, and for other models, `wv` is used.
+
+    Args:
+        before: A trained model or its word vectors, w2rate's or gensim's, or the path of either.
+        after: Another. Its size and settings may differ.
+
+    Raises:
+        ValueError: They share under 20 words.
     """
     return Comparison(_Side.of("before", before), _Side.of("after", after))
 

@@ -131,10 +131,19 @@ class _TextTransformer(TransformerMixin, BaseEstimator):
 
 
 class Word2RateTransformer(_TextTransformer):
-    """Turns a column of texts, or of token lists, into sentence vectors.
+    """Turns a column of texts, or of token lists, into the rows of `Word2Rate.embed`.
 
-    `fit` trains a Word2Rate with the settings that are not None. Given `model`, a trained
-    Word2Rate or the path of one, it trains nothing and uses that. Either is then `model_`.
+    It needs the extra `eval`. With `set_output`, rows keep their index. Arguments that are not
+    listed here are `Word2Rate`'s settings, with which `fit` trains a model on its texts.
+
+    Args:
+        model: A trained `Word2Rate` or its path. It is never trained further, needs no `fit`, and
+            clones share it. Settings are then refused, apart from `column`.
+        pooling: As for `embed`.
+        column: The text's column, where `X` is a table or dicts.
+
+    Attributes:
+        model_ (Word2Rate): The model that was trained or given.
     """
 
     _MODEL = Word2Rate
@@ -189,7 +198,7 @@ class Word2RateTransformer(_TextTransformer):
 
 
 class Doc2RateTransformer(_TextTransformer):
-    """As Word2RateTransformer, with a Doc2Rate, whose vectors suit a collection's own topics."""
+    """As `Word2RateTransformer`, with a `Doc2Rate`, its settings and its `teacher`."""
 
     _MODEL = Doc2Rate
     _SHARED = ("pretrained", "teacher")

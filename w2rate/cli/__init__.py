@@ -71,7 +71,10 @@ def build_parser() -> argparse.ArgumentParser:
         prog="w2rate",
         description="Word and sentence embeddings that know word order, trained on CPUs.",
         epilog="Start with `w2rate demo`. Each command has its own --help.\n"
-        "A file named - is standard input or output.",
+        "A file named - is standard input or output. An output is checked before work starts,\n"
+        "is replaced only by a complete one, and is never an input.\n"
+        "An error is one line; W2RATE_TRACEBACK=1 shows its traceback. Exit codes: 1 an error,\n"
+        "2 bad arguments, 130 Ctrl-C, 141 a closed pipe, 143 SIGTERM or SIGUSR1.",
     )
     parser.add_argument("--version", action="version", version=f"w2rate {__version__} ({kernel()})")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..evaluation.dated.split import split_by_date as evaluate_by_date
 from ..events.model import Event2Rate
-from ..events.settings import TIES
+from ..events.settings import TIES, EventSettings
 from .common import options
 from .common.files import STANDARD, check_output, column_name, load_model, output_path, source_of
 from .common.pictures import write_picture
@@ -14,8 +14,15 @@ from .common.terminal import note, progress_log, to_json
 
 _LOGS = "CSV, TSV, JSON Lines, Parquet or XES; folders of them; or -"
 _COLUMNS = ("user", "item", "time", "day_first")
-_TUNING = {"vector_size": int, "negative": int, "alpha": float, "epochs": int, "dropout": float}
-_RUNNING = {"workers": int, "seed": int}
+_NUMBERS = {
+    "vector_size": (int, f"chains (default: {EventSettings.vector_size})"),
+    "negative": (int, f"items drawn for each basket (default: {EventSettings.negative})"),
+    "alpha": (float, f"the learning rate (default: {EventSettings.alpha})"),
+    "epochs": (int, "passes over the log (default: chosen by trials)"),
+    "dropout": (float, "the share of features dropped (default: chosen by trials)"),
+    "seed": (int, f"(default: {EventSettings.seed})"),
+    "workers": (int, "threads (default: every CPU)"),
+}
 _USERS_AT_ONCE = 1024
 
 
@@ -50,7 +57,7 @@ def add_commands(commands: Any) -> None:
     parser = options.add_command(commands, split_by_date, "w2rate split-by-date orders.csv")
     _add_training(parser)
     add = parser.add_argument
-    add("--test-share", metavar="SHARE", type=float, default=0.1, help="of the events (0.1)")
+    add("--test-share", metavar="SHARE", type=float, default=0.1, help="of events (default: 0.1)")
     add("-n", "--topn", metavar="N", type=options.count, default=10, help="items (default: 10)")
     options.add_json(parser)
 
@@ -84,8 +91,8 @@ def _add_training(parser: argparse.ArgumentParser) -> None:
     add("--no-time", action="store_true", help="the log has no times: take the rows' order")
     add("--ties", choices=TIES, help="a user's events at one instant (default: basket)")
     add_columns(parser)
-    for name, kind in (_TUNING | _RUNNING).items():
-        add(f"--{name.replace('_', '-')}", type=kind, metavar="N", help="see docs/events.md")
+    for name, (kind, text) in _NUMBERS.items():
+        add(f"--{name.replace('_', '-')}", type=kind, metavar="N", help=text)
     options.add_quiet(parser)
 
 
@@ -111,7 +118,8 @@ def train_events(args: argparse.Namespace) -> None:
         raise ValueError("an update is short, and takes neither --checkpoint nor --mpi")
     saved, log = args.update or (args.resume and args.checkpoint), source_of(*args.logs)
     if saved:
-        if fixed := [*_given(args, ["ties", "seed", *_TUNING]), *["no_time"] * args.no_time]:
+        fixed = [name for name in _given(args, ["ties", *_NUMBERS]) if name != "workers"]
+        if fixed := fixed + ["no_time"] * args.no_time:
             raise ValueError(f"the saved model keeps its own {fixed[0]}: leave that flag out")
         model = load_events(args, "this", saved)
         model.workers = args.workers
@@ -183,7 +191,7 @@ def _given(args: argparse.Namespace, names: Any) -> dict[str, Any]:
 def _settings(args: argparse.Namespace) -> dict[str, Any]:
     if args.no_time and args.time is not None:
         raise ValueError("give --time or --no-time, not both")
-    given = _given(args, ["ties", *_COLUMNS, *_TUNING, *_RUNNING])
+    given = _given(args, ["ties", *_COLUMNS, *_NUMBERS])
     return given | ({"time": None} if args.no_time else {})
 
 

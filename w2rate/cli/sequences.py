@@ -128,6 +128,7 @@ def surprise(args: argparse.Namespace) -> None:
     A step's surprise is -ln(probability): 7 is one in a thousand, and 14 one in a million.
     The columns, parted by tabs, are the worst step's surprise, the mean, the line's number,
     the worst step's number and token, and the line. The last step of a line is its end.
+    Lines and steps count from 1. --json also gives every step's surprise.
     The model must be trained with --mode forward, or with --elmo.
     """
     model = load_model(args.model)

@@ -33,11 +33,11 @@ def add_commands(commands: Any) -> None:
 
 
 def inspect(args: argparse.Namespace) -> None:
-    """Show what a model makes of a text, step by step.
+    """Show what a Word2Rate makes of a text of up to 1,000 words, step by step.
 
     A forward model gives each token's surprise, and what it expected at the worst step.
     Others list the words most tied to each state, and the state that each word raises most.
-    With -o, draws the surprise, a sentence's walk, or a single word's transitions.
+    With -o, draws the surprise, a sentence's walk (up to 100 words), or one word's transitions.
     """
     model = load_word2rate(args.model, "inspect")
     tokens = model.tokenize(args.text)

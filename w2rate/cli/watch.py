@@ -37,10 +37,12 @@ def add_commands(commands: Any) -> None:
     add("log", metavar="LOG", nargs="?", default=STANDARD, help="CSV, TSV or JSON Lines")
     add("-o", "--output", metavar="FILE", default=STANDARD, help="where alerts are appended")
     add("--state", metavar="FILE", help="the tracker: saved as it goes, and resumed if it exists")
-    add("--false-alarms", metavar="SHARE", type=float, default=0.01, help="of normal cases (0.01)")
+    text = "the share of normal cases that may get an alert (default: 0.01)"
+    add("--false-alarms", metavar="SHARE", type=float, default=0.01, help=text)
     add("--normal", metavar="LOG", help="normal cases that set the threshold, not trained on")
     add("--no-timing", action="store_true", help="never alert on a gap or a silence")
-    add("--most-cases", metavar="N", type=options.count, default=MOST_CASES, help="kept at once")
+    text = f"past so many, drop the longest idle (default: {MOST_CASES:,})"
+    add("--most-cases", metavar="N", type=options.count, default=MOST_CASES, help=text)
     add("--once", action="store_true", help="stop at the end of the file")
     add_columns(parser)
 
@@ -48,8 +50,18 @@ def add_commands(commands: Any) -> None:
 def watch(args: argparse.Namespace) -> None:
     """Follow a growing log, and print a line of JSON for each event or silence that is wrong.
 
+    An alert has the case (user), the signal with its surprise and threshold, the event (item, time
+    and line; for silence and counts, only the time of the case's last), the three likeliest items
+    (expected) and the gap's 10%, median and 90% (expected_gap).
+
     With --state and a file, it goes on after any kill from where it last saved, so no event is
-    lost or counted twice. With -o too, no alert is written twice.
+    lost or counted twice. With -o too, no alert is written twice. A pipe cannot be read again, so
+    a hard kill loses its last 5 seconds. After an update of the model, the file is read again,
+    with alerts only for its new rows.
+
+    A bad or late row is reported on standard error and left out. While no row comes, the log's
+    clock runs on if its times are dates or Unix time. A case is dropped once it has ended, or has
+    been idle for twice the longest gap in training.
     """
     inputs = args.model, args.log, args.normal
     check_output(args.output, *inputs, args.state)

@@ -30,10 +30,25 @@ _LONG_WAIT = 60  # seconds
 
 
 class ELMo(CorpusModel[State]):
-    """A small relative of the model of Peters et al. (2018), sized for CPUs.
+    """A vector for each token from its sentence and its spelling, after Peters et al. (2018).
 
-    `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
-    sentence a line. The constructor never trains: call `train()`. See docs/elmo.md.
+    The constructor never trains: call `train()`, which needs the extra `elmo` (JAX). A saved
+    model answers with NumPy alone. Settings that are not listed here are as for `Word2Rate`.
+    There is no `held_out`, MPI or `compact`. `wv` holds the softmax's rows, and editing it changes
+    no other answer.
+
+    Args:
+        sentences: Any corpus that `Word2Rate` takes.
+        vector_size: Of a word, and of an LSTM's output.
+        hidden_size: Cells in an LSTM.
+        layers: LSTMs in each direction; at most 8.
+        filters: Of the character CNN.
+        negative: Other words that a batch scores.
+        min_count: A rarer word is read by its spelling, and predicted as "any other word".
+        epochs: By default as many as read about 16M tokens, from 1 to 10.
+        alpha: The peak rate. A further run on another corpus takes half, unless it is given
+            `start_alpha`.
+        workers: At most 4 are used. With 1, a run repeats exactly.
     """
 
     _KIND = "elmo"
@@ -103,7 +118,9 @@ class ELMo(CorpusModel[State]):
     ) -> Self:
         """Train from the present weights, on `sentences` or else on the last corpus given.
 
-        The arguments hold for this call only, and mean what they do in `Word2Rate.train`.
+        The arguments hold for this call only, and mean what they do in `Word2Rate.train`. Further
+        training adds new words, but keeps the alphabet. A process that was forked after training
+        refuses to train, as JAX would hang: use `spawn`.
         """
         request = Request(
             source=one_source(sentences=sentences, corpus_file=corpus_file),
@@ -118,11 +135,13 @@ class ELMo(CorpusModel[State]):
             return self._train(request)
 
     def embed_tokens(self, sentence: Any, layer: Layer = None) -> np.ndarray:
-        """A float32 row for each token of a string or token list, known or not.
+        """A float32 row for each token, known or not.
 
-        `layer` is 0 for the word alone, 1 and up for an LSTM's output, a weight for each layer,
-        None for their mean, or "all" for the layers end to end. A layer has `2 * vector_size`
-        numbers: the forward direction's, then the backward's.
+        Args:
+            sentence: A string or a list of tokens.
+            layer: 0 for the word alone, 1 and up (or -1) for an LSTM's output, a list with a weight
+                for each layer, None for their mean, or "all" for the layers end to end. A layer
+                has `2 * vector_size` numbers: the forward direction's, then the backward's.
         """
         return self.embed_tokens_many([sentence], layer)[0]
 
@@ -135,13 +154,18 @@ class ELMo(CorpusModel[State]):
         return queries.embed(self._trained_state(), sentences, layer)
 
     def score(self, sentences: Any) -> Any:
-        """The mean over tokens and directions of log(P(word | context) / P(word)): higher is more
-        natural. An unknown token counts as a very bad fit. One string gives one float."""
+        """The mean over tokens and directions of log(P(word | context) / P(word)).
+
+        Higher is more natural, and an unknown token counts as a very bad fit. One string gives one
+        float. It uses the full softmax, so its cost grows with the vocabulary.
+        """
         return queries.score(self._trained_state(), sentences)
 
     def surprise(self, sentences: Any) -> Any:
-        """For each sentence, an array of -log P, read forwards: a value for each token, then one
-        for the end. Unknown tokens share one probability. One string gives one array."""
+        """For each sentence, an array of -log P of each token and of the end, read forwards.
+
+        Unknown tokens share one probability. One string gives one array.
+        """
         return queries.surprise(self._trained_state(), sentences)
 
     def _new_schedule(self, request: Request) -> Schedule:

@@ -76,7 +76,10 @@ def embedder(
 def senteval_hooks(
     model: Encoder, *, lowercase: bool | None = None, pooling: Pooling = None
 ) -> tuple[Callable[[Any, Any], None], Callable[[Any, list[list[str]]], np.ndarray]]:
-    """The `prepare` and `batcher` for `senteval.engine.SE(params, batcher, prepare)`."""
+    """The `prepare` and `batcher` for `senteval.engine.SE(params, batcher, prepare)`.
+
+    The arguments are as for `evaluate`.
+    """
     embed = embedder(model, lowercase, pooling)
 
     def prepare(params: Any, samples: Any) -> None:

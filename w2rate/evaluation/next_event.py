@@ -24,16 +24,27 @@ SHORTEST_NESTED = 3  # shorter rows often do
 
 @dataclass(frozen=True)
 class NextResult:
-    """`ndcg` and `hit_rate` go by method: "model", "transitions" and "popularity"."""
+    """What `leave_last_out` found. `print` shows it as a table.
+
+    Attributes:
+        ndcg: The mean of 1 / log2(1 + rank) within `topn`, by method: "model", "transitions" and
+            "popularity".
+        hit_rate: The share within `topn`, by method.
+        margin: Half the 95% interval of the model's NDCG less that of the transitions. A smaller
+            lead may be luck.
+        test_size: The sequences scored. One of a single event is only trained on.
+        new: The share of hidden events that training never saw, which all methods miss.
+        repeated: The share that occur earlier in their own sequence.
+    """
 
     ndcg: dict[str, float]
     hit_rate: dict[str, float]
-    margin: float  # half the 95% interval of the model's NDCG less that of the transitions
+    margin: float
     topn: int
     exclude_seen: bool
     test_size: int
-    new: float  # the share of hidden events that training never saw, which all methods miss
-    repeated: float  # the share that occur earlier in their own sequence
+    new: float
+    repeated: float
 
     def __str__(self) -> str:
         lead = self.ndcg["model"] - self.ndcg["transitions"]
@@ -62,17 +73,22 @@ def leave_last_out(
     progress: bool | None = None,
     **settings: Any,
 ) -> NextResult:
-    """Rank each sequence's last event among all items: by a model, by counted transitions, and by
-    popularity. All three learn from the other events only.
+    """Hide each sequence's last event, train on the rest, and rank it among all items.
 
-    This is not a split by date: the methods learn from what other users did later, and meet no
-    trend and few new items. For a log with times use `split_by_date`, which docs/events.md
-    describes: counting may win there even if it loses here.
+    The model stands beside popularity and tuned counts of transitions. This is not a split by
+    date: the methods learn from what other users did later, and meet no trend and few new items.
+    For a log with times use `split_by_date`: counting may win there even if it loses here.
 
-    `sequences` is any corpus. The model is trained here, so that it cannot have seen the answers:
-    `settings` are those of Word2Rate, with mode="forward" and min_count=1 unless given. Of more
-    than `max_tests` sequences, all are trained on and a random sample is scored. "auto" is 50,000,
-    or fewer among so many items that ranking them would outgrow the training.
+    Args:
+        sequences: Any corpus. It warns if over a quarter of the rows are the start of a longer
+            one, as those hold their own answers.
+        topn: The guesses that count.
+        exclude_seen: No method offers an item that the history has.
+        max_tests: Score a fixed random sample of this many sequences, or all with None. All are
+            trained on. "auto" is 2,000 times the events of a mean item, up to 50,000.
+        progress: As for `Word2Rate`.
+        **settings: Those of `Word2Rate`, with `mode="forward"` and `min_count=1` unless given. A
+            trained model and `pretrained` are refused, as they may have seen the answers.
     """
     from .transitions import Transitions, tuned_recipe  # SciPy is slow to import
 

@@ -28,10 +28,12 @@ KFOLD_GRID = (0.5, 1, 2, 4, 8, 16, 32)
 class Result:
     """One task's scores. `dataclasses.asdict(result)` is ready for JSON.
 
-    score: test accuracy in percent, or 100 times Pearson's r for relatedness.
-    dev: the same measure on the dev split, or cross-validated on the training rows.
-    test_size: the number of examples behind `score`.
-    metrics: "f1" for MRPC; "spearman" (times 100) and "mse" for relatedness.
+    Attributes:
+        score: Test accuracy in percent, or 100 times Pearson's r for relatedness.
+        dev: The same on the dev split, or cross-validated on the training rows. Tune on this,
+            but for MR, CR, MPQA and SUBJ it comes from the same rows as `score`, and flatters it.
+        test_size: The number of examples behind `score`.
+        metrics: "f1" for MRPC; "spearman" (times 100) and "mse" for relatedness.
     """
 
     score: float

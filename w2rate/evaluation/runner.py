@@ -30,17 +30,27 @@ def evaluate(
     workers: int | None = None,
     progress: bool | None = None,
 ) -> dict[str, Result]:
-    """Score sentence vectors by SentEval's protocol.
+    """Score sentence vectors by SentEval's protocol, with its scikit-learn classifier.
 
-    encoder: a model with `embed`, or a function, from a list of token lists to a row each.
-    data: the folder that holds SentEval's `downstream/` and `probing/`.
-    tasks: "downstream", "probing", "all", or task names as SentEval spells them.
-    quick: cross-validate with 5 folds, not 10.
-    standardize: scale each feature by its mean and deviation in the training rows.
-    lowercase: lower-case the tokens. By default, only for a model whose words are lower-case.
-    pooling: passed on to the encoder, if given.
-    workers: processes that fit classifiers. With None or -1, one for each CPU.
-    progress: show progress bars. By default, only on a terminal.
+    It needs the extra `eval`. The features of all chosen tasks are in memory together, so with
+    very wide vectors evaluate a few at a time.
+
+    Args:
+        encoder: A model with `embed`, or a function from a list of token lists to a row each. A
+            model with `tokenizer="text"` gets strings, without Treebank spelling.
+        data: The folder that holds SentEval's `downstream/` and `probing/`. A missing file is an
+            error, and a row count other than the published one a warning.
+        tasks: "downstream", "probing", "all", a task's name as SentEval spells it, or a list.
+        quick: Cross-validate with 5 folds, not 10.
+        standardize: Scale each feature by its mean and deviation in the training rows. SentEval
+            never does, so its scores depend on the vectors' scale.
+        lowercase: Lower-case the tokens. By default, only for a model whose words are lower-case.
+        pooling: Passed on to the encoder, if given.
+        workers: Processes that fit classifiers. With None or -1, one for each CPU.
+        progress: Show progress bars. By default, only on a terminal.
+
+    Returns:
+        A `Result` for each task, by name.
     """
     processes = thread_count(workers)
     embed = embedder(encoder, lowercase, pooling)

@@ -58,8 +58,24 @@ class _State(CorpusState[_GloVeTables]):
 class GloVe(CorpusModel[_State]):
     """Word vectors by the method of Pennington, Socher and Manning (2014).
 
-    `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
-    sentence a line. The constructor never trains: call `train()`. See docs/glove.md.
+    The constructor never trains: call `train()`. `wv` holds word plus context vectors. Settings
+    that are not listed here are as for `Word2Rate`.
+
+    Args:
+        sentences: Any corpus that `Word2Rate` takes.
+        vector_size: Of a word's vector.
+        window: Words up to this far apart in a sentence count 1 / distance. Unknown words are
+            dropped first.
+        min_count: Rarer words are unknown.
+        max_final_vocab: Raises `min_count` until at most this many words remain.
+        epochs: Passes over the counts.
+        alpha: AdaGrad's first rate (Stanford's `-eta`). Gradients are not clipped, so too high a
+            one raises `DivergenceError`.
+        x_max: A count `x` weighs `min(x / x_max, 1) ** power`.
+        power: See `x_max` (Stanford's `-alpha`).
+        memory_gb: For counting and shuffling. The counts go to `TMPDIR`, at 12 bytes a distinct
+            pair, until `train` returns. Keep at least 1 for billions of tokens.
+        workers: Threads, by default one for each CPU. With 1, a run repeats bit for bit.
     """
 
     _KIND = "glove"
@@ -126,9 +142,10 @@ class GloVe(CorpusModel[_State]):
         checkpoint_seconds: float = 600,
         resume: bool = False,
     ) -> Self:
-        """Train from the present weights, on `sentences` or else on the last corpus given.
+        """Count `sentences`, or else the last corpus given, and train from the present weights.
 
-        The arguments hold for this call only, and mean what they do in `Word2Rate.train`.
+        New words are added; `fit` starts afresh. The arguments hold for this call only, and mean
+        what they do in `Word2Rate.train`. No file holds the counts, so a resumed run counts again.
         """
         request = Request(
             source=one_source(sentences=sentences, corpus_file=corpus_file),

@@ -26,7 +26,7 @@ def plot_surprise(
     """A forward model's surprise at each token and at the end, drawn on `ax` or a new figure.
 
     The worst step is marked, with the `topn` likeliest there. An unknown token is in brackets.
-    Of a long sequence, the steps around the worst are drawn.
+    Of a long sequence, the 100 steps around the worst are drawn.
     """
     steps = steps_of(model, _tokens(model, sequence), check_int("topn", topn, 1))
     worst, count = steps.worst, len(steps.tokens)
@@ -67,10 +67,10 @@ def plot_surprise(
 
 
 def plot_walk(model: Word2Rate, sentence: Sentence, ax: Axes | None = None) -> Figure:
-    """The chance of each state after each word of `sentence`, drawn on `ax` or a new figure.
+    """The chance of each state after each of up to 100 words, drawn on `ax` or a new figure.
 
     A line joins the states that the words raise most. An unknown word, which changes nothing,
-    is grey and in brackets.
+    is grey and in brackets. The mode must have rate matrices, and not be forward.
     """
     if model.settings.is_forward:
         raise ValueError("a forward model walks many chains at once: use plot_surprise")
@@ -97,7 +97,8 @@ def plot_walk(model: Word2Rate, sentence: Sentence, ax: Axes | None = None) -> F
 def plot_transitions(model: Word2Rate, word: str, ax: Axes | None = None) -> Figure:
     """The chance that `word` moves each state to each other, drawn on `ax` or a new figure.
 
-    The chances of staying put would drown the rest, so they are left grey.
+    It shows the 25 busiest states. The chances of staying put would drown the rest, so they are
+    left grey. The mode must have rate matrices.
     """
     moves = model.transition_matrix(word)
     np.fill_diagonal(moves, 0)

@@ -36,7 +36,8 @@ class _Arrow(NamedTuple):
 def plot_process(model: Event2Rate, log: Any, arrows: int = 24, ax: Axes | None = None) -> Figure:
     """The commonest `arrows` between a log's activities, each with its chance and median wait.
 
-    The model says which cases have ended, so one that is still open draws no arrow to the end.
+    It counts the log's own steps, and shows at most 20 activities. The model says which cases
+    have ended, so one that is still open draws no arrow to the end.
     """
     events = logs.learnable(logs.read(log, model.settings))
     found, places = _arrows(model, events)
@@ -141,7 +142,7 @@ def _arrows(model: Event2Rate, events: EventLog) -> tuple[list[_Arrow], np.ndarr
 
 
 def plot_case(model: Event2Rate, log: Any, case: Any, ax: Axes | None = None) -> Figure:
-    """A case's last events with the surprise of each kind and gap, and then what is expected."""
+    """A case's last 40 events with the surprise of each kind and gap, and what is expected."""
     events = logs.read(log, model.settings)
     number = logs.find({user: at for at, user in enumerate(events.users)}, as_id(case))
     if number is None:

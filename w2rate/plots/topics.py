@@ -18,8 +18,10 @@ _LEAST_RADIUS = 0.35  # of the largest, so that a small topic's name can be read
 
 
 def plot_topics(model: Doc2Rate, topics: int | Sequence[Topic] = 10) -> Figure:
-    """A disc for each topic, with its words and size. Topics that are alike lie close, and have
-    like colours. `topics` is their number, or what `model.topics` gave."""
+    """A disc for each topic, with its words and size. Topics that are alike lie close.
+
+    `topics` is their number, or what `model.topics` gave; at most 200.
+    """
     if not isinstance(model, Doc2Rate):
         raise TypeError(f"topics are a Doc2Rate's, not a {type(model).__name__}'s")
     topics = topics if isinstance(topics, Sequence) else model.topics(topics)

@@ -30,10 +30,17 @@ def plot_words(
     topn: int | None = None,
     axis: Sequence[Words] | None = None,
 ) -> Figure:
-    """A map of `words`, each with its `topn` nearest neighbours, drawn on `ax` or a new figure.
+    """A map of words among their neighbours, or their order along an axis.
 
-    With `axis=(left, right)`, two lists of words, they are ranked from the one to the other
-    instead. `topn` is 5 on a map and 0 on an axis. `model` is as for `w2rate.compare`.
+    Distances on a map follow the cosines, the near ones best. A picture holds 200 words.
+
+    Args:
+        model: As for `w2rate.compare`.
+        words: One or several. An unknown one is an error.
+        ax: Draw here, and not on a new figure.
+        topn: The neighbours of each, in its colour: by default 5 on a map and 0 on an axis.
+        axis: `(left, right)`, two lists of words. Each word then gets a row, in the order of its
+            cosine with the step from the left words' mean direction to the right's.
     """
     wv = vectors_of("model", model)
     chosen = _listed("words", words, wv)

@@ -25,15 +25,28 @@ Texts = dict[Any, str]
 
 @dataclass(frozen=True)
 class DateResult:
-    """Each dict is by method. `print` shows them as tables."""
+    """What `split_by_date` found. Each dict is by method, and `print` shows them as tables.
+
+    A figure has a `mean`, and a `margin` that is half its 95% interval over users.
+
+    Attributes:
+        baskets: How many were scored.
+        ranking: The figures `ndcg` for whole baskets, `repeats` for the items that the user had
+            had and `new` for the rest; and `coverage`, the share of items that were in some list.
+        next_activity: How often the first guess is right, for up to 128 kinds of item.
+        gap_error: The mean error of the median gap, in seconds or the log's unit.
+        interval: The share of the gaps that lay in the model's 10% to 90%, ends included.
+        settings: What each method chose on earlier rows.
+        model: The one that was trained on the earlier rows.
+    """
 
     baskets: int
     topn: int
     ranking: dict[str, Ranking]
-    next_activity: dict[str, Figure]  # how often the first guess is right, for few kinds of item
-    gap_error: dict[str, Figure]  # of the median gap, in seconds or the log's unit
-    interval: float  # the share of the gaps that lay in the model's 10% to 90%, ends included
-    settings: dict[str, Settings]  # what each method chose on earlier rows
+    next_activity: dict[str, Figure]
+    gap_error: dict[str, Figure]
+    interval: float
+    settings: dict[str, Settings]
     model: Event2Rate = field(repr=False)
 
     def __str__(self) -> str:
@@ -130,10 +143,19 @@ class Split:
 def split_by_date(
     log: Any, *, items: Any = None, test_share: float = 0.1, topn: int = 10, **settings: Any
 ) -> DateResult:
-    """Train an `Event2Rate` with `settings` on all but the latest `test_share` of a log. Then rank
-    each later basket among all items, and only afterwards let every method observe that instant.
+    """Train an `Event2Rate` on a log's earlier events, and test it on the rest in time order.
 
-    The plain methods are tuned on the end of the earlier part. See docs/events.md.
+    Each later basket is ranked among all items, with its time known, and only then does every
+    method observe that instant. Users' first baskets are left out, and at most 20,000 are scored.
+    Three plain methods, tuned on the end of the earlier rows, stand beside the model: the user's
+    own faded counts, recent popularity, and live transitions from the user's last items.
+
+    Args:
+        log: As for `Event2Rate`.
+        items: Likewise. The model gets an item's words only after its first event.
+        test_share: The latest share of the events, which is not trained on.
+        topn: The guesses that count.
+        **settings: Those of `Event2Rate`, such as `user`, `item` and `time`.
     """
     if isinstance(log, Model):
         raise TypeError(

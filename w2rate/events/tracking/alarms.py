@@ -16,8 +16,15 @@ _ENDED, _STUCK = 0.98, 1e-4
 
 
 class Threshold(NamedTuple):
-    """For an event's kind, for the gap before it and for a silence, in nats, each less an
-    allowance for its place in the case; and for the distance of the case's counts from normal."""
+    """The limit on each signal. The first three are in nats, and rise past a case's usual length.
+
+    Attributes:
+        item: For a wrong step.
+        gap: For a right step at a wrong time.
+        silence: For a case that is stuck.
+        counts: For a step too many, or one too few when the case is over, in any order. It needs
+            up to 128 kinds, and cases of which most have the same counts as another.
+    """
 
     item: float
     gap: float

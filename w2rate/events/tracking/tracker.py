@@ -37,14 +37,25 @@ class OtherModelError(ValueError):
 
 
 class Surprise(NamedTuple):
-    """-log P of an event's kind, and of the gap before it."""
+    """How unlikely an event was, in nats.
+
+    Attributes:
+        item: -log P of its kind, whenever it came; 30 for one of few kinds that training never
+            saw. Among more than 128 kinds it is an estimate from a sample.
+        gap: -log P of the bin that the gap before it falls in: about 3.5 when any gap would do.
+    """
 
     item: float
     gap: float
 
 
 class Tracker:
-    """`Event2Rate.track` makes one. Threads may share it. See docs/events.md."""
+    """Each user's state, kept current. `Event2Rate.track` and `load_tracker` make one.
+
+    Threads may share it, and their calls take turns. The id 7 finds the "7" of a text file. An
+    item that the model never saw can be recommended from its first event. Times are given as the
+    log's were; a model trained with `time=None` takes none, and says nothing about them.
+    """
 
     def __init__(
         self, state: EventState, files: Sequence[str] = (), saved: Stored | None = None
@@ -81,8 +92,16 @@ class Tracker:
     # Events
 
     def observe(self, user: Any, item: Any, time: Any = None) -> Any:
-        """Take one event, or three sequences of them in any order, and return the surprise of each,
-        with the fields `item` and `gap`. An event from before its user's last is refused."""
+        """Take one event, or three sequences of them in any order.
+
+        Events up to the model's last instant are not counted into the trends again.
+
+        Returns:
+            A `Surprise`, or for sequences a record array with the fields `item` and `gap`.
+
+        Raises:
+            ValueError: An event is from before its user's last. Nothing of its batch is taken.
+        """
         if _is_many(user):
             return as_records(self._observe_many(user, item, time))
         user, item = _checked_id("user", user), _checked_id("item", item)
@@ -95,7 +114,10 @@ class Tracker:
             return Surprise(*self._catalogue.scorer.observe(place, row, time))
 
     def forget(self, user: Any) -> bool:
-        """Remove a user's id and history. Returns whether there was such a user."""
+        """Remove a user's id and history, and say whether there was such a user.
+
+        Their events stay in the counts of all users.
+        """
         with self._lock:
             if (place := self._place(user)) == _NOBODY:
                 return False
@@ -115,11 +137,18 @@ class Tracker:
         among: Iterable[Any] | None = None,
         exclude_seen: bool = False,
     ) -> Any:
-        """`[(item, probability), ...]`, or a list of those for a list of users.
+        """The likeliest next items. A user who is not tracked gets what is popular now.
 
-        `at` is the moment asked about, if that is known. Probabilities are given that the item is
-        `among` those listed and, with `exclude_seen`, new to the user. A user who is not tracked
-        gets what is popular now.
+        Args:
+            user: An id, or a list of ids.
+            topn: How many items.
+            at: The moment asked about, if it is known. It may not be before the user's last event.
+            among: Rank only these items. Unknown ones are passed over.
+            exclude_seen: Rank only the items that are new to the user.
+
+        Returns:
+            `[(item, probability), ...]`, or a list of those for a list of users. Probabilities are
+                given `among` and `exclude_seen`.
         """
         topn, exclude_seen = check_int("topn", topn, 0), check_bool("exclude_seen", exclude_seen)
         time, rows = self._query_time(at), None if among is None else self._rows_among(among)
@@ -128,8 +157,11 @@ class Tracker:
         return self._best(user, topn, time, rows, exclude_seen)
 
     def explain(self, user: Any, item: Any, at: Any = None) -> list[tuple[str, float]]:
-        """`[(reason, share), ...]`: what raises the item's chance, the strongest first. A reason is
-        "own repeats", "trend", or "after" one of the user's last ten items."""
+        """What raises an item's chance, as `[(reason, share), ...]`, the strongest first.
+
+        A reason is "own repeats", "trend", or "after" one of the user's last ten items. Each is
+        taken away in turn, and its share is of the log-odds that they all add.
+        """
         with self._lock:
             place, time = self._place(user), self._query_time(at)
             self._require_not_past(user, place, time)
@@ -140,15 +172,18 @@ class Tracker:
     # When
 
     def when(self, user: Any, quantiles: Sequence[float] = _QUANTILES) -> np.ndarray:
-        """Quantiles of the gap from the user's last event to the next, if there is a next: in
-        seconds, or the log's own unit. A list of users gives a row for each."""
+        """Quantiles of the gap from the user's last event to the next, if there is a next.
+
+        They are in seconds for dates, or else the log's unit, and none is longer than the longest
+        gap in training. A list of users gives a row for each. An untracked user is a `KeyError`.
+        """
         timing, levels = self._state.timing, self._levels(quantiles)
         return self._timed(
             user, lambda out, _: timing.gaps.quantiles(timing.gap_chances(out)[:, :-1], levels)
         )
 
     def remaining(self, user: Any, quantiles: Sequence[float] = _QUANTILES) -> np.ndarray:
-        """Likewise, of the time from the last event until the case ends: 0 for one that has."""
+        """As `when`, of the time from the last event until the case ends: 0 for one that has."""
         timing, levels = self._state.timing, self._levels(quantiles)
         return self._timed(
             user,
@@ -160,8 +195,11 @@ class Tracker:
         return self._timed(user, lambda out, _: self._state.timing.gap_chances(out)[:, -1])[()]
 
     def overdue(self, now: Any = None, topn: int | None = None) -> list[tuple[Any, float]]:
-        """`[(user, chance of so long a silence), ...]`, the least likely first. A case that has
-        ended is not overdue. `now` is the latest event's time, unless it is given."""
+        """`[(user, chance of so long a silence), ...]`, the least likely first.
+
+        A case that has ended is not overdue. `now` is by default the latest event's time, and
+        `topn=None` lists every user.
+        """
         self._require_times("overdue")
         topn = None if topn is None else check_int("topn", topn, 0)
         with self._lock:
@@ -173,7 +211,10 @@ class Tracker:
     # Files
 
     def save(self, fname: FilePath) -> None:
-        """Write one file, with the users' ids. If this fails, an earlier file stays whole."""
+        """Write one file, with the users' ids, for `Event2Rate.load_tracker`.
+
+        If this fails, an earlier file stays whole.
+        """
         refuse_overwriting(fname, *self._files)
         with self._lock:
             # Ctrl-C may have left a new user with no event.
