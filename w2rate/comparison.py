@@ -1,4 +1,16 @@
-"""Which words changed their meaning between two models. docs/comparing.md explains the method."""
+"""Which words changed their meaning between two models. docs/comparing.md explains the method.
+
+1. A word's row is its context vector, its target and its targets for the chains, as a centred
+  direction.
+2. Canonical correlation aligns the two sides, with words weighted by the square root of their
+  counts. Each direction counts as the fourth power of its correlation, as many are one run's own.
+  Each fifth of the words is judged by an alignment of the rest.
+3. `log(1.01 - cosine)` is standardised by the median and the median deviation of words as frequent.
+  The count is the harmonic mean of the two; a file without counts gets them from its order.
+4. The tenth that moved most are left out, and steps 2 and 3 are done again.
+5. The score is that figure, less the one that some word among so many would reach 1 time in 20 if
+  the noise were normal: 4.6 for 24,000 words.
+"""
 
 import os
 from functools import cached_property

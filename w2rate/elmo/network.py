@@ -1,4 +1,19 @@
-"""The network's weights and arithmetic. `xp` is NumPy in a query, and jax.numpy in training."""
+"""The network's weights and arithmetic. `xp` is NumPy in a query, and jax.numpy in training.
+
+- Layer 0. A CNN of width 5 reads a word's characters, and two highway layers follow. The result is
+  merged with the word's own row of the softmax table, which the paper does not do. That row is
+  hidden from 15% of a batch's words in training, and is zero for an unknown word.
+- Spelling. A word of over 14 characters is read by its first and last 7. A character that no known
+  word has stands as its other case, or without its accents, or else as "any other".
+- Layers 1 and 2. Each direction has its own LSTMs, with coupled input and forget gates, a
+  projection, a residual connection and RMS normalisation. They start afresh at each sentence.
+- Loss. Each direction predicts its next word. A batch is up to 64 windows of 32 tokens, and fewer
+  on a small corpus. It shares one sample of negatives, whose scores are corrected by their chances
+  of being drawn. `history` has an estimate of the full softmax's loss.
+- Steps. Muon moves the matrices, Adam the other dense weights, and AdaGrad the rows that a batch
+  touched. The rate warms up, holds, and falls to 0. Each worker takes its own batch on one CPU, and
+  does not wait for the others.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,17 @@
-"""What an ELMo holds once it has a vocabulary, and how a file holds that."""
+"""What an ELMo holds once it has a vocabulary, and how a file holds that.
+
+A file is of kind `elmo`. The metadata is as for `glove`, with the optimiser's `steps`. The softmax
+has V + 2 classes: the words, any other word, and a sentence's edge. `w2rate/elmo/network.py` lists
+the dense weights and their shapes.
+
+- `vocabulary_counts`, `priors`, `table` (V, V + 2, (V + 2) x `vector_size`): each word's count;
+  each class's log frequency, and its row.
+- `alphabet` (C): code points. Character i has row i + 5 of `weights.characters`, after padding, a
+  word's start and end, any other character, and the edge.
+- `weights.NAME`: the dense weights. An LSTM's have the direction, then the layer, as their first
+  axes, and their gates in the order forget, new, output.
+- `momenta.NAME`, `squares.NAME`: the optimiser's, which no query reads.
+"""
 
 import math
 from dataclasses import dataclass

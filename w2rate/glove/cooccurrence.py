@@ -4,6 +4,17 @@ The corpus is taken a segment at a time. An index of each word's positions lets 
 one word's whole row in an array that stays in its cache. The rows go to a temporary file, dealt
 into piles by a hash of the pair. Equal pairs from different segments so meet in one pile, and a
 hash table sums and shuffles each pile at once.
+
+The counts do not have to fit in memory. They go to temporary files in `TMPDIR`, at 12 bytes for
+each distinct pair of words, and are deleted when `train()` returns. While counting, a second file
+holds each pair once for each segment of the corpus in which it occurs. A segment is 62 million
+tokens per `memory_gb`.
+
+- The model: 16 bytes a word for each of `vector_size + 2` columns, rounded up to a multiple of 16;
+  plus the vocabulary and `wv`.
+- Each thread: about 40 bytes a word.
+- An index of the second file: grows with the square of the corpus's length over `memory_gb`, so
+  keep at least the default for billions of tokens.
 """
 
 import os

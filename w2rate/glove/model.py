@@ -1,4 +1,14 @@
-"""GloVe: word vectors whose dot products fit the logarithms of co-occurrence counts."""
+"""GloVe: word vectors whose dot products fit the logarithms of co-occurrence counts.
+
+Beside Stanford's program: The counts, the loss, the range of the initial weights and the AdaGrad
+step are the same. The differences:
+
+- Weights are 32-bit floats, not 64-bit.
+- Gradients are not clipped. A run that blows up raises `DivergenceError`.
+- A pair is stored once, and its two directions are trained one after the other.
+- Each epoch takes the shuffled pairs' chunks in a new order.
+- There is no `<unk>` vector, and no one-sided window.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

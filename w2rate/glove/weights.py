@@ -1,4 +1,9 @@
-"""GloVe's one array of weights."""
+"""GloVe's one array of weights.
+
+A file of kind `glove` has `vocabulary_counts`, and `weights` of shape V x 4 x padded(size + 2): the
+word's row, its AdaGrad sums, the context's row and its sums. A compact one has no `weights`. The
+metadata and the phrases are as in words/state.py, without `constants`.
+"""
 
 import numpy as np
 

@@ -1,5 +1,15 @@
 """CSV and TSV a line at a time: the header of any file, and the records that DuckDB cannot give,
-which are those of a pipe and of a loosely written file."""
+which are those of a pipe and of a loosely written file.
+
+- Titles above the header are skipped, and so is a header that joined files repeat.
+- A blank line is no record, except in a table of one column, where it is an empty cell.
+- A row may lack its last cells, unless you named one. A spare cell is an error, unless it is empty
+  in every row.
+- A quoted cell may span lines, and holds a quote as `""` or, as Spark writes it, `\\"`.
+- In TSV, which many programs write without quoting, a quote is text unless it encloses a whole
+  cell. Under an unquoted header, lines that each have a full row's tabs are so many rows, unless
+  one of them is indented or has a `""`.
+"""
 
 import contextlib
 import csv

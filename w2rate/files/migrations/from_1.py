@@ -1,6 +1,17 @@
 """From format 1 to format 2.
 
 The numbers here are those that format 1 left to the code. They must never change.
+
+What format 1 did otherwise:
+
+- Checksums: None. `verify=True` warns of that.
+- Left to the code: `constants`, `bias_input` and `text_rules`.
+- Dropped words: Spelt out, as `rare_words`.
+- The `"text"` tokenizer: It does not compose accents, respell `İ` and curly apostrophes, drop soft
+  hyphens and other invisible marks, or part unspaced scripts.
+- Forms of a word: Joined with no test of evidence.
+- Classifiers: Their chain features begin with the bag's peaks, which `peaks` in `pretrained` then
+  records.
 """
 
 from .contents import Contents, Metadata, Tensors

@@ -1,4 +1,19 @@
-"""From format 2 to format 3."""
+"""From format 2 to format 3.
+
+What format 2 did otherwise:
+
+- Dropped words: `rare_codes`, `rare_counts` and `rare_floor` hold short hashes of them, with their
+  counts. Load such a file and save it again to be rid of them.
+- An unfinished run: Its fingerprint covered those words, so it is replaced by the version's number,
+  and the run knows its corpus by the totals.
+- Edits to `wv`: Not recorded. `unrecorded_edits` marks that they must be found by comparing with
+  the weights.
+- Look-ups: No folding.
+- Forms of a word: Joined by an earlier rule, which a number in the constant `least_form_evidence`
+  selects.
+- Documents: `analyser` 0: the `"text"` tokenizer, and words with the same first 7 letters are one
+  family.
+"""
 
 import numpy as np
 
