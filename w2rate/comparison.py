@@ -1,4 +1,4 @@
-"""Which words changed their meaning between two models. docs/comparing.md explains the method.
+"""Which words changed their meaning between two models.
 
 1. A word's row is its context vector, its target and its targets for the chains, as a centred
   direction.

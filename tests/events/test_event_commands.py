@@ -87,8 +87,15 @@ def test_watch_resumes_after_a_kill_with_nothing_lost_or_counted_twice(folder, s
     assert main([*WATCH, "--once"]) == main([*WATCH, "--once"]) == 0
     found = [(alert["user"], alert["signal"], alert["line"]) for alert in alerts(folder)]
     assert len(found) == len(set(found)) and {"c1020", "c1200"} <= {user for user, _, _ in found}
-    counted = ticket_model().load_tracker("state")._catalogue.live.arrays()["clocks"][0]
+    counted = ticket_model().load_tracker("state")._engine.catalogue.live.arrays()["clocks"][0]
     assert counted == len(tickets()) + len(live_log())
+
+
+@pytest.mark.parametrize("rate", [0.002, 0.05])
+def test_a_watcher_keeps_the_rate_of_false_alarms(folder, rate):
+    tickets(5000, seed=2, first=1000).to_csv("live.csv", index=False)
+    assert main([*WATCH, "--once", "--false-alarms", str(rate)]) == 0
+    assert len({alert["user"] for alert in alerts(folder)}) <= rate * 5000
 
 
 def test_a_watcher_drops_ended_and_idle_cases_and_keeps_open_ones():
@@ -141,12 +148,16 @@ def test_one_mistyped_year_ends_no_other_case():
 def test_watch_goes_on_with_an_updated_model_and_forgets_whom_it_is_told_to(folder):
     log = live_log()
     log.loc[(log.user == "c1250") & (log.item == "check"), "item"] = "melt"
-    log[:600].to_csv("live.csv", index=False)
-    assert main([*WATCH, "--once", "--no-timing"]) == 0
+    log[:900].to_csv("live.csv", index=False)
+    assert main([*WATCH, "--once"]) == 0
+    assert {"c1020", "c1200"} <= {alert["user"] for alert in alerts(folder)}
     model = Event2Rate.load("model").update(tickets(700))
     model.save("model")
     log.to_csv("live.csv", index=False)
-    assert main([*WATCH, "--once", "--no-timing"]) == 0
+    assert main([*WATCH, "--once"]) == 0
+    found = [(alert["user"], alert["signal"], alert["line"]) for alert in alerts(folder)]
+    assert len(found) == len(set(found))
+    assert len({user for user, _, _ in found} - {"c1020", "c1200", "c1250"}) <= 3  # 1 in 100
     items = [alert["item"] for alert in alerts(folder)]
     assert items.count("explode") == items.count("melt") == 1
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from event_logs import DAY, START, ids, shop, shop_model, ticket_model, tickets
+from event_logs import DAY, QUICK, START, descriptions, ids, shop, shop_model, ticket_model, tickets
 from numpy.testing import assert_allclose, assert_array_equal
 
+from w2rate import Event2Rate
 from w2rate.events.network import Network, Ranker
 from w2rate.files.tensor_file import read_file, write_file
 
@@ -26,12 +27,9 @@ def favourite(user):
 
 
 def test_it_ranks_a_users_favourite_and_theme(tracker):
-    users = [f"u{number}" for number in range(40)]
+    users = [f"u{number}" for number in range(400)]
     lists = tracker.predict_next(users, 11, at=LATER)
-    assert (
-        np.mean([favourite(user) in ids(own)[:3] for user, own in zip(users, lists, strict=True)])
-        > 0.8
-    )
+    assert np.mean([own[0][0] for own in lists] == np.array(list(map(favourite, users)))) > 0.8
     in_theme = [
         int(item[1:]) // 10 == n % 20 for n, own in enumerate(lists) for item in ids(own)[1:]
     ]
@@ -77,9 +75,11 @@ def test_exclude_seen_remembers_more_items_than_have_counts(tracker, tmp_path):
         assert set(left) == set(LOG.item) - set(LOG[LOG.user == "u1"].item)
 
 
-def test_reasons_are_what_moved_the_score():
+@pytest.mark.parametrize("has_ranker", [True, False])
+def test_reasons_are_what_moved_the_score(has_ranker):
     model = copy.deepcopy(shop_model())
-    model._state.ranker = None  # which learns that trends mean nothing in this shop
+    assert model.tuned["ranker"]
+    model._state.ranker = model._state.ranker if has_ranker else None
     tracker = model.track(LOG)
     assert tracker.explain("u2", favourite("u2"))[0][0] == "own repeats"
     tracker.observe("fresh", "i050", LATER)
@@ -88,7 +88,10 @@ def test_reasons_are_what_moved_the_score():
     assert reasons[0][0] == "after i050" and sum(dict(reasons).values()) == pytest.approx(1, 0.02)
     assert tracker.predict_next("fresh") == before
     tracker.observe([f"v{n}" for n in range(300)], ["i199"] * 300, [LATER] * 300)
-    assert tracker.explain("fresh", "i199")[0][0] == "trend" == tracker.explain("who", "i199")[0][0]
+    assert tracker.explain("who", "i199") == [("trend", 1)]
+    # The ranker has learned that trends mean nothing to this shop's customers.
+    rose = "i199" in ids(tracker.predict_next("fresh", 20))
+    assert rose != has_ranker and (not rose or tracker.explain("fresh", "i199")[0][0] == "trend")
 
 
 def test_a_late_event_is_refused_and_nothing_of_its_batch_is_taken(tracker):
@@ -169,12 +172,16 @@ def test_no_user_is_in_the_model_and_a_forgotten_one_is_not_in_the_tracker(track
 
 
 def test_queries_from_threads_beside_observe(tracker):
+    before = [dict(tracker.predict_next(f"u{n}", 999))[favourite(f"u{n}")] for n in range(4)]
+
     def work(job):
         for step in range(150):
             if job == 0:
                 tracker.observe(f"w{step}", f"new{step}", LATER + step)
             else:
-                assert favourite(f"u{job}") in ids(tracker.predict_next(f"u{job}", 5))
+                found = dict(tracker.predict_next(f"u{job}", 999))
+                assert sum(found.values()) == pytest.approx(1, 1e-4)
+                assert found[favourite(f"u{job}")] == pytest.approx(before[job], 0.3)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
@@ -200,16 +207,29 @@ def test_a_new_item_is_recommended_from_its_words_at_once(tmp_path):
         ticket_model().add_items({"x": "y"})
 
 
+def test_among_few_kinds_an_added_item_reaches_every_tracker_alike(tmp_path):
+    log, words = LOG[LOG.item < "i060"], dict(list(descriptions().items())[:60])
+    model = Event2Rate(log, items=words, epochs=3, dropout=0.1, **QUICK).train()
+    earlier, unsaved = model.track(log), model.track(log)
+    earlier.save(tmp_path / "tracker")
+    model.add_items({"new3": "theme3 thing"})
+    expected = dict(model.track(log).predict_next("u3", 99))
+    assert expected["new3"] > 1e-3
+    for tracker in (unsaved, model.load_tracker(tmp_path / "tracker")):
+        assert dict(tracker.predict_next("u3", 99)) == pytest.approx(expected, rel=1e-3)
+        assert tracker.observe("u3", "new3", LATER).item < 8
+
+
 def test_times_may_be_dates_in_any_form():
     log = tickets(40).assign(time=lambda log: pd.to_datetime(log.time, unit="s"))
-    tracker = type(ticket_model())(log, vector_size=4, epochs=1, workers=1).train().track()
+    tracker = Event2Rate(log, vector_size=4, epochs=1, workers=1).train().track()
     moment = pd.Timestamp("2030-01-02 03:04:05")
     forms = [moment, moment.to_pydatetime(), moment.to_datetime64(), "2030-01-02T04:04:05+01:00"]
     for user, time in enumerate(forms):
         tracker.observe(user, "open", time)
     tracker.observe(np.array([4]), pd.Series(["open"]), np.array([moment], "M8[ns]"))
     tracker.observe([5], ["open"], pd.Series([moment]))
-    assert {tracker._users.latest(place) for place in range(6)} == {moment.timestamp()}
+    assert {tracker._engine.users.latest(place) for place in range(6)} == {moment.timestamp()}
 
 
 def test_a_restricted_list_is_the_whole_list_filtered_even_with_a_ranker():

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from w2rate import Event2Rate
 from w2rate.events.profiles import Profiles
+from w2rate.events.timeline import Timeline
 from w2rate.events.timing import Bins
 from w2rate.events.tracking.alarms import allowance, threshold_for
 
@@ -48,7 +49,7 @@ def test_cases_that_are_still_open_do_not_shorten_the_times():
     log = tickets(800)
     log["time"] -= (log.user.str[1:].astype(int) * HOUR * (1 - 32 / 800)).round()
     tracker = Event2Rate(log[log.time < START + 32 * HOUR], **QUICK).train().track(CASES)
-    assert tracker.ended("slow") < 0.25
+    assert tracker.ended("slow") < 0.15
     assert_allclose([tracker.when("slow")[1], tracker.remaining("slow")[1]], DAY, rtol=0.15)
 
 
@@ -56,6 +57,8 @@ def test_overdue_ranks_silence_by_what_the_history_makes_likely():
     found = ticket_model().track(CASES).overdue(NOW + 5 * HOUR)
     assert found[0][0] == "quick" and found[0][1] < 0.02 and min(dict(found[1:]).values()) > 0.95
     assert ticket_model().track().overdue() == []
+    earlier = ticket_model().track(case("old", "open", MINUTE, "quick", start=START))
+    assert earlier.overdue() == [("old", 1)]  # the model's own log went on for weeks
 
 
 def test_a_right_step_at_a_wrong_time_shows_in_the_gap_alone():
@@ -66,7 +69,7 @@ def test_a_right_step_at_a_wrong_time_shows_in_the_gap_alone():
         ]
     )
     late, wrong = ticket_model().surprise(log)[[2, 4]]
-    assert late["item"] < 0.1 and late["gap"] > 5 and wrong["item"] > 6 > 4 > wrong["gap"]
+    assert late["item"] < 0.1 and late["gap"] > 6 and wrong["item"] > 6 > 4 > wrong["gap"]
 
 
 def test_missing_repeated_unknown_and_stuck_steps_are_anomalies_and_open_cases_are_not():
@@ -93,6 +96,20 @@ def test_false_alarms_come_at_most_at_the_rate_asked_for(rate):
     assert own / 2000 < 1.3 * rate and rate / 8 < given / 2000 < 1.3 * rate
     with pytest.raises(ValueError, match="give a log of more as normal="):
         ticket_model().threshold(normal=CASES)
+
+
+def test_a_process_that_keeps_making_new_kinds_keeps_the_rate():
+    def with_errors(cases, seed, first):
+        random, log = np.random.default_rng(seed), tickets(cases, seed, first)
+        failed = (log.item == "check") & (random.random(len(log)) < 0.1)
+        log.loc[failed, "item"] = [f"error {code}" for code in random.zipf(1.3, failed.sum())]
+        return log
+
+    model, fresh = Event2Rate(with_errors(1000, 0, 0), **QUICK).train(), with_errors(3000, 1, 2000)
+    assert fresh.user[~fresh.item.isin(model.wv.index_to_key)].nunique() > 0.025 * 3000
+    assert len(model.anomalies(fresh, 0.01)) < 0.01 * 3000
+    usual = model.surprise(case("a", "open", MINUTE, "quick", HOUR, "novel"))[-1]["item"]
+    assert model.surprise(case("b", "open", MINUTE, "novel"))[-1]["item"] > usual + 3
 
 
 def test_a_threshold_holds_its_rate_beyond_the_cases_that_set_it():
@@ -122,7 +139,9 @@ def test_bins_keep_ties_together_and_give_back_their_quantiles():
 def test_a_silence_is_as_surprising_once_it_has_ended_as_while_it_lasts(gap):
     tracker = ticket_model().track(CASES[:2])
     chance = tracker.overdue(NOW + MINUTE + gap)[0][1]
-    judged = tracker._observe_many(["quick"], ["check"], [NOW + MINUTE + gap])
+    engine = tracker._engine
+    rows, times = engine.catalogue.rows_of(["check"]), np.float64([NOW + MINUTE + gap])
+    judged = engine.judge(Timeline(np.int32([0]), rows, times))
     assert judged[0, 2] == pytest.approx(-np.log(chance), abs=1e-3)
 
 

@@ -1,20 +1,21 @@
 """The command `watch`."""
 
 import argparse
+import bisect
 import contextlib
 import json
 import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO, Any
 
-from ..events.tracking.tracker import OtherModelError
-from ..events.tracking.watcher import MOST_CASES, Alert, Watcher
+from ..events.tracking.saved import OtherModelError
+from ..events.tracking.watcher import MOST_CASES, Alert, Columns, Watcher
 from ..files.tensor_file import read_file
-from ..tables.following import Batch, Position, follow
+from ..tables.following import Position, follow
 from ..util import sigterm
 from .common import options
 from .common.files import STANDARD, check_output
@@ -56,8 +57,8 @@ def watch(args: argparse.Namespace) -> None:
 
     With --state and a file, it goes on after any kill from where it last saved, so no event is
     lost or counted twice. With -o too, no alert is written twice. A pipe cannot be read again, so
-    a hard kill loses its last 5 seconds. After an update of the model, the file is read again,
-    with alerts only for its new rows.
+    a hard kill loses its last 5 seconds. After an update of the model, the open cases are read
+    again, and nothing is reported twice.
 
     A bad or late row is reported on standard error and left out. While no row comes, the log's
     clock runs on if its times are dates or Unix time. A case is dropped once it has ended, or has
@@ -79,13 +80,14 @@ def watch(args: argparse.Namespace) -> None:
         try:
             tracker = model.load_tracker(args.state)
         except OtherModelError:
-            earlier = read_file(args.state, only=()).metadata["note"]
-            if not earlier:  # it is no watcher's, and must not be replaced
+            earlier = read_file(args.state)
+            if not earlier.metadata["note"]:  # it is no watcher's, and must not be replaced
                 raise
     watcher = Watcher(tracker, threshold, args.false_alarms, args.most_cases)
     if earlier:
         note(f"the model has changed since {args.state} was saved, so its cases are read again")
-        watcher.replayed = _lines_watched(args.log, columns, earlier["position"])
+        position = earlier.metadata["note"]["position"]
+        watcher.take_over(earlier, _rows_watched(args.log, columns, position))
     with contextlib.ExitStack() as stack:
         file = sys.stdout.buffer
         if args.output != STANDARD:
@@ -94,12 +96,21 @@ def watch(args: argparse.Namespace) -> None:
         _follow(args, watcher, writer, columns)
 
 
-def _lines_watched(log: str, columns: list[Any], position: list[Any] | None) -> int:
-    """Up to `position`, if the log is still the file that it was."""
+def _rows_watched(
+    log: str, columns: list[Any], position: list[Any] | None
+) -> Iterator[tuple[Columns, Sequence[int]]]:
+    """Those before `position`, if the log is still the file that it was."""
     if log == STANDARD or not position or not os.path.isfile(os.path.expanduser(log)):
-        return 0
+        return
     first = next(follow(log, columns, start=position, wait=False), None)
-    return 0 if first and first.restarted else Position(*position).line
+    if first and first.restarted:
+        return
+    last = Position(*position).line
+    for batch in follow(log, columns, wait=False):
+        count = bisect.bisect(batch.lines, last)
+        yield [column[:count] for column in batch.columns], batch.lines[:count]
+        if batch.position.line >= last:
+            return
 
 
 class _Writer:
@@ -172,9 +183,6 @@ def _follow(
                 elif now >= sweep_due and not args.once:
                     alerts += watcher.sweep(now - last_event)
                     sweep_due = _next_time(now, SWEEP_SECONDS)
-                if watcher.replayed:
-                    alerts = [it for it in alerts if _is_news(it, batch, watcher.replayed)]
-                    watcher.replayed *= batch.position.line < watcher.replayed
                 writer.write(alerts)
                 for fault in (*batch.faults, *faults):
                     note(fault)
@@ -190,10 +198,6 @@ def _follow(
             is_whole = True
     finally:
         save()
-
-
-def _is_news(alert: Alert, batch: Batch, replayed: int) -> bool:
-    return bool((alert["line"] or batch.position.line) > replayed)
 
 
 def _next_time(started: float, seconds: float) -> float:

@@ -1,4 +1,4 @@
-"""The trends and the counted pairs, as arrays. tracking/_live.pyx keeps them current."""
+"""The trends and the counted pairs, as arrays. compiled/_live.pyx keeps them current."""
 
 from typing import NamedTuple
 

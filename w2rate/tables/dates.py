@@ -116,9 +116,11 @@ def parted(text: str) -> tuple[str, float]:
     return f"{text[: found.end(1)]}:00{text[found.end() :]}", seconds
 
 
-def hours_in_seconds(hours: Sequence[str], day_first: bool | None) -> np.ndarray:
-    """The Unix time of each of a column's `parted` dates, all read in one order of day and month.
-    A BadTime has the positions of all that are at fault."""
+def hours_in_seconds(
+    hours: Sequence[str], day_first: bool | None
+) -> tuple[np.ndarray, bool | None]:
+    """The Unix time of each of a column's `parted` dates, all read in one order of day and month;
+    and whether the day came first, if that mattered. A BadTime has all the positions at fault."""
     readings = np.array([_readings(hour) for hour in hours]).reshape(-1, 3)
     fits = ~np.isnan(readings)
     if not (known := fits.any(axis=1)).all():
@@ -151,7 +153,7 @@ def hours_in_seconds(hours: Sequence[str], day_first: bool | None) -> np.ndarray
             "may have its day or its month first: pass day_first=True or day_first=False",
             np.flatnonzero(differ),
         )
-    return readings[:, order]
+    return readings[:, order], order == DAY_FIRST if differ.any() else None
 
 
 def may_be_digits(least: float, most: float) -> bool:
@@ -171,7 +173,7 @@ def from_digits(number: float) -> float:
 
 @functools.lru_cache(4096)
 def _one_hour(hour: str, day_first: bool | None) -> float:
-    return float(hours_in_seconds([hour], day_first)[0])
+    return float(hours_in_seconds([hour], day_first)[0][0])
 
 
 def _readings(text: str) -> tuple[float, ...]:

@@ -42,6 +42,7 @@ class EventLog:
     times: np.ndarray  # float64
     clock: str  # "dates": Unix seconds; "numbers": the log's own unit; "rows": row numbers
     ordered: bool  # whether the rows' order counts within an instant
+    day_first: bool | None = None  # how dates such as 01/02/2024 were read, if there were any
 
     def __len__(self) -> int:
         return len(self.times)
@@ -197,12 +198,12 @@ def _checked(cells: _Cells, columns: list[Column], day_first: bool | None) -> Ev
         times = np.arange(len(user_rows), dtype=np.float64)
         return EventLog(users, items, user_rows, item_rows, times, "rows", True)
     try:
-        times, clock = _seconds(cells.times, day_first)
+        times, clock, day_first = _seconds(cells.times, day_first)
     except BadTime as problem:
         cell = cells.time_at(problem.at)
         shown = "" if cell is None or str(cell) == "" else f", {str(cell)[:60]!r},"
         raise ValueError(f"{cells.place(problem.at)}: {columns[2]!r}{shown} {problem}") from None
-    return EventLog(users, items, user_rows, item_rows, times, clock, cells.ordered)
+    return EventLog(users, items, user_rows, item_rows, times, clock, cells.ordered, day_first)
 
 
 def _drop_padding(cells: _Cells) -> None:
@@ -271,9 +272,9 @@ def _first_row(coded: Coded, positions: Any) -> int:
     return int(chosen[coded.rows].argmax())
 
 
-def _seconds(given: Times, day_first: bool | None) -> tuple[np.ndarray, str]:
-    """The times and their clock. A BadTime has the first row at fault."""
-    times, hours = given.numbers, given.hours
+def _seconds(given: Times, day_first: bool | None) -> tuple[np.ndarray, str, bool | None]:
+    """The times, their clock and their `day_first`. A BadTime has the first row at fault."""
+    times, hours, found = given.numbers, given.hours, None
     if not (finite := np.isfinite(times)).all():
         raise BadTime("is empty, or not a finite time: fill or drop such rows", finite.argmin())
     is_date = np.broadcast_to(given.is_date, times.shape)
@@ -282,21 +283,21 @@ def _seconds(given: Times, day_first: bool | None) -> tuple[np.ndarray, str]:
         written, starts = np.flatnonzero(is_written), np.zeros(len(is_written))
         try:
             if len(written):
-                starts[written] = hours_in_seconds([hours.values[at] for at in written], day_first)
+                texts = [hours.values[at] for at in written]
+                starts[written], found = hours_in_seconds(texts, day_first)
         except BadTime as problem:
             raise BadTime(str(problem), _first_row(hours, written[problem.at])) from None
         for start in range(0, len(times), _ROWS_AT_ONCE):
-            times[start : start + _ROWS_AT_ONCE] += starts[
-                hours.rows[start : start + _ROWS_AT_ONCE]
-            ]
+            part = slice(start, start + _ROWS_AT_ONCE)
+            times[part] += starts[hours.rows[part]]
         is_date = is_date | is_written[hours.rows]
     if len(times) and is_date.all():
-        return times, "dates"
+        return times, "dates", found
     if is_date.any():
         odd = "a number, but the first is a date" if is_date[0] else "a date, but not the first"
         raise BadTime(f"is {odd}. Write all the times one way", (is_date != is_date[0]).argmax())
     if len(times) and may_be_digits(times.min(), times.max()):
         distinct, rows = np.unique(times, return_inverse=True)
         if not any(math.isnan(from_digits(number)) for number in distinct):
-            return np.array(list(map(from_digits, distinct)))[rows], "dates"
-    return times, "numbers"
+            return np.array(list(map(from_digits, distinct)))[rows], "dates", None
+    return times, "numbers", None

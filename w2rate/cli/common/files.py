@@ -16,7 +16,7 @@ from ...classifier.estimator import TextClassifier
 from ...documents.model import Doc2Rate
 from ...elmo import ELMo
 from ...events.model import Event2Rate
-from ...events.tracking.tracker import KIND as TRACKER_KIND
+from ...events.tracking.saved import KIND as TRACKER_KIND
 from ...files.inputs import open_stream
 from ...files.local import check_writable, refuse_overwriting
 from ...files.names import find_files

@@ -1,7 +1,7 @@
 """What all users have done lately: each item's trends, and the items that came near it."""
 
 cimport cython
-from libc.math cimport fmin
+from libc.math cimport fmax, fmin
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove, memset
@@ -150,7 +150,8 @@ cdef class Live:
             self.trends[k, item] += self.boosts[k]
             self.totals[k] += self.boosts[k]
         self.events, self.now = self.events + 1, time
-        self.times[item, 0], self.times[item, 1] = fmin(self.times[item, 0], time), time
+        self.times[item, 0] = fmin(self.times[item, 0], time)
+        self.times[item, 1] = fmax(self.times[item, 1], time)
         for k in range(min(recents, self.reach)):
             if recent[k] >= FIRST_WORD:
                 self.add_pair(recent[k], item, 1.0 / (k + 1))

@@ -11,7 +11,12 @@ from ._users import Users
 
 class Scorer:
     def __init__(
-        self, state: EventState, weights: EventWeights, users: Users, live: Live
+        self,
+        state: EventState,
+        weights: EventWeights,
+        learned: np.ndarray,
+        users: Users,
+        live: Live,
     ) -> None: ...
     def observe(self, place: int, item: int, time: float) -> tuple[float, float]: ...
     def observe_all(

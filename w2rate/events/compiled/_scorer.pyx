@@ -21,7 +21,7 @@ from ._users cimport RECENT, User, Users
 import numpy as np
 
 
-cdef float MOST_SURPRISE = 30  # that of a kind of event which the model has never seen
+cdef float MOST_SURPRISE = 30
 
 
 @cython.final
@@ -36,7 +36,8 @@ cdef class Scorer:
     cdef Users users
     cdef Live live
     cdef bint ordered, is_timed
-    cdef int known  # the rows from here on are of items that the model has not learned
+    cdef const unsigned char[::1] learned  # whether the model has each row's item
+    cdef const int[::1] rarest  # the rows of the kinds that it has seen once
     cdef double counted_until
 
     cdef float** targets
@@ -50,7 +51,7 @@ cdef class Scorer:
     cdef int* best_items
     cdef int* places  # 1 + an item's place among the user's own
 
-    def __init__(self, state, weights, Users users, Live live):
+    def __init__(self, state, weights, learned, Users users, Live live):
         cdef Arena arena = Arena()
         cdef size_t k, room = padded(len(weights.targets))
         constants = state.constants
@@ -58,7 +59,8 @@ cdef class Scorer:
         self.chains = Chains(weights, constants)
         self.kernels, self.forecaster = self.chains.kernels, Forecaster(self.chains, state.timing)
         self.ordered, self.is_timed = constants.ordered, constants.clock != "rows"
-        self.known = min(len(state.weights.targets), live.count)
+        once = np.flatnonzero(state.vocabulary.counts[: live.count - FIRST_WORD] == 1)
+        self.learned, self.rarest = learned, (once + FIRST_WORD).astype(np.intc)
         self.counted_until = state.until
         self.targets = <float**>arena.take(sizeof(float*) * room)
         for k in range(len(weights.targets)):
@@ -125,9 +127,18 @@ cdef class Scorer:
                 self.forecaster.forecast(user, NAN)
             return min(self.estimated_surprise(user, item), MOST_SURPRISE)
         self.first_chances(user, NAN)
-        if not FIRST_WORD <= item < self.known:
-            return MOST_SURPRISE
+        if item < FIRST_WORD or not self.learned[item]:
+            return min(-log(self.new_kinds_chance()), MOST_SURPRISE)
         return min(-log(self.chances[item]), MOST_SURPRISE)
+
+    cdef float new_kinds_chance(self) noexcept:
+        """That of a kind which was seen once. A process with many of those goes on making new ones,
+        as Good and Turing found, and they must not all be alarms."""
+        cdef float chance = 0
+        cdef Py_ssize_t k
+        for k in range(self.rarest.shape[0]):
+            chance += self.chances[self.rarest[k]] / self.rarest.shape[0]
+        return chance
 
     cdef float estimated_surprise(self, const User* user, int item) noexcept:
         """The user's own items are summed exactly, and a pool stands for all the rest."""
@@ -188,7 +199,7 @@ cdef class Scorer:
         cdef float* chances = &self.chances[0]
         cdef const float* extra
         cdef int k, count = self.live.count
-        cdef float top
+        cdef float top, even
         self.chain_logits(chances, count, user, time)
         if self.chains.kinds and self.forecaster.is_fitted:
             extra = self.forecaster.forecast(user, time)
@@ -204,10 +215,12 @@ cdef class Scorer:
                 self.popularity[user.own.items[k]] = 1
             for k in range(count):
                 chances[k] *= self.popularity[k]
-        elif count > self.known:  # a new kind has only its trend
+        elif count > FIRST_WORD + self.chains.kinds:
             self.normalise()
-            for k in range(self.known, count):
-                chances[k] = self.live.popularity(k) - self.live.even_share / (count - FIRST_WORD)
+            even = self.live.even_share / (count - FIRST_WORD)
+            for k in range(FIRST_WORD + self.chains.kinds, count):
+                if not self.learned[k]:  # a new kind has only its trend
+                    chances[k] = max(self.live.popularity(k) - even, 0)
         self.normalise()
 
     cdef void normalise(self) noexcept:

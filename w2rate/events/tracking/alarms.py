@@ -1,6 +1,6 @@
 """Thresholds on surprise, set by the share of normal cases that may cross them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from ...util.checks import check_float
 from ..profiles import Profiles
 from ..state import SIGNALS, EventState
 from ..timeline import Timeline
-from .tracker import Tracker
+from .engine import Engine, Judged
 
 FEWEST_CASES = 20
 # A case is over when it has all but surely ended, or an event so late has next to no chance.
@@ -33,7 +33,7 @@ class Threshold(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """Of each of a tracker's users, at one moment."""
+    """Of each of some users, at one moment."""
 
     ended: np.ndarray  # the chance that the case has ended, given its silence
     silence: np.ndarray  # the signal
@@ -41,12 +41,13 @@ class Survey(NamedTuple):
     is_over: np.ndarray
 
     @classmethod
-    def of(cls, tracker: Tracker, now: float) -> "Survey":
-        state, users, places = tracker._state, tracker.users, list(tracker._places.values())
-        silent, ended = tracker._silences(users, now).T
-        steps = np.array([tracker._users.closed_baskets(place) + 1 for place in places])
+    def of(cls, engine: Any, places: Any, now: Any = None) -> "Survey":
+        if now is None:  # until training calls profiles_of
+            engine, places, now = engine._engine, engine._replayed, places
+        state, (silent, ended) = engine.state, engine.silences(places, now).T
+        steps = np.array([engine.users.closed_baskets(place) + 1 for place in places.tolist()])
         surprises = -np.log(np.maximum(silent, 1e-30)) - allowance(steps, state.usual_length)
-        counts = tracker._users.totals(places, state.constants.kinds)
+        counts = engine.users.totals(places.tolist(), state.constants.kinds)
         if state.constants.clock == "rows":  # a silence says only how many other cases there are
             return cls(ended, np.zeros(len(ended)), counts, ended > _ENDED)
         is_over = (ended > _ENDED * silent) | (silent - ended < _STUCK)
@@ -56,6 +57,11 @@ class Survey(NamedTuple):
         return Profiles.of(self.counts, self.ended)
 
 
+def replayed(tracker: Any, timeline: Timeline, _: bool) -> None:
+    timeline, tracker._replayed = _renumbered(timeline)
+    tracker._take(timeline)
+
+
 def allowance(steps: np.ndarray, usual_length: float) -> np.ndarray:
     """It grows so that exp(-allowance) has a finite sum over all steps. A case then has a bounded
     chance of a false alarm, however long it runs."""
@@ -63,29 +69,36 @@ def allowance(steps: np.ndarray, usual_length: float) -> np.ndarray:
     return np.asarray(logs + 2 * np.log1p(logs))
 
 
-def excess(state: EventState, surprises: np.ndarray) -> np.ndarray:
-    """Of the first three signals over their allowance, for rows of `Tracker._take`."""
+def excess(state: EventState, surprises: Judged) -> np.ndarray:
+    """Of the first three signals over their allowance."""
     return np.asarray(surprises[..., :3] - allowance(surprises[..., 3:], state.usual_length))
 
 
-def replayed(tracker: Tracker, timeline: Timeline, judged: bool) -> np.ndarray:
-    """Give a new tracker a timeline, whose users become its ids."""
-    users, places = np.unique(timeline.users, return_inverse=True)
-    tracker._places = {user: place for place, user in enumerate(users.tolist())}
-    return tracker._take(timeline._replace(users=places.astype(np.int32)), judged)
+def profiles_of(state: EventState, timeline: Timeline, now: float) -> Profiles:
+    """Of the timeline's cases. The state's timing says which of them have ended by `now`."""
+    engine, (timeline, places) = Engine(state), _renumbered(timeline)
+    engine.take(timeline)
+    survey = Survey.of(engine, places, now)
+    return Profiles.of(survey.counts, survey.ended)
 
 
-def worst_surprises(tracker: Tracker, timeline: Timeline, now: float) -> np.ndarray:
-    """For each user of the timeline, in rising order, a row of SIGNALS. The tracker is new."""
-    state, surprises = tracker._state, replayed(tracker, timeline, True)
-    survey, worst = Survey.of(tracker, now), np.zeros((len(tracker), len(SIGNALS)), np.float32)
-    worst[:, 2], worst[:, 3] = (
-        survey.silence,
-        state.profiles.distances(survey.counts, survey.is_over),
-    )
-    places = np.searchsorted(tracker.users, timeline.users)
-    np.maximum.at(worst[:, :3], places, excess(state, surprises))
+def worst_surprises(engine: Any, timeline: Timeline, now: float) -> np.ndarray:
+    """For each user of the timeline, in rising order, a row of SIGNALS. The engine is new."""
+    engine = getattr(engine, "_engine", engine)
+    timeline, places = _renumbered(timeline)
+    surprises = excess(engine.state, engine.judge(timeline))
+    survey = Survey.of(engine, places, now)
+    worst = np.zeros((len(places), len(SIGNALS)), np.float32)
+    worst[:, 2] = survey.silence
+    worst[:, 3] = engine.state.profiles.distances(survey.counts, survey.is_over)
+    np.maximum.at(worst[:, :3], timeline.users, surprises)
     return worst
+
+
+def _renumbered(timeline: Timeline) -> tuple[Timeline, np.ndarray]:
+    """With its users in the first places, and those places."""
+    users, places = np.unique(timeline.users, return_inverse=True)
+    return timeline._replace(users=places.astype(np.int32)), np.arange(len(users), dtype=np.int32)
 
 
 def threshold_for(normal: np.ndarray, false_alarms: float, timing: bool) -> Threshold:

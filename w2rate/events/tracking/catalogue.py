@@ -37,8 +37,9 @@ class Catalogue:
         self.ids: list[Any] = [None] * FIRST_WORD + list(own if items is None else items)
         self.index = {item: row for row, item in enumerate(self.ids) if row >= FIRST_WORD}
         self.live = Live(state.constants, len(self.ids), counts or state.counts)
+        self._learned = np.ones(len(self.weights.targets), np.uint8)  # whether a row is the model's
         if items is None or items == own:
-            self.scorer = Scorer(state, self.weights, users, self.live)
+            self.scorer = Scorer(state, self.weights, self._learned, users, self.live)
         else:
             self._copy_tables(FIRST_WORD)
             self.adopt(state, own)
@@ -61,6 +62,7 @@ class Catalogue:
         theirs = [state.vocabulary.index[item] + FIRST_WORD for item in items]
         for name in BY_ITEM:
             getattr(self.weights, name)[rows] = getattr(state.weights, name)[theirs]
+        self._learned[rows] = 1
 
     def _append(self, item: Token) -> int:
         row = len(self.ids)
@@ -73,15 +75,14 @@ class Catalogue:
 
     def _copy_tables(self, kept: int) -> None:
         """With spare rows. Those past the `kept` are like the unknown item's."""
-        tables: dict[str, Any] = {}
+        tables, room = dict[str, Any](), len(self.ids) * 5 // 4 + 16
         for name in BY_ITEM:
             old = getattr(self.weights, name)
-            tables[name] = new = aligned_zeros(
-                (len(self.ids) * 5 // 4 + 16, *old.shape[1:]), old.dtype
-            )
+            tables[name] = new = aligned_zeros((room, *old.shape[1:]), old.dtype)
             new[:kept], new[kept:] = old[:kept], old[UNKNOWN]
         self.weights, self._is_own = replace(self.weights, **tables), True
-        self.scorer = Scorer(self._state, self.weights, self._users, self.live)
+        self._learned = np.pad(self._learned[:kept], (0, room - kept))
+        self.scorer = Scorer(self._state, self.weights, self._learned, self._users, self.live)
 
     def rows_of(self, items: Sequence[Token]) -> np.ndarray:
         return np.array([self.row(item) for item in items], np.int32)
