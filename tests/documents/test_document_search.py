@@ -36,23 +36,42 @@ def standard(scores):
     return (scores - scores.mean()) / scores.std()
 
 
-@pytest.mark.parametrize("by", search.SIGNALS)
-def test_search_equals_scoring_every_document_by_hand(by, monkeypatch):
-    monkeypatch.setattr(search, "TEXTS_AT_ONCE", 7)
-    monkeypatch.setattr(search, "_SAMPLE_STEP", 3)
-    texts, queries = random_texts(), [text[:5] for text in random_texts(30, seed=1)]
-    model = trained(texts)
-    for query, hits in zip(queries, model.search(queries, 6, by=by), strict=True):
-        cosines, matches = model.dv.vectors @ model.infer_vector(query), bm25(texts, query)
+def assert_search_by_hand(model, texts, by, among=None):
+    """`texts` are by key. The search comes first, as `dv` would merge the changes."""
+    queries = [*(text[:5] for text in random_texts(12, seed=1)), ["w0"], ["w1", "w2"]]
+    found, vectors = model.search(queries, 6, by=by, among=among), model.dv[list(texts)]
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    places = {key: place for place, key in enumerate(texts)}
+    allowed = np.array([among is None or key in among for key in texts])
+    for query, hits in zip(queries, found, strict=True):
+        cosines, matches = vectors @ model.infer_vector(query), bm25(list(texts.values()), query)
         scores = {"vectors": cosines, "words": matches}.get(
             by, (standard(cosines) + standard(matches)) / 2
         )
-        whole = np.array([set(query) <= set(text) for text in texts])
+        scores[~allowed] = -np.inf
+        whole = allowed & np.array([set(query) <= set(text) for text in texts.values()])
         if by != "vectors" and whole.any():
             scores[whole] += max(0, scores[~whole].max() - scores[whole].min() + 1e-3)
-        ranked = np.sort(scores[scores > 0] if by == "words" else scores)[::-1]
+        ranked = np.sort(scores[scores > (0 if by == "words" else -np.inf)])[::-1]
         assert_allclose([score for _, score in hits], ranked[:6], atol=1e-4)
-        assert_allclose(scores[keys_of(hits)], ranked[:6], atol=1e-4)
+        assert_allclose(scores[[places[key] for key in keys_of(hits)]], ranked[:6], atol=1e-4)
+
+
+@pytest.mark.parametrize("by", search.SIGNALS)
+def test_search_equals_scoring_every_document_by_hand(by, monkeypatch):
+    monkeypatch.setattr(search, "TEXTS_AT_ONCE", 7)
+    texts = dict(enumerate(random_texts(600)))
+    model = trained(texts)
+    assert_search_by_hand(model.compact(), texts, by)
+    for among in (None, range(0, 600, 2), range(0, 600, 40)):
+        assert_search_by_hand(model, texts, by, among)
+        for start, count in ((500, 150), (20, 5), (40, 1)):  # segments, each with dead rows
+            more = dict(enumerate(random_texts(count, seed=len(texts) + start), start))
+            texts |= more
+            model.add(more).search("w1")
+            model.remove(gone := random.Random(start).sample(list(texts), 3))
+            texts = {key: text for key, text in texts.items() if key not in gone}
+        assert_search_by_hand(model, texts, by, among)
 
 
 def test_word_matches_are_a_mix_of_bm25_on_words_and_on_families():

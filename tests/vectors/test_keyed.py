@@ -104,8 +104,8 @@ def test_the_block_search_equals_a_full_sort(seed, size, count, scores_at_once):
         found = list(neighbours.nearest(vectors, np.ones(size, np.float32), queries, count))
     for scores, (rows, values) in zip(queries @ vectors.T, found, strict=True):
         expected = np.argsort(-scores, kind="stable")[:count]
-        assert rows == expected.tolist() == neighbours.best(scores, count).tolist()
-        assert values == scores[expected].tolist()
+        assert rows.tolist() == expected.tolist() == neighbours.best(scores, count).tolist()
+        assert values.tolist() == scores[expected].tolist()
 
 
 def test_norms_follow_every_edit(wv):

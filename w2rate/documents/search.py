@@ -2,9 +2,8 @@
 
 import reprlib
 from collections import Counter
-from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from ..errors import UnknownWordsWarning, warn
 from ..queries.batches import warn_of_no_known_word
 from ..text.tokens import twin
 from ..util.threads import for_each
-from ..vectors.neighbours import best
 from .encoder.encoder import Encoder
 from .index.index import Index
-from .index.matching import Term, match
+from .index.matching import Term
+from .index.ranking import Query, ranked
 from .index.segment import Key
 from .reading import words_of
 from .state import State
@@ -23,13 +22,6 @@ from .tables import TEXTS_AT_ONCE, DocumentTables
 
 Hits = list[tuple[Key, float]]
 SIGNALS = ("both", "vectors", "words")
-_SCORES_AT_ONCE, _SAMPLE_STEP = 1 << 23, 32
-_FEW = 0.125  # of the rows: fewer candidates are read one by one, and more in a scan of all
-
-
-class Query(NamedTuple):
-    terms: list[Term]
-    vector: np.ndarray
 
 
 def embed_texts(encoder: Encoder, texts: list[Any], threads: int) -> np.ndarray:
@@ -53,20 +45,19 @@ def search_for(
 ) -> list[Hits]:
     tables = state.current()
     index = tables.index
-    candidates = index.live_rows if among is None else _candidates(index, among)
+    candidates = None if among is None else _candidates(index, among)
     found: list[Hits] = []
     unknown = []
-    for text, scores in zip(texts, _scores(state, tables, texts, by, candidates), strict=True):
-        if scores is None:
-            unknown.append(text)
-        if scores is None or not (topn and len(scores)):
-            found.append([])
-            continue
-        places = _best(scores, topn)
-        if by == "words":
-            places = places[scores[places] > 0]
-        keys = index.keys_of(places if candidates is None else candidates[places])
-        found.append(list(zip(keys, scores[places].tolist(), strict=True)))
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        own = texts[start : start + TEXTS_AT_ONCE]
+        for text, query in zip(own, _queries(state, tables, own, start, by), strict=True):
+            if query is None or not len(index):
+                unknown.append(text)
+            if query is None or not (len(index) and topn):
+                found.append([])
+                continue
+            rows, scores = ranked(index, query, state.recipe, by, topn, candidates)
+            found.append(list(zip(index.keys_of(rows), scores.tolist(), strict=True)))
     if unknown:
         others = f", nor for {len(unknown) - 1:,} more of the queries" if unknown[1:] else ""
         warn(
@@ -87,9 +78,6 @@ def _candidates(index: Index, among: list[Key]) -> np.ndarray:
             f"{type(key).__name__}()"
         )
     return rows
-
-
-# What a query asks for
 
 
 def _queries(
@@ -144,85 +132,3 @@ def _readings(tables: DocumentTables, token: Any) -> list[int]:
         if held := sorted(filter(holders.get, holders), key=lambda word: (-holders[word], word)):
             return held
     return []
-
-
-# Scoring the candidates
-
-
-def _scores(
-    state: State, tables: DocumentTables, texts: list[Any], by: str, candidates: np.ndarray | None
-) -> Iterator[np.ndarray | None]:
-    """For each text, the scores of the candidates, or of every row, or None if nothing matches."""
-    index, share = tables.index, state.recipe.vector_share
-    step = max(1, min(TEXTS_AT_ONCE, _SCORES_AT_ONCE // max(index.firsts[-1], 1)))
-    is_few = candidates is not None and len(candidates) < _FEW * index.firsts[-1]
-    units = index.units(candidates) if candidates is not None and is_few and by != "words" else None
-    for start in range(0, len(texts), step):
-        queries = _queries(state, tables, texts[start : start + step], start, by)
-        vectors = np.array([query.vector for query in queries if query])
-        if by != "words" and len(vectors):
-            cosines = iter(index.cosines(vectors) if units is None else vectors @ units.T)
-        for query in queries:
-            if query is None or not len(index):
-                yield None
-                continue
-            if by != "words":
-                near = next(cosines)
-                if by == "both" and units is not None:
-                    mean, covariance = index.moments
-                    _standardise(
-                        near, query.vector @ mean, query.vector @ covariance @ query.vector, share
-                    )
-                elif by == "both":
-                    _standardise(near, *_mean_and_variance(near, index.live_rows), share)
-                near = near if units is not None else _taken(near, candidates)
-            if by == "vectors":
-                yield near
-                continue
-            scores, whole = match(index, query.terms, state.recipe)
-            if by == "both":
-                _standardise(scores, *_mean_and_variance(scores, index.live_rows), 1 - share)
-            scores = _taken(scores, candidates)
-            if by == "both":
-                scores += near
-            _put_first(scores, whole if candidates is None else _places(whole, candidates))
-            yield scores
-
-
-def _taken(scores: np.ndarray, rows: np.ndarray | None) -> np.ndarray:
-    return scores if rows is None else scores[rows]
-
-
-def _places(rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    """Among the candidates, of those rows that are such."""
-    places = candidates.searchsorted(rows)
-    return places[np.append(candidates, -1)[places] == rows]
-
-
-def _mean_and_variance(scores: np.ndarray, rows: np.ndarray | None) -> tuple[float, float]:
-    scores = _taken(scores, rows)
-    centred = scores - (mean := scores.mean())
-    return mean, centred @ centred / len(scores)
-
-
-def _standardise(scores: np.ndarray, mean: float, variance: float, share: float) -> None:
-    """To standard deviations above the whole collection's mean, so that a restricted search
-    keeps the order of a full one."""
-    scores -= np.float32(mean)
-    scores *= np.float32(share / max(variance, 1e-12) ** 0.5)
-
-
-def _put_first(scores: np.ndarray, rows: np.ndarray) -> None:
-    """Raise these rows together, by as little as puts them ahead of all the others."""
-    if len(rows):
-        own, scores[rows] = scores[rows], -np.inf
-        scores[rows] = own + max(scores.max() - own.min() + 1e-3, 0)
-
-
-def _best(scores: np.ndarray, count: int) -> np.ndarray:
-    """The best of a sample are a bar that nearly every score fails, and that is quick to test."""
-    sample = scores[::_SAMPLE_STEP]
-    if len(sample) <= count:
-        return best(scores, count)
-    rows = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
-    return rows[best(scores[rows], count)]

@@ -123,7 +123,7 @@ class EditableTable(VectorTable):
         if self._assigned is None:
             self._assigned = np.zeros(len(self._rows), bool)
         self._rows[rows], self._assigned[rows] = vectors, True
-        self._cached_scales = None
+        self._cached_scales = self._cached_sketch = None
         for name, column in columns.items():
             for word, position in sources.items():
                 self.set_vecattr(word, name, column[position])

@@ -107,18 +107,21 @@ class KeyedVectors(EditableTable):
     def _rows_to_search(self, restrict_vocab: int | None) -> slice:
         return slice(0, check_int("restrict_vocab", restrict_vocab or 0, 0) or None)
 
-    def _ranked(
-        self, scores: np.ndarray, topn: int | None, terms: list[tuple[Any, float]], first: int = 0
-    ) -> Any:
-        if topn is None:
-            return scores
-        asked = {self._key(term) for term, _ in terms if is_token(term)}
-        rows = neighbours.best(scores, check_int("topn", topn, 0) + len(asked))
-        return self._named((rows + first).tolist(), scores[rows].tolist(), asked)[:topn]
+    def _nearest(self, query: np.ndarray, count: int, rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        table, scales, (start, stop, _) = self._table(), self._scales, rows.indices(len(self))
+        query = query.astype(scales.dtype, copy=False)
+        ceilings = self._sketch.ceilings(query.astype(np.float32), start, max(start, stop))
+        places, scores = neighbours.best_under(
+            ceilings, count, lambda at: neighbours.cosines_at(table, scales, query, at + start)
+        )
+        return places + start, scores
 
-    def _named(self, rows: list[int], scores: list[float], asked: Container[Token]) -> Neighbours:
-        self._require_in_place(rows)
-        pairs = zip(map(self._words.__getitem__, rows), scores, strict=True)
+    def _asked(self, terms: list[tuple[Any, float]]) -> set[Token]:
+        return {self._key(term) for term, _ in terms if is_token(term)}
+
+    def _named(self, rows: np.ndarray, scores: np.ndarray, asked: Container[Token]) -> Neighbours:
+        self._require_in_place(listed := rows.tolist())
+        pairs = zip(map(self._words.__getitem__, listed), scores.tolist(), strict=True)
         return [pair for pair in pairs if pair[0] not in asked]
 
     def get_mean_vector(
@@ -178,7 +181,10 @@ class KeyedVectors(EditableTable):
             rows = self._rows_to_search(restrict_vocab)
         else:
             rows = slice(check_int("clip_start", clip_start, 0), clip_end or None)
-        return self._ranked(self._cosines(query, rows), topn, terms, rows.start)
+        if topn is None:
+            return self._cosines(query, rows)
+        asked = self._asked(terms)
+        return self._named(*self._nearest(query, int(topn) + len(asked), rows), asked)[:topn]
 
     def most_similar_batch(
         self, queries: Iterable[Term], topn: int = 10, restrict_vocab: int | None = None
@@ -217,7 +223,11 @@ class KeyedVectors(EditableTable):
         ]
         scores = np.prod(shifted[: len(above)], axis=0)
         scores /= np.prod(shifted[len(above) :], axis=0) + 1e-6
-        return self._ranked(scores, topn, above + below)
+        if topn is None:
+            return scores
+        asked = self._asked(above + below)
+        best = neighbours.best(scores, int(topn) + len(asked))
+        return self._named(best, scores[best], asked)[:topn]
 
     def similar_by_key(
         self, key: Token, topn: int | None = 10, restrict_vocab: int | None = None

@@ -1,20 +1,25 @@
-"""Exact nearest neighbours by cosine. Ties go to the earlier row; a zero vector scores 0."""
+"""Exact nearest neighbours by cosine. Ties go to the earlier row; a zero vector scores 0.
 
-from collections.abc import Iterator
+One query reads a sketch of the rows, an eighth of their size, which gives each a ceiling on its
+score. Only the few rows whose ceilings reach the best scores are then read themselves.
+"""
+
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ..files.quantised import Quantised, Table
+from ._sketch import Sketch
 
 _QUERIES_AT_ONCE = 1024
 _SCORES_AT_ONCE = 1 << 20
-_NUMBERS_AT_ONCE, _WIDENED_AT_ONCE = 1 << 22, 1 << 17
+_NUMBERS_AT_ONCE, _CACHED_NUMBERS = 1 << 22, 1 << 17
+_CENTRE_ROWS, _SAMPLE_STEP = 256, 32
+_NOT_FINITE = "a vector holds NaN, infinity or a number too large to square"
 
 
-def _blocks(vectors: Table, most_rows: int = _NUMBERS_AT_ONCE) -> Iterator[slice]:
-    numbers = _WIDENED_AT_ONCE if isinstance(vectors, Quantised) else _NUMBERS_AT_ONCE
-    step = max(1, min(most_rows, numbers // vectors.shape[1]))
-    return (slice(start, start + step) for start in range(0, len(vectors), step))
+def _blocks(count: int, step: int) -> Iterator[slice]:
+    return (slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1)))
 
 
 def inverse_norms(vectors: Table) -> np.ndarray:
@@ -24,7 +29,7 @@ def inverse_norms(vectors: Table) -> np.ndarray:
         return np.concatenate([np.zeros(0, np.float32), *parts])
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     if not np.isfinite(norms).all():
-        raise ValueError("a vector holds NaN, infinity or a number too large to square")
+        raise ValueError(_NOT_FINITE)
     dtype = np.result_type(vectors.dtype, np.float32)
     usable = norms >= np.finfo(dtype).tiny
     return np.divide(1, norms, out=np.zeros_like(norms), where=usable).astype(dtype)
@@ -42,28 +47,76 @@ def cosines(vectors: Table, scales: np.ndarray, query: np.ndarray) -> np.ndarray
     if vectors.dtype == scales.dtype:
         return (vectors @ query) * scales
     scores = np.empty_like(scales)
-    for block in _blocks(vectors):  # half precision is widened a block at a time
+    for block in _blocks(len(vectors), _CACHED_NUMBERS // len(query)):  # half precision
         scores[block] = vectors[block].astype(scales.dtype) @ query
     return scores * scales
 
 
+def units(vectors: Table, scales: np.ndarray | None, rows: slice | np.ndarray) -> np.ndarray:
+    """Some rows at length 1. `scales` is None if they have it already."""
+    return vectors[rows] if scales is None else vectors[rows] * scales[rows, None]
+
+
+def cosines_at(
+    vectors: Table, scales: np.ndarray | None, query: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Of only these rows. Equal rows score the same wherever they stand, which BLAS does not do."""
+    scores = np.empty(len(rows), np.result_type(vectors.dtype, np.float32))
+    for block in _blocks(len(rows), _CACHED_NUMBERS // len(query)):
+        scores[block] = np.einsum("ij,j->i", vectors[rows[block]], query)
+    return scores if scales is None else scores * scales[rows]
+
+
+def sketch_of(vectors: Table, scales: np.ndarray | None) -> Sketch:
+    """Of the rows at length 1."""
+    count, size = vectors.shape
+    sample = units(vectors, scales, slice(0, count, count // _CENTRE_ROWS + 1))
+    sketch = Sketch(count, sample.sum(axis=0) / max(len(sample), 1))
+    for block in _blocks(count, _CACHED_NUMBERS // size):
+        rows = np.ascontiguousarray(units(vectors, scales, block), np.float32)
+        if not sketch.fill(block.start, rows):
+            raise ValueError(_NOT_FINITE)
+    return sketch
+
+
 def best(scores: np.ndarray, count: int) -> np.ndarray:
     """The positions of the `count` highest scores, best first."""
-    bar = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    rows = np.flatnonzero(scores >= bar)
+    if len(sample := scores[::_SAMPLE_STEP]) > count:  # its best are a bar that most rows fail
+        rows = np.flatnonzero(scores >= np.partition(sample, -count)[-count])
+    else:
+        rows = np.arange(len(scores))
+    if len(rows) > count:
+        rows = rows[(kept := scores[rows]) >= np.partition(kept, -count)[-count]]
     return rows[np.argsort(-scores[rows], kind="stable")[:count]]
+
+
+def best_under(
+    ceilings: np.ndarray, count: int, scores_of: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` best rows and their scores, which are asked for as few rising rows as may be.
+
+    Any `count` scores are a bar that the best reach, so a row whose ceiling is lower is not one.
+    """
+    rows = np.sort(best(ceilings, 2 * count + 8))
+    scores = scores_of(rows)
+    if len(rows) < len(ceilings):
+        bar = np.partition(scores, -count)[-count]
+        bar -= 1e-6 * abs(bar)  # a ceiling may be a rounded sum
+        if ceilings[rows].min() >= bar > -np.inf:
+            scores = scores_of(rows := np.flatnonzero(ceilings >= bar))
+    places = np.argsort(-scores, kind="stable")[:count]
+    return rows[places], scores[places]
 
 
 def nearest(
     vectors: Table, scales: np.ndarray, queries: np.ndarray, count: int
-) -> Iterator[tuple[list[int], list[float]]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each unit query in turn, its `count` nearest rows and their cosines, best first."""
     count = min(count, len(vectors))
     step = max(1, min(_QUERIES_AT_ONCE, _SCORES_AT_ONCE // max(count, 1)))
     for start in range(0, len(queries), step):
         block = queries[start : start + step].astype(scales.dtype, copy=False)
-        rows, scores = _scan(vectors, scales, block, count)
-        yield from zip(rows.tolist(), scores.tolist(), strict=True)
+        yield from zip(*_scan(vectors, scales, block, count), strict=True)
 
 
 def _scan(
@@ -76,8 +129,9 @@ def _scan(
     scores = np.full((size, count), -np.inf, scales.dtype)
     bar = scores[:, -1:].copy()
     found: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-    for block in _blocks(vectors, _SCORES_AT_ONCE // size):
-        fresh = queries @ (vectors[block] * scales[block, None]).T
+    numbers = _CACHED_NUMBERS if isinstance(vectors, Quantised) else _NUMBERS_AT_ONCE
+    for block in _blocks(len(vectors), min(_SCORES_AT_ONCE // size, numbers // vectors.shape[1])):
+        fresh = queries @ units(vectors, scales, block).T
         width = fresh.shape[1]
         if block.start == 0 and count < width:
             bar = np.nextafter(np.partition(fresh, -count, axis=1)[:, [-count]], bar)

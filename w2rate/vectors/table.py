@@ -23,7 +23,8 @@ from ..text.tokens import (
     twin,
 )
 from ..util.checks import check_int
-from .neighbours import inverse_norms, unit
+from ._sketch import Sketch
+from .neighbours import inverse_norms, sketch_of, unit
 from .subwords import Subwords
 
 KIND = "vectors"
@@ -85,6 +86,7 @@ class VectorTable:
         # Caches are built whole and then assigned, which is all that threads need.
         self._index: dict[Any, int] | None = None
         self._cached_scales: np.ndarray | None = None
+        self._cached_sketch: Sketch | None = None
         self._cached_has_integers: bool | None = None
         self._widened: np.ndarray | None = None  # of a compact model's rows, if a user asks
 
@@ -262,6 +264,13 @@ class VectorTable:
         return scales
 
     @property
+    def _sketch(self) -> Sketch:
+        sketch = self._cached_sketch
+        if sketch is None:
+            sketch = self._cached_sketch = sketch_of(self._table(), self._scales)
+        return sketch
+
+    @property
     def _has_integers(self) -> bool:
         if self._cached_has_integers is None:
             self._cached_has_integers = count_integers(self._words) > 0
@@ -346,9 +355,11 @@ class VectorTable:
         return self._table()[:] * self._scales[:, None]
 
     def fill_norms(self, force: bool = False) -> None:
-        """Compute the norms now, such as before forking, instead of at the first query."""
-        if force or self._cached_scales is None:
-            self._cached_scales = inverse_norms(self._table())
+        """Do now what the first `most_similar` would, such as before forking: work out the norms,
+        and a sketch of the vectors that takes `vector_size / 2 + 8` bytes a word."""
+        if force:
+            self._cached_scales = self._cached_sketch = None
+        self._sketch  # noqa: B018
 
     def get_vecattr(self, key: Token, attr: str) -> Any:
         """A word's "count", or something that `set_vecattr` stored."""

@@ -43,13 +43,15 @@ def add_matches(
     cdef Py_ssize_t k, at, start = starts[word], stop = starts[word + 1], more_holders = 0
     cdef int32_t document
     cdef float own, total, damper
+    cdef bint has_others
     with nogil:
         for k in range(family.shape[0]):
             if family[k] != word:
                 for at in range(starts[family[k]], starts[family[k] + 1]):
                     more_holders += others[documents[at]] == 0
                     others[documents[at]] += counts[at]
-        if more_holders:
+        has_others = more_holders > 0
+        if has_others:
             for at in range(start, stop):
                 more_holders -= others[documents[at]] != 0
         word_weight *= rarity(stop - start, live)
@@ -57,17 +59,38 @@ def add_matches(
 
         for at in range(start, stop):
             document, own = documents[at], counts[at]
-            total, damper = own + others[document], dampers[document]
-            others[document] = 0
-            scores[document] += (
-                word_weight * own / (own + damper) + family_weight * total / (total + damper)
-            )
+            damper = dampers[document]
+            if has_others and others[document]:
+                total, others[document] = own + others[document], 0
+                scores[document] += (
+                    word_weight * own / (own + damper) + family_weight * total / (total + damper)
+                )
+            else:
+                scores[document] += (word_weight + family_weight) * own / (own + damper)
         for k in range(family.shape[0]):
             if family[k] != word:
                 for at in range(starts[family[k]], starts[family[k] + 1]):
                     document = documents[at]
                     total, others[document] = others[document], 0
                     scores[document] += family_weight * total / (total + dampers[document])
+
+
+def sums(const float[::1] scores):
+    """Their sum, and that of their squares."""
+    cdef double totals[BAND]
+    cdef double squares[BAND]
+    cdef double score
+    cdef Py_ssize_t at, k, whole = scores.shape[0] // BAND * BAND
+    with nogil:
+        for k in range(BAND):
+            score = scores[whole + k] if whole + k < scores.shape[0] else 0
+            totals[k], squares[k] = score, score * score
+        for at in range(whole // BAND):
+            for k in range(BAND):
+                score = scores[at * BAND + k]
+                totals[k] += score
+                squares[k] += score * score
+    return sum(totals), sum(squares)
 
 
 def band_keys(

@@ -95,9 +95,8 @@ class Index:
         return [self.segments[at].keys[row - self.firsts[at]] for at, row in places]
 
     @cached_property
-    def live_rows(self) -> np.ndarray | None:
-        """None if all are."""
-        return None if len(self) == self.firsts[-1] else np.flatnonzero(np.concatenate(self.live))
+    def dead_rows(self) -> np.ndarray:
+        return np.flatnonzero(~np.concatenate(self.live))
 
     def _rows_in_each(self, keys: Sequence[Key]) -> list[list[int]]:
         return [
@@ -151,24 +150,24 @@ class Index:
 
     # Vectors
 
-    def cosines(self, queries: np.ndarray) -> np.ndarray:
-        """With every row."""
-        parts = [segment.cosines(queries) for segment in self.segments]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+    def ceilings(self, query: np.ndarray) -> np.ndarray:
+        """For every row, a number that its product with `query` cannot exceed."""
+        parts = [segment.ceilings(query) for segment in self.segments]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def units(self, rows: np.ndarray) -> np.ndarray:
-        """The vectors of rising rows."""
+    def cosines(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Of rising rows."""
+        if len(self.segments) == 1:
+            return self.segments[0].cosines(query, rows)
         owned = np.split(rows, rows.searchsorted(self.firsts[1:-1]))
         parts = zip(self.segments, owned, self.firsts, strict=False)
-        return np.concatenate([segment.units(own - first) for segment, own, first in parts])
+        return np.concatenate([each.cosines(query, own - first) for each, own, first in parts])
 
-    @cached_property
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean of the live vectors, and their covariance."""
-        dead = self.units(np.flatnonzero(~np.concatenate(self.live)))
-        total, outer = map(sum, zip(*(segment.moments for segment in self.segments), strict=True))
-        mean = (total - dead.sum(axis=0)) / len(self)
-        return mean, (outer - dead.T @ dead) / len(self) - np.outer(mean, mean)
+    def cosine_sums(self, query: np.ndarray) -> tuple[float, float]:
+        """The sum of all the live rows' cosines, and of their squares."""
+        parts = zip(self.segments, self.live, strict=True)
+        sums, squares = zip(*(each.cosine_sums(query, live) for each, live in parts), strict=True)
+        return sum(sums), sum(squares)
 
 
 def _joined(lists: list[list[np.ndarray]]) -> np.ndarray:

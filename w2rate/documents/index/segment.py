@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...files.quantised import dot_rows
-from ...vectors.neighbours import inverse_norms
+from ...vectors import neighbours
+from ...vectors._sketch import Sketch
 from ..encoder.encoder import Bags
 from .postings import NO_POSTINGS, Postings
 
@@ -69,26 +69,48 @@ class Segment:
         return Bags(counts, self.pairs.by_word(pairs, len(self)).T.tocsr() if pairs else None)
 
     def units(self, rows: np.ndarray | slice) -> np.ndarray:
-        vectors = self.vectors[rows]
-        return np.asarray(vectors if self._scales is None else vectors * self._scales[rows, None])
+        return neighbours.units(self.vectors, self._scales, rows)
 
-    def cosines(self, queries: np.ndarray) -> np.ndarray:
-        products = dot_rows(queries, self.vectors)
-        return products if self._scales is None else np.multiply(products, self._scales, products)
+    def cosines(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return neighbours.cosines_at(self.vectors, self._scales, query, rows)
+
+    def ceilings(self, query: np.ndarray) -> np.ndarray:
+        """For each row, a number that its product with `query` cannot exceed."""
+        return self._sketch.ceilings(query, 0, len(self))
+
+    def cosine_sums(self, query: np.ndarray, live: np.ndarray) -> tuple[float, float]:
+        """The sum of the live rows' cosines, and of their squares. In a large segment these follow
+        from the sums of the vectors and of their outer products, with no row read."""
+        if len(self) <= len(query):
+            cosines = self.cosines(query, np.flatnonzero(live)).astype(np.float64)
+            return cosines.sum(), cosines @ cosines
+        total, outer = self._moments(live)
+        query = query.astype(np.float64)
+        return query @ total, query @ outer @ query
+
+    def _moments(self, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The latest are kept, so that a removal costs only as much as the rows that it takes."""
+        size = self.vectors.shape[1]
+        counted, total, outer = vars(self).get("_latest", (None, None, None))
+        if counted is live:
+            return total, outer
+        if counted is None:
+            counted, total, outer = np.zeros_like(live), np.zeros(size), np.zeros((size, size))
+        for sign, changed in ((1, live > counted), (-1, live < counted)):
+            rows = np.flatnonzero(changed)
+            for start in range(0, len(rows), _BLOCK):
+                block = self.units(rows[start : start + _BLOCK])
+                total = total + sign * (np.ones(len(block), np.float32) @ block)
+                outer = outer + sign * (block.T @ block)
+        vars(self)["_latest"] = live, total, outer
+        return total, outer
 
     @cached_property
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sum of the vectors and of their outer products. These give the mean and the spread
-        of any query's cosines, with no document read."""
-        size = self.vectors.shape[1]
-        total, outer = np.zeros(size), np.zeros((size, size))
-        for start in range(0, len(self), _BLOCK):
-            block = self.units(slice(start, start + _BLOCK))
-            total += block.sum(axis=0)
-            outer += block.T @ block
-        return total, outer
+    def _sketch(self) -> Sketch:
+        return neighbours.sketch_of(self.vectors, self._scales)
 
     @cached_property
     def _scales(self) -> np.ndarray | None:
         """What brings quantised vectors back to length 1."""
-        return None if isinstance(self.vectors, np.ndarray) else inverse_norms(self.vectors)
+        is_float = isinstance(self.vectors, np.ndarray)
+        return None if is_float else neighbours.inverse_norms(self.vectors)
