@@ -9,11 +9,11 @@ COMPILED := pyproject.toml setup.py $(CYTHON) $(wildcard w2rate/kernels/*.[ch])
 ARM_TESTS := tests/words/test_step.py tests/words/test_queries.py \
 	tests/classifier/test_classifier_step.py tests/sequences/test_forward_step.py \
 	tests/documents/test_document_step.py tests/words/test_products.py \
-	tests/words/test_copies.py
+	tests/words/test_copies.py tests/events/test_event_step.py
 SANITIZED := build/sanitize
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: demo test lint sanitize arm wheel lowest clean
+.PHONY: demo test lint docs sanitize arm wheel lowest clean
 
 demo: $(VENV)/installed
 	"$(BIN)/w2rate" demo
@@ -27,6 +27,11 @@ lint: $(VENV)/installed-dev
 	PATH="$(BIN):$$PATH" cython-lint $(CYTHON)
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports" --no-cache
+
+# A broken link, anchor or docstring fails it.
+docs: $(VENV)/installed-dev
+	PATH="$(BIN):$$PATH" mkdocs build
+	@echo "Open build/site/index.html"
 
 # The tests under AddressSanitizer and UBSan, with bounds checks on. Needs Linux and gcc. It works
 # on a copy, so the checkout's own extensions stay fast. ASan must load before Python does, and

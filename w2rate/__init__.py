@@ -1,4 +1,4 @@
-"""Word and sentence embeddings that know word order, trained on CPUs."""
+"""Embeddings that train fast on CPUs, for words, what comes next, and documents."""
 
 from importlib.util import find_spec
 

@@ -1,9 +1,10 @@
-"""The `demo` command: words, what comes next, and documents, with no download."""
+"""The `demo` command: words, what comes next, documents and events, with no download."""
 
 import argparse
 import copy
 import math
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,8 +12,10 @@ import numpy as np
 
 from ..documents.model import Doc2Rate
 from ..documents.reading import TaggedDocument
+from ..events.model import Event2Rate
 from ..word2rate import Word2Rate
-from .common import options
+from . import samples
+from .common import made_up, options
 from .common.files import STANDARD, check_output
 from .common.python_sources import (
     code_lines,
@@ -49,17 +52,26 @@ QUERIES = (
     "is this year a leap year",
     "compress data with gzip",
 )
+CUSTOMERS = ("c0", "c1", "c2")
+SIGNALS = {
+    "item": "a wrong step",
+    "gap": "a step at a wrong time",
+    "silence": "too long a silence",
+    "counts": "a step too many or too few",
+}
 
 
 def add_commands(commands: Any) -> None:
     parser = options.add_command(commands, demo, "w2rate demo -o demo.w2r")
     parser.add_argument("-o", "--output", metavar="MODEL", help="also save the model of words")
+    samples.add_commands(commands)
 
 
 def demo(args: argparse.Namespace) -> None:
-    """Train on Python's own sources, and show words, what comes next, and search.
+    """Train some small models, and show words, what comes next, search and event logs.
 
-    Nothing is downloaded: the data comes from the installed Python, NumPy and SciPy.
+    Nothing is downloaded: the texts come from the installed Python, NumPy and SciPy, and the
+    event logs are made up.
     """
     if args.output == STANDARD:
         raise ValueError("the demo prints to standard output: give -o a file")
@@ -83,6 +95,10 @@ def demo(args: argparse.Namespace) -> None:
     print("docs = Doc2Rate(documents).train()", flush=True)
     docs = Doc2Rate([TaggedDocument(text, [name]) for name, text in texts.items()])
     _show(report_documents(_trained(docs, "documents"), texts))
+
+    print("\n4. EVENT LOGS. These two are made up, so they say nothing of quality", flush=True)
+    _show(report_shop(made_up.orders()))
+    _show(report_tickets(made_up.tickets(), made_up.tickets(24, 600, faults=True)))
     if args.output:
         print(f"\nSaved the model of words. Next, try: w2rate similar {args.output} matrix")
 
@@ -186,6 +202,34 @@ def report_documents(docs: Doc2Rate, texts: dict[str, str]) -> Iterator[str]:
     yield f"\n{len(pairs):,} pairs are the same or nearly so: docs.duplicates(). The least alike:"
     for *names, score in pairs[-1:]:
         yield from (f"  {score:.2f}  {name}: {openings[name]}"[:100] for name in names)
+
+
+def report_shop(orders: made_up.Log) -> Iterator[str]:
+    yield 'model = Event2Rate(orders, user="customer", item="product", time="day").train()'
+    tracker = Event2Rate(orders, user="customer", item="product", time="day").train().track(orders)
+    yield "\nWhat a customer buys next: model.track(orders).predict_next(customer)"
+    rows = list(zip(orders["customer"], orders["product"], strict=True))
+    for customer in CUSTOMERS:
+        bought = Counter(product for buyer, product in rows if buyer == customer).most_common(4)
+        past = ", ".join(f"{product} x{count}" for product, count in bought)
+        guesses = ", ".join(f"{item} {p:.0%}" for item, p in tracker.predict_next(customer, topn=3))
+        yield f"  {past:<46}-> {guesses}"
+
+
+def report_tickets(normal: made_up.Log, later: made_up.Log) -> Iterator[str]:
+    yield '\nmodel = Event2Rate(tickets, user="case", item="activity", ties="ordered").train()'
+    model = Event2Rate(normal, user="case", item="activity", ties="ordered").train()
+    yield "\nA ticket's next step, and when: tracker.predict_next(case), tracker.when(case)"
+    tracker = model.track()
+    for step, time_of_day in (("open", "09:00"), ("assign", "09:12"), ("ask", "09:40")):
+        tracker.observe("new", step, f"2025-02-03T{time_of_day}")
+        (guess, chance), *_ = tracker.predict_next("new", topn=1)
+        soon, late = tracker.when("new", (0.1, 0.9)) / 60
+        yield f"  after {step:<8}{chance:4.0%} {guess:<9}in {soon:.0f} to {late:.0f} minutes"
+    yield "\nWhat is wrong: model.anomalies(later_tickets)"
+    yield f"  Of {len(set(later['case']))} tickets, {len(made_up.FAULTS)} were made to go wrong."
+    for case, signal, _ in model.anomalies(later):
+        yield f"  {case:<19}{SIGNALS[signal]}"
 
 
 def _swap(sentence: str, random: np.random.Generator) -> str:
