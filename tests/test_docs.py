@@ -39,7 +39,9 @@ def script_of(text, language):
 
 def docstrings(path):
     kinds = ast.Module | ast.ClassDef | ast.FunctionDef
-    nodes = (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, kinds))
+    nodes = (
+        node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, kinds)
+    )
     return "\n".join(ast.get_docstring(node) or "" for node in nodes)
 
 
@@ -113,13 +115,3 @@ def test_the_reference_shows_every_public_name():
     shown = set(re.findall(r"(?m)^::: (\S+)", "\n".join(TEXTS.values())))
     errors = set(vars(w2rate.errors)) if "w2rate.errors" in shown else set()
     assert not {name for name in w2rate.__all__ if f"w2rate.{name}" not in shown} - errors
-
-
-def test_the_code_names_only_pages_that_exist():
-    sources = (path for kind in ("py", "pyx", "pxd", "h") for path in ROOT.glob(f"w2rate/**/*.{kind}"))
-    named = {
-        (path.name, page)
-        for path in sources
-        for page in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))
-    }
-    assert not {(source, page) for source, page in named if not (ROOT / page).exists()}

@@ -4,6 +4,7 @@ import pytest
 
 from w2rate import Word2Rate
 from w2rate.cli import demo, main
+from w2rate.cli.common import made_up
 
 SOURCE = '''\
 # A comment with """ in it is not prose at all.
@@ -87,3 +88,14 @@ def test_the_demo_prints_what_its_model_says(monkeypatch, capsys, tmp_path):
     assert next(row for row in words if row[:3] == ["for", "i", "in"])[4] == "range"
     assert any(line.startswith(f"  {demo.TYPED[2]}  ") and "at the end" in line for line in lines)
     assert lines[lines.index(f"  {demo.QUERIES[1]}") + 1].startswith("    f0: ")
+    assert next(row for row in words if row[:2] == ["after", "ask"])[3] == "answer"
+    assert set(made_up.FAULTS) <= {row[0] for row in words if row}
+
+
+def test_samples_leave_a_users_own_files_alone(tmp_path, capsys):
+    for name in ("corpus.txt", "functions.csv"):
+        (tmp_path / name).write_text("mine")
+    assert main(["samples", str(tmp_path)]) == 0
+    assert (tmp_path / "corpus.txt").read_text() == "mine"
+    assert capsys.readouterr().out.count("already there") == 2
+    assert (tmp_path / "orders.csv").read_text().startswith("customer,product,day\n")
