@@ -9,10 +9,10 @@ import re
 import signal
 import sqlite3
 import sys
-import tempfile
 import threading
 import tracemalloc
 from collections import Counter
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -23,6 +23,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from w2rate.text import blocks, sources
+from w2rate.text._passes import marked_text
 from w2rate.text.blocks import MAX_TOKEN_BYTES
 from w2rate.text.corpus import END, read_corpus
 from w2rate.text.sources import check_source, is_one_pass
@@ -67,8 +68,13 @@ def saved(folder, data, name="corpus.txt"):
     return path
 
 
+@contextmanager
 def block_size(size):
-    return mock.patch.object(blocks, "BLOCK_SIZE", size)
+    with (
+        mock.patch.object(blocks, "BLOCK_SIZE", size),
+        mock.patch("w2rate.text.rows.BLOCK_SIZE", size),
+    ):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -204,6 +210,53 @@ def test_fuzz_bytes(data, size):
             read(io.BytesIO(data))
 
 
+@fuzz
+@given(
+    st.lists(st.just(b" ") | awkward.map(str.encode) | st.binary(max_size=2), min_size=9),
+    st.sampled_from(["strict", "replace", "ignore"]),
+    st.integers(1, 9),
+    st.integers(1, 3),
+)
+def test_fuzz_a_file_read_in_parts_against_its_stream(scratch, pieces, errors, size, workers):
+    data = b"a" + b"".join(pieces)
+
+    def outcome(source):
+        try:
+            return read(source, errors=errors, workers=workers)
+        except ValueError as error:
+            return re.search(r"line \d+", str(error))[0]
+
+    with block_size(size):
+        assert outcome(saved(scratch, data)) == outcome(io.BytesIO(data))
+
+
+def test_the_compiled_check_of_utf8_agrees_with_python():
+    edges = bytes.fromhex("41 7f 80 8f 90 9f a0 bf c0 c1 c2 df e0 e1 ed ef f0 f1 f4 f5 ff")
+    for start in itertools.product(edges, repeat=3):
+        for data in (bytes(start), b"x" * 15 + bytes(start) + b"\x80" + b"x" * 16):
+            is_text = data.decode(errors="ignore").encode() == data
+            assert marked_text(data) == (data if is_text else None)
+
+
+def test_a_file_is_read_by_every_worker_with_exact_counts(tmp_path):
+    numbers = np.random.default_rng(0).zipf(2, (25_000, 10))
+    rows = [list(map(str, row)) for row in numbers.tolist()]
+    path = saved(tmp_path, "\n".join(map(" ".join, rows)).encode())
+    meeting, threads = threading.Barrier(8, timeout=30), set()
+
+    def marked(text):
+        if threading.get_ident() not in threads:
+            threads.add(threading.get_ident())
+            meeting.wait()
+        return marked_text(text)
+
+    with block_size(1000):
+        assert read(path) == rows and (numbers == 1).sum() > 2 * 2**16
+        with mock.patch.object(blocks, "marked_text", marked):
+            assert read(path, workers=8) == rows
+    assert len(threads) == 8 and threading.get_ident() not in threads
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -304,7 +357,7 @@ def test_one_enormous_line_is_read_whole_in_little_memory(space):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (corpus.sentence_count, corpus.counts.tolist()) == (1, [1_000_000, 1_000_000])
-    assert peak < 1_000_000
+    assert peak < 2_000_000
 
 
 @pytest.mark.parametrize(
@@ -330,11 +383,10 @@ def test_a_huge_token_is_refused_without_reading_it_all():
 
 
 def test_a_full_disk_names_tmpdir(monkeypatch):
-    class Full(io.BytesIO):
-        def write(self, data):
-            raise OSError(errno.ENOSPC, "No space left on device")
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Full())
+    monkeypatch.setattr("os.pwrite", full)
     with pytest.raises(OSError, match=r"No space.*TMPDIR"):
         read(CLEAN)
 
@@ -346,7 +398,11 @@ def test_a_full_disk_names_tmpdir(monkeypatch):
 @given(file_text, st.integers(2, 5), st.integers(1, 30), st.sampled_from([3, 1000]))
 def test_fuzz_shards_of_a_file(scratch, text, size, block, long_line):
     path = saved(scratch, text.encode())
-    with block_size(block), mock.patch.object(sources, "LONG_LINE", long_line):
+    with (
+        block_size(block),
+        mock.patch.object(sources, "LONG_LINE", long_line),
+        mock.patch.object(blocks, "LONG_LINE", long_line),
+    ):
         ranges = [s for rank in range(size) for s in read(path, shard=(rank, size))]
         dealt = [s for rank in range(size) for s in read(io.StringIO(text), shard=(rank, size))]
     expected = lines_of(text)

@@ -10,8 +10,9 @@ from support import small, topic_sentences
 
 from w2rate import GloVe, TextClassifier, Word2Rate
 from w2rate.text import rare
-from w2rate.text._text import WordTable, spelling_hashes
+from w2rate.text._text import spelling_hashes
 from w2rate.text.rare import RareWords
+from w2rate.text.tokens import Words
 from w2rate.text.vocabulary import Vocabulary
 
 SECRET = "someone@example.org"
@@ -39,7 +40,7 @@ def test_the_hash_is_the_documented_one():
 
     words = ["é\0", 5, "5", -(2**70), *(SECRET[:end] for end in range(20))]
     wanted = [reference(str(word).encode()) for word in words]
-    assert spelling_hashes(words).tolist() == WordTable(words).hashes().tolist() == wanted
+    assert spelling_hashes(words).tolist() == Words.of(words).hashes.tolist() == wanted
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from w2rate.text._text import spelling_hashes
+from w2rate.text._text import WordTable, spelling_hashes
+from w2rate.text.tokens import Words
 from w2rate.text.vocabulary import UNKNOWN, Vocabulary
 from w2rate.util.threads import for_each
 
@@ -134,3 +135,15 @@ def test_copies_are_complete(clone):
 def test_inconsistent_contents_are_refused(words, counts, message):
     with pytest.raises(ValueError, match=message):
         Vocabulary(list(words), counts)
+
+
+def test_threads_rank_and_find_words_as_one_does(monkeypatch):
+    monkeypatch.setattr("w2rate.text.tokens._BLOCK", 7)
+    draw = np.random.default_rng(0)
+    words, counts = [f"{n:x}é" * (n % 5 + 1) for n in draw.permutation(500)], draw.zipf(1.5, 500)
+    held = Words(WordTable(words), workers=3)
+    vocabulary = Vocabulary.build(held, counts, min_count=2)
+    wanted = [word for count, word in sorted(zip(-counts, words, strict=True)) if count <= -2]
+    assert vocabulary.words == wanted
+    for each in (vocabulary, Vocabulary(wanted[::-1], np.ones(len(wanted)))):
+        assert each.translation(held).tolist() == [each.index.get(it, UNKNOWN) for it in words]

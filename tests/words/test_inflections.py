@@ -71,7 +71,6 @@ def by_the_rule(words, vectors, counts, share):
 def test_the_result_follows_the_rule_in_any_order_and_blocks(monkeypatch, seed, share, block):
     for module in (candidates, forms, shrinkage):
         monkeypatch.setattr(module, "_BLOCK", block)
-    monkeypatch.setattr(shrinkage, "_PATTERNS_A_BLOCK", block)
     draw, known = (
         np.random.default_rng(seed),
         language(["", "s", "ed", "ing", "ами", "𐐨", "ations"]),

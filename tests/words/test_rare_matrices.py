@@ -1,6 +1,7 @@
 """Rare words use their endings' matrices, and the model acts as if each had a copy."""
 
 import copy
+import zlib
 
 import numpy as np
 import pytest
@@ -90,3 +91,9 @@ def test_initial_weights_do_not_depend_on_the_threads(monkeypatch):
     for name, table in one.tables().items():
         assert_array_equal(table, three.tables()[name])
         assert len(np.unique(table, axis=0)) == len(table)
+
+
+def test_an_ending_s_row_is_the_checksum_of_the_last_two_letters():
+    words = ["", "a", "ba", "\0a", "aa", "é", "語𐐨", "a語𐐨", 7, 17, "walks", "s"]
+    wanted = [zlib.crc32(str(word)[-2:].encode()) % 256 for word in words]
+    assert rare_matrices._ending_rows(words).tolist() == wanted

@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import scipy.sparse  # noqa: F401  or its import would be measured
 
 from w2rate import Word2Rate
 from w2rate.words.readout import peak_bytes

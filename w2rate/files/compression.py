@@ -8,6 +8,8 @@ from importlib import import_module
 from typing import Any
 
 _PIECE = 1 << 16
+# smart_open's. Asking it would cost every plain file a tenth of a second of imports.
+_ENDINGS = (".gz", ".bz2", ".xz", ".zst", ".lz4")
 
 
 def _zstd_decompressor() -> Any:
@@ -35,7 +37,7 @@ def load_smart_open() -> Any:
 def compression_of(name: str) -> str:
     """The ending that says how the file is compressed, or ""."""
     ending = os.path.splitext(name)[1].lower()
-    return ending if ending in load_smart_open().compression.get_supported_extensions() else ""
+    return ending if ending in _ENDINGS else ""
 
 
 def extension_of(name: str) -> str:

@@ -115,11 +115,18 @@ def _open_temporary(name: str) -> tuple[BinaryIO, Path, Path]:
         raise OSError(error.errno, error.strerror, name) from None
 
 
-def write_scratch(file: IO[bytes], data: memoryview, what: str) -> None:
-    """Write all of `data` to an unbuffered temporary file, which may take it in parts."""
+def write_at(file: IO[bytes], data: memoryview, start: int) -> None:
+    """Write all of `data` at this place, past the file's buffer. Threads may do so at once."""
+    data = data.cast("B") if data.nbytes else data[:0]
+    while data:
+        written = os.pwrite(file.fileno(), data, start)
+        data, start = data[written:], start + written
+
+
+def write_scratch(file: IO[bytes], data: memoryview, what: str, start: int | None = None) -> None:
+    """Write to an unbuffered temporary file, at `start` or else at its end."""
     try:
-        while data:
-            data = data[file.write(data) :]
+        write_at(file, data, file.seek(0, os.SEEK_END) if start is None else start)
     except OSError as error:
         raise OSError(
             error.errno,

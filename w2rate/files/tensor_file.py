@@ -9,7 +9,6 @@ import json
 import math
 import mmap as mapping
 import os
-import threading
 import zlib
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -25,7 +24,7 @@ from ..util.resources import CACHE_LINE, aligned_zeros
 from ..util.threads import available_cpus, for_each
 from . import header
 from .header import DTYPES, FORMAT_VERSION, MAX_HEADER_BYTES, Entry, damaged
-from .local import FilePath, atomic_output, local_path, require_room
+from .local import FilePath, atomic_output, local_path, require_room, write_at
 from .migrations import upgraded
 from .quantised import Quantised, folded, table_name, unfolded
 
@@ -120,10 +119,12 @@ class Stored:
 def string_tensors(name: str, strings: Iterable[str]) -> dict[str, np.ndarray]:
     """The tensors from which `Stored.strings(name)` reads `strings` back."""
     listed = list(strings)
-    text = "".join(listed).encode("utf-8", "surrogatepass")
-    encoded = listed if text.isascii() else (s.encode("utf-8", "surrogatepass") for s in listed)
-    lengths = np.fromiter(itertools.chain([0], map(len, encoded)), np.int64, len(listed) + 1)
-    return {name: np.frombuffer(text, np.uint8), f"{name}.offsets": lengths.cumsum()}
+    joined = "".join(listed)
+    text = np.frombuffer(joined.encode("utf-8", "surrogatepass"), np.uint8)
+    offsets = np.fromiter(itertools.chain([0], map(len, listed)), np.int64).cumsum()
+    if not joined.isascii():  # from characters to bytes
+        offsets = np.flatnonzero(np.append(text & 0xC0 != 0x80, True))[offsets]
+    return {name: text, f"{name}.offsets": offsets}
 
 
 class _Block(NamedTuple):
@@ -169,25 +170,26 @@ def write_file(
     head = _header_bytes(about, entries)
     require_room(path, len(head) + entries[-1].end)
     with atomic_output(path) as file:
-        lock, seekable = threading.Lock(), os.path.isfile(file.name)
+        seekable = os.path.isfile(file.name)
+
+        def put(data: memoryview, start: int) -> None:
+            if seekable:
+                write_at(file, data, start)
+            else:
+                file.write(data)
 
         def write(number: int) -> None:
             name, rows, start = blocks[number]
             # A copy, so that the checksum fits even if another thread is training.
             data = np.atleast_1d(tensors[name])[rows].copy().data
             sums[1 + number] = zlib.crc32(data)
-            with lock:
-                if seekable:
-                    file.seek(len(head) + start)
-                file.write(data)
+            put(data, len(head) + start)
 
-        file.write(head)
+        put(memoryview(head), 0)
         # The checksums go by name, but a pipe needs the blocks in the order of their places.
         numbers = sorted(range(len(blocks)), key=lambda number: blocks[number].start)
         for_each(write, numbers, _threads(end) if seekable else 1)
-        if seekable:
-            file.seek(len(head) + end)
-        file.write(sums.data)
+        put(sums.data, len(head) + end)
 
 
 def _header_checksum(about: dict[str, str], entries: list[Entry]) -> int:

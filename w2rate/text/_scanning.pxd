@@ -23,6 +23,7 @@ cdef enum:
     END_MARK = 0xFF
     TOKEN_MARK = 0xFE
     INTEGER_MARK = 0xFD
+    END_ID = -1  # What an end mark becomes.
 
 
 cdef inline int space_length(const uint8_t* at) noexcept nogil:

@@ -14,7 +14,7 @@ from cpython.number cimport PyNumber_Index
 from cpython.unicode cimport PyUnicode_AsUTF8String, PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport free, qsort, realloc
-from libc.string cimport memchr, memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from ._keys cimport (
     INLINE_BYTES,
@@ -28,7 +28,15 @@ from ._keys cimport (
     switch_type,
 )
 from ._ranking cimport Ranked, compare_ranked, ranked
-from ._scanning cimport END_MARK, INTEGER_MARK, TOKEN_MARK, closing_mark, space_length, token_end
+from ._scanning cimport (
+    END_ID,
+    END_MARK,
+    INTEGER_MARK,
+    TOKEN_MARK,
+    closing_mark,
+    space_length,
+    token_end,
+)
 
 
 cdef extern from *:
@@ -36,11 +44,11 @@ cdef extern from *:
 
 
 cdef enum:
-    END_ID = -1
     UNKNOWN_ID = -2
     UNKNOWN_INTEGER_ID = -3
     FIRST_TWIN_ID = -4  # Less a word's id: a token spelt as that word, but of the other type.
     PADDING = 16  # Text is read 8 bytes at a time, up to this far past its end.
+    MOST_WORDS = 1 << 30  # So that two tables' ids fit in 31 bits.
     LOOKAHEAD = 64  # Tokens whose slots are fetched from memory together.
 
 SENTENCE_END = bytes([END_MARK])
@@ -174,24 +182,6 @@ def token_edges(bytes text):
     return first, last - 1 + space_length(start + last - 1) if first < size else 0
 
 
-def mark_lines(bytes text):
-    """Return the text with an end mark for each LF, and their number."""
-    cdef Py_ssize_t size = len(text), lines = 0
-    block = PyBytes_FromStringAndSize(NULL, size)
-    cdef const uint8_t* source = <const uint8_t*>PyBytes_AsString(text)
-    cdef uint8_t* target = <uint8_t*>PyBytes_AsString(block)
-    cdef uint8_t* end = target + size
-    with nogil:
-        memcpy(target, source, size)
-        while True:
-            target = <uint8_t*>memchr(target, 0x0A, end - target)
-            if target == NULL:
-                break
-            target[0] = END_MARK
-            lines += 1
-    return block, lines
-
-
 # Words to ids
 
 def spelling_hashes(words):
@@ -218,13 +208,14 @@ cdef class WordTable:
     cdef Buffer spellings  # The words, end to end, with a mark before each integer.
     cdef Buffer starts  # Where each begins and the last ends, as Py_ssize_t.
 
-    def __cinit__(self, words=()):
+    def __cinit__(self, words=(), Py_ssize_t room=0):
+        """It need not grow until it has `room` words."""
         cdef Buffer word = Buffer()
         cdef Token token
         self.spellings = Buffer()
         self.starts = Buffer()
         self.starts.extend(&self.spellings.size, sizeof(Py_ssize_t))
-        self.resize(256)
+        self.resize(max(256, 2 << int(room).bit_length()))
         for each in words:
             word.hold_word(each)
             set_listed(&token, word.data + 1, word.size - 2)
@@ -255,9 +246,9 @@ cdef class WordTable:
         return 0
 
     cdef int32_t add(self, const Token* token, Slot* slot) except -1 nogil:
-        if self.count == INT32_MAX:
+        if self.count == MOST_WORDS:
             with gil:
-                raise OverflowError("the corpus has more than 2**31 - 1 different words")
+                raise OverflowError("the corpus has more than 2**30 different words")
         if token.key.tail & INTEGER_BIT:
             self.spellings.mark(INTEGER_MARK)
             self.integers += 1
@@ -299,13 +290,15 @@ cdef class WordTable:
             return UNKNOWN_INTEGER_ID if integer else UNKNOWN_ID
         return FIRST_TWIN_ID - id if token.listed else id
 
-    cdef Py_ssize_t scan_into(self, Buffer block, bint add, int32_t* ids) except -1 nogil:
+    cdef Py_ssize_t scan_into(self, Buffer block, WordTable new, int32_t* ids) except -1 nogil:
         cdef const uint8_t* at = block.data
         cdef const uint8_t* end = at + block.size
         cdef const uint8_t* stop
         cdef Token tokens[LOOKAHEAD]
         cdef Py_ssize_t total = 0
         cdef int i, waiting, space
+        cdef int32_t id
+        cdef bint add = new is self
         while at < end:
             waiting = 0
             while at < end and waiting < LOOKAHEAD:
@@ -330,9 +323,12 @@ cdef class WordTable:
                 prefetch(&self.slots[tokens[waiting].hash & self.mask])
                 waiting += 1
             for i in range(waiting):
-                ids[total + i] = self.find(&tokens[i], add) if tokens[i].text else END_ID
-                if ids[total + i] == UNKNOWN_ID:
-                    ids[total + i] = self.find_twin(&tokens[i])
+                id = self.find(&tokens[i], add) if tokens[i].text else END_ID
+                if id == UNKNOWN_ID and new is None:
+                    id = self.find_twin(&tokens[i])
+                elif id == UNKNOWN_ID:
+                    id = self.count + new.find(&tokens[i], True)
+                ids[total + i] = id
             total += waiting
         return total
 
@@ -342,20 +338,29 @@ cdef class WordTable:
         If not, a word of a text may stand for the integer that it spells. Any other gives
         `FIRST_TWIN - id` if it is spelt as word `id`, or else UNKNOWN or UNKNOWN_INTEGER.
         """
+        return self.scanned(block, self if add else None)
+
+    def scan_beside(self, bytes block, WordTable new not None):
+        """As `scan`, but new words go to `new`, and their ids there follow this table's last."""
+        return self.scanned(block, new)
+
+    cdef scanned(self, bytes block, WordTable new):
         cdef Buffer text = Buffer()
-        text.extend(PyBytes_AsString(block), len(block))
-        result = np.empty(text.size + 1, np.int32)
+        cdef const char* data = PyBytes_AsString(block)
+        cdef Py_ssize_t total, size = len(block)
+        result = np.empty(size + 1, np.int32)
         cdef int32_t[::1] ids = result
-        cdef Py_ssize_t total
         with nogil:
-            total = self.scan_into(text, add, &ids[0])
+            text.extend(data, size)
+            total = self.scan_into(text, new, &ids[0])
         return result[:total]
 
-    def absorb(self, WordTable other, Py_ssize_t first):
-        """Add the words of `other` from id `first` on, and return their ids in this table."""
-        if other is self or not 0 <= first <= other.count:
-            raise ValueError("need another table and one of its ids")
-        result = np.empty(other.count - first, np.int32)
+    def absorb(self, WordTable other not None, const int32_t[::1] chosen=None):
+        """Add the words of `other`, or the chosen ones, and return their ids in this table."""
+        if other is self:
+            raise ValueError("a table cannot absorb itself")
+        cdef bint every = chosen is None
+        result = np.empty(other.count if every else other.check(chosen), np.int32)
         cdef int32_t[::1] ids = result
         cdef const uint8_t* text
         cdef Py_ssize_t i, length
@@ -367,103 +372,71 @@ cdef class WordTable:
                 if i >= LOOKAHEAD:
                     ids[i - LOOKAHEAD] = self.find(token, True)
                 if i < ids.shape[0]:
-                    text = other.spelling(first + i, &length)
+                    text = other.spelling(i if every else chosen[i], &length)
                     set_listed(token, text, length)
                     prefetch(&self.slots[token.hash & self.mask])
         return result
 
-    cdef uint64_t hash_of(self, Py_ssize_t id) noexcept nogil:
-        cdef Py_ssize_t length
-        cdef const uint8_t* text = self.spelling(id, &length)
-        return spelling_hash(text, length)
+    cdef Py_ssize_t check(self, const int32_t[::1] ids) except -1 nogil:
+        """Returns how many they are."""
+        cdef Py_ssize_t i
+        for i in range(ids.shape[0]):
+            if not 0 <= ids[i] < self.count:
+                with gil:
+                    raise IndexError(f"no word has the id {ids[i]}")
+        return ids.shape[0]
 
-    cdef int check(self, Py_ssize_t id) except -1:
-        if not 0 <= id < self.count:
-            raise IndexError(f"no word has the id {id}")
-        return 0
-
-    def hashes(self):
-        """What `spelling_hashes` gives for the words."""
-        result = np.empty(self.count, np.uint64)
+    def hashes(self, const int32_t[::1] ids not None):
+        """What `spelling_hashes` gives for these words."""
+        result = np.empty(ids.shape[0], np.uint64)
         cdef uint64_t[::1] hashes = result
-        cdef Py_ssize_t id
+        cdef const uint8_t* text
+        cdef Py_ssize_t i, length
         with nogil:
-            for id in range(self.count):
-                hashes[id] = self.hash_of(id)
+            for i in range(self.check(ids)):
+                text = self.spelling(ids[i], &length)
+                hashes[i] = spelling_hash(text, length)
         return result
 
-    def ranking(self, const int64_t[::1] counts):
-        """The ids by falling count, and then by spelling."""
+    def sort(self, int32_t[::1] ids not None, const int64_t[::1] counts not None):
+        """Put the ids in order of falling count, and then of spelling. `counts` go by id."""
         if counts.shape[0] != self.count:
             raise ValueError(f"{self.count} distinct words do not fit {counts.shape[0]} counts")
-        result = np.empty(self.count, np.int32)
-        cdef int32_t[::1] ids = result
         cdef Buffer memory = Buffer()
-        memory.reserve(self.count * sizeof(Ranked))
+        memory.reserve(ids.shape[0] * sizeof(Ranked))
         cdef Ranked* words = <Ranked*>memory.data
         cdef const uint8_t* text
         cdef Py_ssize_t i, length
         with nogil:
-            for i in range(self.count):
-                text = self.spelling(i, &length)
-                words[i] = ranked(i, counts[i], text, length)
-            qsort(words, self.count, sizeof(Ranked), compare_ranked)
-            for i in range(self.count):
+            for i in range(self.check(ids)):
+                text = self.spelling(ids[i], &length)
+                words[i] = ranked(ids[i], counts[ids[i]], text, length)
+            qsort(words, ids.shape[0], sizeof(Ranked), compare_ranked)
+            for i in range(ids.shape[0]):
                 ids[i] = words[i].id
-        return result
 
-    def block(self, const int32_t[::1] ids):
+    def block(self, const int32_t[::1] ids not None):
         """A block of these words."""
         cdef Buffer block = Buffer()
         cdef const uint8_t* text
         cdef Py_ssize_t i, length
-        for i in range(ids.shape[0]):
-            self.check(ids[i])
-            text = self.spelling(ids[i], &length)
-            block.mark(TOKEN_MARK)
-            block.extend(text, length)
-            block.mark(TOKEN_MARK)
+        with nogil:
+            for i in range(self.check(ids)):
+                text = self.spelling(ids[i], &length)
+                block.mark(TOKEN_MARK)
+                block.extend(text, length)
+                block.mark(TOKEN_MARK)
         return block.take()
 
-    def words(self, const int32_t[::1] ids=None):
-        """These words, or all of them by id."""
-        cdef const uint8_t* text
-        cdef Py_ssize_t i, id, length
-        words = []
-        for i in range(self.count if ids is None else ids.shape[0]):
-            id = i if ids is None else ids[i]
-            self.check(id)
-            text = self.spelling(id, &length)
-            if length and text[0] == INTEGER_MARK:
-                words.append(int(text[1:length]))
-            else:
-                words.append(PyUnicode_DecodeUTF8(<const char*>text, length, NULL))
-        return words
+    cpdef word(self, Py_ssize_t id):
+        if not 0 <= id < self.count:
+            raise IndexError(f"no word has the id {id}")
+        cdef Py_ssize_t length
+        cdef const uint8_t* text = self.spelling(id, &length)
+        if length and text[0] == INTEGER_MARK:
+            return int(text[1:length])
+        return PyUnicode_DecodeUTF8(<const char*>text, length, NULL)
 
-
-def renumber(int32_t[::1] ids, const int32_t[::1] new_ids):
-    """Replace each id but END by `new_ids[id]`."""
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(ids.shape[0]):
-            if ids[i] != END_ID:
-                ids[i] = new_ids[ids[i]]
-
-
-def tally(int32_t[::1] ids, int64_t[::1] counts, bint after_end, bint keep_empty):
-    """Count the ids and, unless `keep_empty`, close up empty sentences. Returns how many stay."""
-    cdef Py_ssize_t i, kept = 0
-    cdef int32_t id
-    with nogil:
-        for i in range(ids.shape[0]):
-            id = ids[i]
-            if i + LOOKAHEAD < ids.shape[0]:
-                prefetch(&counts[max(ids[i + LOOKAHEAD], 0)] if counts.shape[0] else NULL)
-            if id != END_ID:
-                counts[id] += 1
-            elif after_end and not keep_empty:
-                continue
-            after_end = id == END_ID
-            ids[kept] = id
-            kept += 1
-    return kept
+    def words(self):
+        cdef Py_ssize_t id
+        return [self.word(id) for id in range(self.count)]

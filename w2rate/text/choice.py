@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from ._punctuation import ALPHABETIC, SYLLABIC
 from ._text import SENTENCE_END, TOKEN_EDGE
+from .blocks import Block, made
 
 # The sample is so many rows, of about so many characters in all, from so many of the first bytes.
 _ROWS, _CHARACTERS, _BYTES = 1000, 100_000, 1 << 22
@@ -39,15 +42,19 @@ def choose_tokenizer(texts: Sequence[Any], items: bool = False) -> str:
     return "text" if _is_prose(sentences) else "whitespace"
 
 
-def sampled(blocks: Iterator[bytes]) -> tuple[list[str], Iterator[bytes]]:
+def sampled(blocks: Iterator[Block]) -> tuple[list[str], Iterator[Block]]:
     """Some texts from the first blocks, and then all the blocks, none of which is read twice."""
     first, size = [], 0
-    for block in blocks:
+    for block in map(made, blocks):
         first.append(block)
         if (size := size + len(block)) >= _BYTES:
             break
-    parts = (part for block in first for part in block.split(SENTENCE_END))
-    texts = _spread([part for part in parts if part and TOKEN_EDGE not in part], bytes)
+    data = b"".join(first)
+    ends = np.flatnonzero(np.frombuffer(data + SENTENCE_END, np.uint8) == SENTENCE_END[0])
+    starts = np.append(0, ends[:-1] + 1)
+    spans = np.column_stack([starts, ends])[ends > starts]
+    parts = (data[start:end] for start, end in spans[:: len(spans) // _ROWS | 1].tolist())
+    texts = _spread([part for part in parts if TOKEN_EDGE not in part], bytes)
     return [text.decode(errors="ignore") for text in texts], chain(iter(first), blocks)
 
 

@@ -1,33 +1,42 @@
-"""Read a corpus once into a mapped stream of word ids."""
+"""Read a corpus once into a mapped stream of word ids.
+
+Threads take its blocks in waves. During a wave the table of words is only read, and each block
+keeps the words that it lacks in a small table of its own. Between waves these join the large one,
+in the order of their blocks, so no id depends on the threads. That is all that one thread does
+alone, and it grows with the number of different words, not with the text.
+"""
 
 import math
 import mmap
 import os
 import tempfile
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import KW_ONLY, dataclass, field, replace
 from io import FileIO
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..files.local import write_scratch
-from ._text import END, TOKEN_EDGE, WordTable, renumber, tally
+from ..util.threads import map_blocks, pool_of
+from ._passes import close_up, renumber, tally
+from ._text import END, TOKEN_EDGE, WordTable
+from .blocks import Block, made
 from .choice import choose_tokenizer, sampled
 from .sources import source_blocks
 from .spill import Each, Needs, Spill
 from .tokenizers import separator, versioned, whole_tokens
+from .tokens import Words
 
-# Each scanner keeps its own table of words, and the one thread that decodes cannot feed more.
-MAX_SCANNERS = 4
 LEFT_OUT = "\0left out\0"
 _WHAT = "the encoded corpus, at 4 bytes a token"
-_BYTES_AT_ONCE = 1 << 22
+_IDS_AT_ONCE = 1 << 20
+_BLOCKS_A_WORKER = 2  # in a wave
+_NEW_WORDS = 4000  # that a block's own table has room for at first
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +51,7 @@ class Corpus:
     """
 
     ids: NDArray[np.int32] = field(repr=False)
-    words: list[Any] = field(repr=False)
+    words: Sequence[Any] = field(repr=False)
     counts: NDArray[np.int64] = field(repr=False)
     sentence_count: int
     token_count: int
@@ -91,30 +100,26 @@ def read_corpus(
         tokenizer = versioned(choose_tokenizer(texts, items))
     separate, blocks = separator(tokenizer), whole_tokens(blocks, tokenizer)
     needs = Needs(min_count, max_final_vocab, max_vocab_size, known)
-    with tempfile.TemporaryFile(buffering=0) as file, tempfile.TemporaryFile(buffering=0) as counts:
-        writer = _Writer(file, Spill(counts), needs, keep_empty)
-        while True:
-            # A lone scanner's numbering can serve as the corpus's.
-            tables = (writer.table if workers == 1 else WordTable() for _ in range(MAX_SCANNERS))
-            scanners = [_Scanner(separate, table) for table in islice(tables, workers)]
-            with closing(_scan_in_order(writer.segment(blocks), scanners)) as scanned:
-                for scanner, ids in scanned:
-                    writer.add(scanner, ids)
-            if writer.ended:
-                return replace(writer.finish(each), tokenizer=tokenizer)
-            writer.spill_segment()
+    with (
+        tempfile.TemporaryFile(buffering=0) as file,
+        tempfile.TemporaryFile(buffering=0) as counts,
+        pool_of(workers) as pool,
+    ):
+        reader = _Reader(file, Spill(counts), needs, separate, keep_empty, pool, workers)
+        reader.read(blocks)
+        return replace(reader.finish(each), tokenizer=tokenizer)
 
 
 def rewritten(
     corpus: Corpus, chunks: Iterator[NDArray[np.int32]], words: list[Any], each: Each
 ) -> Corpus:
     """The same sentences as other ids, which number these words in every shard."""
-    counts = np.zeros(len(words), np.int64)
+    counter = _Counter()
     with tempfile.TemporaryFile(buffering=0) as file:
         for ids in chunks:
-            tally(ids, counts, False, True)
-            write_scratch(file, ids.data.cast("B"), _WHAT)
-        counts = np.asarray(sum(each(counts)))
+            counter.add(ids, len(words))
+            write_scratch(file, ids.data, _WHAT)
+        counts = np.asarray(sum(each(counter.totals(len(words)))))
         tokens = int(counts.sum())
         return replace(corpus, ids=_mapped(file), words=words, counts=counts, token_count=tokens)
 
@@ -126,96 +131,128 @@ def _mapped(file: FileIO) -> NDArray[np.int32]:
     return np.frombuffer(data, np.int32)
 
 
-class _Scanner:
-    """One thread's numbering of the words, and its translation to the corpus's."""
+class _Counter:
+    """Counts ids on any threads. Each has 2 bytes a word to itself, and notes where they wrap."""
 
-    def __init__(self, separate: Callable[[bytes], bytes], table: WordTable) -> None:
-        self.separate = separate
-        self.table = table
-        self.corpus_ids = np.zeros(0, np.int32)
-        self.translated = 0
+    def __init__(self) -> None:
+        self._own: dict[int, NDArray[np.uint16]] = {}
+        self._wrapped: list[int] = []
 
-    def scan(self, block: bytes) -> tuple["_Scanner", NDArray[np.int32]]:
-        return self, self.table.scan(self.separate(block), add=True)
+    def add(self, ids: NDArray[np.int32], words: int) -> None:
+        thread = threading.get_ident()
+        own = self._own.get(thread, np.zeros(0, np.uint16))
+        if len(own) <= words:
+            own = self._own[thread] = np.append(own, np.zeros(2 * words + 1 - len(own), np.uint16))
+        self._wrapped.extend(tally(ids, own))
 
-    def translation(self, corpus_table: WordTable) -> NDArray[np.int32]:
-        known, self.translated = self.translated, len(self.table)
-        self.corpus_ids = _grown(self.corpus_ids, self.translated)
-        self.corpus_ids[known : self.translated] = corpus_table.absorb(self.table, known)
-        return self.corpus_ids
+    def totals(self, words: int, workers: int = 1) -> NDArray[np.int64]:
+        totals = np.zeros(words + 1, np.int64)
 
+        def add_up(places: slice) -> None:
+            for own in self._own.values():
+                part = own[: len(totals)][places]
+                totals[places][: len(part)] += part
 
-def _scan_in_order(
-    blocks: Iterator[bytes], scanners: list[_Scanner]
-) -> Generator[tuple[_Scanner, NDArray[np.int32]], None, None]:
-    """Scan blocks side by side. A scanner rests while the caller holds its result.
-
-    The source is read on the calling thread: it may be tied to it, as a database cursor is,
-    and only there can Ctrl-C break a wait for input.
-    """
-    if len(scanners) == 1:
-        yield from map(scanners[0].scan, blocks)
-        return
-    with ThreadPoolExecutor(len(scanners), "w2rate-scan") as pool:
-        running: deque[Future[tuple[_Scanner, NDArray[np.int32]]]] = deque()
-        for number, block in enumerate(blocks):
-            if len(running) == len(scanners):
-                yield running.popleft().result()
-            running.append(pool.submit(scanners[number % len(scanners)].scan, block))
-        for job in running:
-            yield job.result()
+        map_blocks(add_up, len(totals), 1 << 16, workers)
+        np.add.at(totals, np.array(self._wrapped, np.intp), 1 << 16)
+        return totals[1:]
 
 
-class _Writer:
-    """Counts the scanners' ids under one numbering and appends them to a file."""
+class _Scanned(NamedTuple):
+    ids: NDArray[np.int32]
+    new: WordTable
+    listed: bool
 
-    def __init__(self, file: FileIO, spill: Spill, needs: Needs, keep_empty: bool) -> None:
-        self.file, self.spill, self.needs, self.keep_empty = file, spill, needs, keep_empty
-        self.table, self.counts = WordTable(), np.zeros(0, np.int64)  # of the present segment
+
+class _Reader:
+    """Numbers and counts the words of blocks, and writes their ids to a file."""
+
+    def __init__(
+        self,
+        file: FileIO,
+        spill: Spill,
+        needs: Needs,
+        separate: Callable[[bytes], bytes],
+        keep_empty: bool,
+        pool: Executor,
+        workers: int,
+    ) -> None:
+        self.file, self.spill, self.needs, self.separate = file, spill, needs, separate
+        self.keep_empty, self.pool, self.workers = keep_empty, pool, workers
+        self.table, self.counter = WordTable(), _Counter()  # of the present segment
+        self.storing: list[Future[None]] = []
         self.edges = [0]  # of the spilt segments
         self.length = self.tokens = 0
-        self.after_end = True
-        self.ended = self.listed = False
+        self.after_end, self.listed = True, False
 
-    def segment(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """The next blocks, until the table is full."""
-        for block in blocks:
-            self.listed = self.listed or TOKEN_EDGE in block
-            yield block
+    def read(self, blocks: Iterator[Block]) -> None:
+        """The source is walked on the calling thread: it may be tied to it, as a database cursor
+        is, and only there can Ctrl-C break a wait for input."""
+        size = _BLOCKS_A_WORKER * self.workers
+        while wave := [self.pool.submit(self._scan, block) for block in islice(blocks, size)]:
+            scanned, known = [job.result() for job in wave], len(self.table)
+            self._await_storing()
+            for block in scanned:
+                self._admit(block, known)
             if len(self.table) > self.needs.segment_words:
-                return
-        self.ended = True
+                self._spill_segment()
 
-    def add(self, scanner: _Scanner, ids: NDArray[np.int32]) -> None:
-        if scanner.table is not self.table:
-            renumber(ids, scanner.translation(self.table))
-        self.counts = _grown(self.counts, len(self.table))
-        ids = ids[: tally(ids, self.counts, self.after_end, self.keep_empty)]
-        if len(ids):
-            self.after_end = ids[-1] == END
-            self.length += len(ids)
-            write_scratch(self.file, ids.data.cast("B"), _WHAT)
+    def _scan(self, block: Block) -> _Scanned:
+        text, new = made(block), WordTable(room=_NEW_WORDS)
+        ids = self.table.scan_beside(self.separate(text), new)
+        return _Scanned(ids if self.keep_empty else ids[: close_up(ids)], new, TOKEN_EDGE in text)
 
-    def spill_segment(self) -> None:
-        self.spill.add(self.table, self._close_segment(), self.table.hashes())
+    def _admit(self, block: _Scanned, known: int) -> None:
+        ids, new_ids = block.ids, self.table.absorb(block.new)
+        if len(ids) and ids[0] == END and self.after_end and not self.keep_empty:
+            ids = ids[1:]
+        if not len(ids):
+            return
+        start, words = self.length, len(self.table)
+        self.length += len(ids)
+        self.after_end, self.listed = ids[-1] == END, self.listed or block.listed
+
+        def store() -> None:
+            renumber(ids, new_ids, known)
+            self.counter.add(ids, words)
+            write_scratch(self.file, ids.data, _WHAT, 4 * start)
+
+        self.storing.append(self.pool.submit(store))
+
+    def _await_storing(self) -> None:
+        while self.storing:
+            self.storing.pop().result()
+
+    def _close_segment(self) -> NDArray[np.int64]:
+        """The counts of its words."""
+        self._await_storing()
+        counts = self.counter.totals(len(self.table), self.workers)
+        self.tokens += int(counts.sum())
+        return counts
+
+    def _spill_segment(self) -> None:
+        self.spill.add(Words(self.table, self.workers), self._close_segment())
         self.edges.append(self.length)
-        self.table, self.counts = WordTable(), np.zeros(0, np.int64)
+        self.table, self.counter = WordTable(), _Counter()
 
     def finish(self, each: Each) -> Corpus:
-        sizes = each(math.inf if self.spill.segments else len(self.table))
+        sizes = list(each(math.inf if self.spill.segments else len(self.table)))
         if sum(sizes) > self.needs.segment_words:
-            self.spill_segment()
-            words, counts, floor = self.spill.select(self.needs, each)
-            self._renumber(left_out=len(words))
+            self._spill_segment()
+            self.table, counts, floor = self.spill.select(self.needs, each)
+            self._renumber(left_out=len(self.table))
         else:
-            words, counts, floor = *self._merged(each), 0
+            counts, floor = self._close_segment(), 0
+            if len(sizes) > 1:
+                counts = self._with_other_shards(counts, each)
         shards = list(each((self.length - self.tokens, self.tokens, self.listed)))
         sentences, tokens, listed = map(sum, zip(*shards, strict=True))
         if left_out := tokens - int(counts.sum()):
-            words, counts = [*words, LEFT_OUT], np.append(counts, left_out)
+            self.table.absorb(WordTable([LEFT_OUT]))
+            counts = np.append(counts, left_out)
         return Corpus(
             _mapped(self.file),
-            words,
+            Words(self.table, self.workers),
             counts,
             sentences,
             tokens,
@@ -224,34 +261,25 @@ class _Writer:
             listed=bool(listed),
         )
 
-    def _close_segment(self) -> NDArray[np.int64]:
-        """The counts of its words."""
-        counts = self.counts[: len(self.table)].copy()
-        self.tokens += int(counts.sum())
-        return counts
-
-    def _merged(self, each: Each) -> tuple[list[Any], NDArray[np.int64]]:
-        """The words of all shards. This one's come first, so that its ids keep their meaning."""
-        words, totals = own = self.table.words(), self._close_segment()
+    def _with_other_shards(self, totals: NDArray[np.int64], each: Each) -> NDArray[np.int64]:
+        """Add their words after this one's, so that its ids keep their meaning."""
+        own = self.table.block(np.arange(len(totals), dtype=np.int32)), totals
         for shard in each(own):
             if shard is not own:
-                ids = self.table.absorb(WordTable(shard[0]), 0)
+                ids = self.table.scan(shard[0], add=True)
                 totals = np.pad(totals, (0, len(self.table) - len(totals)))
                 totals[ids] += shard[1]
-        added = np.arange(len(words), len(self.table), dtype=np.int32)
-        return words + self.table.words(added), totals
+        return totals
 
     def _renumber(self, left_out: int) -> None:
+        def rewrite(start: int, stop: int, new_ids: NDArray[np.int32]) -> None:
+            ids = np.empty(stop - start, np.int32)
+            os.preadv(self.file.fileno(), [ids.data], 4 * start)
+            renumber(ids, new_ids)
+            write_scratch(self.file, ids.data, _WHAT, 4 * start)
+
         renumberings = self.spill.renumberings(left_out)
-        self.file.seek(0)
         for (start, stop), new_ids in zip(pairwise(self.edges), renumberings, strict=True):
-            for at in range(4 * start, 4 * stop, _BYTES_AT_ONCE):
-                data = bytearray(self.file.read(min(_BYTES_AT_ONCE, 4 * stop - at)))
-                renumber(np.frombuffer(data, np.int32), new_ids)
-                self.file.seek(at)
-                write_scratch(self.file, memoryview(data), _WHAT)
-
-
-def _grown(array: NDArray[Any], length: int) -> NDArray[Any]:
-    """The array with at least `length` entries, the new ones zero."""
-    return array if length <= len(array) else np.pad(array, (0, 2 * length - len(array)))
+            for part in pairwise([*range(start, stop, _IDS_AT_ONCE), stop]):
+                self.storing.append(self.pool.submit(rewrite, *part, new_ids))
+            self._await_storing()

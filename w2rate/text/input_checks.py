@@ -65,7 +65,7 @@ def _sample(corpus: Corpus) -> list[list[str]]:
     stops = np.append(np.flatnonzero(ids[:-1] == END), len(ids))
     starts = np.append(0, stops[:-1] + 1)
     sentences = {}
-    for at in np.unique(np.linspace(0, len(stops) - 1, _SENTENCES_SEEN, dtype=int)):
+    for at in np.linspace(0, len(stops) - 1, min(_SENTENCES_SEEN, len(stops)), dtype=int):
         row = ids[starts[at] : stops[at]]
         if len(row) > 2 * _END_TOKENS:
             row = np.append(row[:_END_TOKENS], row[-_END_TOKENS:])

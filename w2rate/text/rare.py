@@ -4,11 +4,11 @@ Whatever carries a word's count over also answers "was this word seen?", and so 
 every PIN. No file or pickle holds them, therefore. Those of earlier formats did, and are read.
 """
 
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..files.tensor_file import Stored
 from ._text import spelling_hashes
@@ -23,24 +23,33 @@ def _codes(hashes: NDArray[np.uint64], bits: int = _FULL) -> NDArray[np.uint64]:
     return hashes >> np.uint64(64 - bits) | np.uint64(1 << bits)
 
 
-@dataclass(frozen=True, eq=False)
 class RareWords:
     """It never changes. Codes are as good as exact, but for the short ones of a format 2 file."""
 
-    codes: NDArray[np.uint64] = field(default_factory=lambda: np.zeros(0, np.uint64))  # rising
-    counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    def __init__(self, codes: ArrayLike = (), counts: ArrayLike = ()) -> None:
+        self._given = np.asarray(codes, np.uint64), np.asarray(counts, np.int64)
 
-    @classmethod
-    def _of(cls, codes: np.ndarray, counts: np.ndarray) -> "RareWords":
-        """Equal codes keep their highest count, and the lowest counts go if there are too many."""
+    @cached_property
+    def _sorted(self) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        """Equal codes keep their highest count, and the lowest counts go if there are too many.
+        This waits for the first question, as most models are never updated."""
+        codes, counts = self._given
         order = np.argsort(codes)
-        codes, counts = codes[order].astype(np.uint64), counts[order].astype(np.int64)
-        starts = np.flatnonzero(np.diff(codes, prepend=np.uint64(0)))
-        codes, counts = codes[starts], np.maximum.reduceat(counts, starts)
+        starts = np.flatnonzero(np.diff(codes[order], prepend=np.uint64(0)))
+        codes, counts = codes[order[starts]], np.maximum.reduceat(counts[order], starts)
         if len(codes) > MOST_RARE:
             lowest = int(np.partition(counts, -MOST_RARE - 1)[-MOST_RARE - 1])
             codes, counts = codes[counts > lowest], counts[counts > lowest]
-        return cls(codes, counts)
+        self._given = codes, counts  # frees the first ones
+        return codes, counts
+
+    @property
+    def codes(self) -> NDArray[np.uint64]:
+        return self._sorted[0]
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        return self._sorted[1]
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -62,7 +71,7 @@ class RareWords:
         """With new totals, and without the words that were admitted. A short code always stays,
         as it may be another word's."""
         stay = ~np.isin(self.codes, _codes(hashes[admitted])) if len(self) else slice(0)
-        return self._of(
+        return RareWords(
             np.concatenate([self.codes[stay], _codes(hashes[~admitted])]),
             np.concatenate([self.counts[stay], totals[~admitted]]),
         )
@@ -79,4 +88,4 @@ class RareWords:
             return cls()
         if counts.min(initial=0) < 0:
             raise stored.damaged("a word's count cannot be negative")
-        return cls._of(codes, counts)
+        return cls(codes, counts)

@@ -1,30 +1,24 @@
 """The text of a corpus, or of one process's shard of it, from rows in memory or from files."""
 
-import io
 import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-from ..files.compression import Borrowed
-from ..files.inputs import Stream, is_plain, open_stream
+from ..files.inputs import is_plain, open_stream
 from ..files.names import find_files, is_source, reads_once
 from ..files.streams import error_handler, text_encoding
 from ..tables.columns import Column, checked_column
 from ..tables.memory import is_table, rows_in_memory
 from ..tables.texts import holds_json_rows, text_batches
 from ._text import SENTENCE_END
-from .blocks import MAX_TOKEN_BYTES, stream_blocks
+from .blocks import LONG_LINE, Block, made, range_blocks, stream_blocks
 from .rows import row_blocks
 
 __all__ = ["as_files", "check_source", "is_one_pass", "is_source", "source_blocks"]
 
-# A line of more bytes than this may be divided between shards.
-LONG_LINE = 1 << 20
-
-_LINE_END = re.compile(rb"\r\n?|\n")
 # In these, the bytes of a line end or a space mean the same wherever they stand.
 _SEEKABLE_ENCODINGS = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")
 _TEXT_FILE = re.compile(r"\.(txt|text|md|[ct]sv|jsonl?|ndjson|parquet)(\.\w{2,3})?\Z", re.I)
@@ -98,7 +92,7 @@ def source_blocks(
     *,
     column: Column | None = None,
     errors: str = "strict",
-) -> Iterator[bytes]:
+) -> Iterator[Block]:
     """The blocks of shard `(rank, size)` of the source."""
     encoding, errors = text_encoding(encoding), error_handler(errors)
     column = checked_column("column", column)
@@ -113,14 +107,18 @@ def source_blocks(
 
 def _file_blocks(
     files: list[Any], encoding: str, errors: str, column: Column | None, rank: int, size: int
-) -> Iterator[bytes]:
-    def whole(files: list[Any]) -> Iterator[bytes]:
+) -> Iterator[Block]:
+    can_cut = column is None and _SEEKABLE_ENCODINGS.fullmatch(encoding)
+
+    def whole(files: list[Any]) -> Iterator[Block]:
         if column is not None:
             yield from cells_of(files, [column])
             return
         for file in files:
             if holds_json_rows(file):
                 yield from cells_of([file], [])
+            elif can_cut and is_plain(file) and (length := os.path.getsize(file)):
+                yield from range_blocks(file, encoding, errors, 0, length, length)
             else:
                 with open_stream(file) as stream:
                     yield from stream_blocks(stream, encoding, errors)
@@ -129,10 +127,9 @@ def _file_blocks(
         batches = text_batches(files, columns, encoding, errors)
         return row_blocks(cells[0] for _, batch in batches for _, cells in batch)
 
-    can_cut = size > 1 and column is None and _SEEKABLE_ENCODINGS.fullmatch(encoding)
     seekable, streamed = [], []
     for file in files:
-        if can_cut and is_plain(file) and not holds_json_rows(file):
+        if size > 1 and can_cut and is_plain(file) and not holds_json_rows(file):
             seekable.append(file)
         else:
             streamed.append(file)
@@ -142,7 +139,7 @@ def _file_blocks(
     start, stop = sum(lengths) * rank // size, sum(lengths) * (rank + 1) // size
     for file, length in zip(seekable, lengths, strict=True):
         if start < length and stop > 0:
-            yield from _range_blocks(file, encoding, errors, start, stop, length)
+            yield from range_blocks(file, encoding, errors, start, stop, length)
         start, stop = start - length, stop - length
 
     # The others are dealt out whole while there is one for each rank, and the last few by line.
@@ -152,49 +149,13 @@ def _file_blocks(
         yield from _deal_lines(whole([file]), rank, size)
 
 
-def _range_blocks(
-    path: str, encoding: str, errors: str, start: int, stop: int, length: int
-) -> Iterator[bytes]:
-    with open(path, "rb") as file:
-        start, stop = (_next_cut(file, at, length, encoding) for at in (start, stop))
-        file.seek(start)
-        part = Borrowed(lambda count: file.read(max(0, min(count, stop - file.tell()))))
-        skipped = (lambda: _count_lines(path, start)) if start else None
-        yield from stream_blocks(Stream(path, io.BufferedReader(part)), encoding, errors, skipped)
-
-
-def _next_cut(stream: IO[bytes], position: int, length: int, encoding: str) -> int:
-    """The first line end from `position` on, or the first space if that is far off."""
-    if not 0 < position < length:
-        return 0 if position <= 0 else length
-    stream.seek(position)
-    ahead = stream.read(LONG_LINE)
-    found = _LINE_END.search(ahead)
-    if not found and position + len(ahead) < length:
-        ahead += stream.read(MAX_TOKEN_BYTES + 8)
-        spaces = (c.encode(encoding, "ignore") for c in map(chr, range(0x3001)) if c.isspace())
-        found = re.search(b"|".join(re.escape(space) for space in spaces if space), ahead)
-    # Without a space the file ends here, or has a token that its reader will refuse.
-    return position + found.end() if found else length
-
-
-def _count_lines(path: str, stop: int) -> int:
-    """The number of lines that end before byte `stop`."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    with open(path, "rb") as stream:
-        pieces = iter(lambda: stream.read(min(LONG_LINE, stop - stream.tell())), b"")
-        count = sum(newlines.decode(piece.decode("latin-1")).count("\n") for piece in pieces)
-        # A last CR counts here unless its LF, which the shard will count, comes next.
-        return count + (newlines.decode("", True) == "\n" and stream.read(1) != b"\n")
-
-
-def _deal_lines(blocks: Iterator[bytes], rank: int, size: int) -> Iterator[bytes]:
+def _deal_lines(blocks: Iterator[Block], rank: int, size: int) -> Iterator[Block]:
     """Keep every `size`-th sentence. A long one is dealt out in parts."""
     if size == 1:
         yield from blocks
         return
     turn = unfinished_bytes = 0
-    for block in blocks:
+    for block in map(made, blocks):
         *finished, unfinished = block.split(SENTENCE_END)
         unfinished_bytes = len(unfinished) + (0 if finished else unfinished_bytes)
         if unfinished_bytes > LONG_LINE:

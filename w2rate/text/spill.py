@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ..files.local import write_scratch
 from ._text import WordTable
+from .tokens import Words
 
 MOST_HELD = 2_000_000  # just under the size at which a WordTable doubles
 FEWEST_HELD = 250_000  # shorter segments would save no memory worth having
@@ -78,8 +79,8 @@ class Spill:
         self.segments: list[list[_Piece]] = []
         self.left_out = 0  # how many words `select` did not keep
 
-    def add(self, table: WordTable, counts: NDArray[np.int64], hashes: NDArray[np.uint64]) -> None:
-        parts = (hashes % np.uint64(PARTS)).astype(np.uint16)
+    def add(self, words: Words, counts: NDArray[np.int64]) -> None:
+        table, parts = words.table, (words.hashes % np.uint64(PARTS)).astype(np.uint16)
         order = np.argsort(parts, kind="stable").astype(np.int32)
         ends = np.bincount(parts, minlength=PARTS).cumsum()
         self.segments.append(
@@ -89,23 +90,21 @@ class Spill:
             ]
         )
 
-    def select(self, needs: Needs, each: Each) -> tuple[list[Any], NDArray[np.int64], int]:
+    def select(self, needs: Needs, each: Each) -> tuple[WordTable, NDArray[np.int64], int]:
         """The words to keep, their counts, and the highest count that any other may have."""
         histogram: Counter[int] = Counter()
         for part in range(PARTS):
             values, numbers = np.unique(self._added_up(part, each)[1], return_counts=True)
             histogram.update(dict(zip(values.tolist(), numbers.tolist(), strict=True)))
         floor = needs.floor(histogram)
-        words: list[Any] = []
-        counts = []
+        words, counts = WordTable(), []
         for part in range(PARTS):
             table, totals, own_ids = self._added_up(part, each)
             kept = np.flatnonzero((totals > floor) | (needs.known(table) if needs.known else False))
             new_ids = np.full(len(table), -1, np.int32)
-            new_ids[kept] = len(words) + np.arange(len(kept))
+            new_ids[kept] = words.absorb(table, kept.astype(np.int32))
             for segment, ids in zip(self.segments, own_ids, strict=True):
                 segment[part].new_ids = self._put(new_ids[ids])
-            words += table.words(kept.astype(np.int32))
             counts.append(totals[kept])
         self.left_out = histogram.total() - len(words)
         return words, np.concatenate(counts), floor

@@ -4,10 +4,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import TypeVar
 
 from ._punctuation import separate_punctuation
 from ._text import SENTENCE_END, TOKEN_EDGE
-from .blocks import MAX_TOKEN_BYTES
+from .blocks import MAX_TOKEN_BYTES, Block, made
 
 TOKENIZERS = ("whitespace", "text", "commas")
 # The version of "text". A saved model keeps the one that it was trained with.
@@ -17,6 +18,8 @@ _LONGEST_COMPOSED = 1024
 # A block's tokens that are to be taken as they are, and its ends of sentences.
 _MARKED = re.compile(rb"(\xfe[^\xfe]*\xfe|\xff)")
 _LISTED_OR_ITEM = re.compile(rb"\xfe[^\xfe]*\xfe|([^,\xfe\xff]+,?|,)")
+
+B = TypeVar("B", bytes, Block)
 
 
 def _text(rules: int, block: bytes) -> bytes:
@@ -51,19 +54,22 @@ _SEPARATORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-def whole_tokens(blocks: Iterator[bytes], tokenizer: str) -> Iterator[bytes]:
+def whole_tokens(blocks: Iterator[B], tokenizer: str) -> Iterator[B]:
     """Blocks may end at any space, and an item between commas may hold one."""
+    return _whole_items(blocks) if tokenizer == "commas" else blocks
+
+
+def _whole_items(blocks: Iterator[Block]) -> Iterator[bytes]:
     rest = b""
-    for block in blocks:
-        if tokenizer == "commas":
-            block = rest + block
-            end = 1 + max(map(block.rfind, (b",", SENTENCE_END, TOKEN_EDGE)))
-            block, rest = block[:end], block[end:]
-            if len(rest) > MAX_TOKEN_BYTES:
-                raise ValueError(
-                    f"the text has more than {MAX_TOKEN_BYTES:,} bytes without a comma, and "
-                    "tokenizer='commas' would make one token of them: choose another tokenizer"
-                )
+    for block in map(made, blocks):
+        block = rest + block
+        end = 1 + max(map(block.rfind, (b",", SENTENCE_END, TOKEN_EDGE)))
+        block, rest = block[:end], block[end:]
+        if len(rest) > MAX_TOKEN_BYTES:
+            raise ValueError(
+                f"the text has more than {MAX_TOKEN_BYTES:,} bytes without a comma, and "
+                "tokenizer='commas' would make one token of them: choose another tokenizer"
+            )
         yield block
     if rest:
         yield rest

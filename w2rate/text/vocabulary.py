@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from ..errors import UnknownWordError
 from ..files.tensor_file import Stored
 from ..tables.memory import rows_in_memory
 from ..util.checks import MAX_COUNT
-from ._text import END, FIRST_TWIN, TOKEN_EDGE, UNKNOWN, UNKNOWN_INTEGER, WordTable, spelling_hashes
+from ._text import END, FIRST_TWIN, TOKEN_EDGE, UNKNOWN, UNKNOWN_INTEGER, WordTable
 from .corpus import LEFT_OUT, Corpus, rewritten
 from .phrases.learning import learn_phrases, runs_of
 from .phrases.matching import Phrases
@@ -22,7 +21,7 @@ from .rare import RareWords
 from .rows import row_blocks
 from .spill import Each
 from .tokenizers import folds_words, separator, tokenize, whole_tokens
-from .tokens import Token, count_integers, is_token, stored_tokens, token_tensors, twin
+from .tokens import Token, Words, is_token, stored_tokens, token_tensors, twin
 
 
 class Vocabulary:
@@ -46,13 +45,10 @@ class Vocabulary:
         phrase_weights: NDArray[np.int32] | None = None,
     ) -> None:
         self._words = list(words)
+        self._table = Words.of(words if isinstance(words, Words) else self._words).table
         self._counts = _checked_counts(counts, self._words)
         self._rare_words = RareWords() if rare_words is None else rare_words
         self._phrase_weights = phrase_weights
-        self._table = WordTable(self._words)
-        if len(self._table) != len(self._words):
-            twice = next(word for i, word in enumerate(self._words) if self.index[word] != i)
-            raise ValueError(f"the vocabulary holds {twice!r} more than once")
 
     @property
     def words(self) -> list[Any]:
@@ -152,17 +148,17 @@ class Vocabulary:
         The lower of the two limits holds. `floor` is the corpus's."""
         counts = _checked_counts(counts, words)
         tokens, own_counts = int(counts.sum()), self._counts.copy()
+        words = Words.of(words)
         _refuse_twins(words)
-        if len(words) and words[-1] == LEFT_OUT:
-            words, counts = words[:-1], counts[:-1]
+        is_new = np.ones(len(words), bool)
         if len(self):
-            words = self._typed(words)
+            words = Words.of(self._typed(words)) if self._table.integers else words
             indices = self.translation(words)
-            known = indices != UNKNOWN
-            np.add.at(own_counts, indices[known], counts[known])
-            words, counts = list(compress(words, (~known).tolist())), counts[~known]
-        hashes = spelling_hashes(words)
-        counts = counts + self._rare_words.counts_of(hashes)
+            is_new = indices == UNKNOWN
+            np.add.at(own_counts, indices[~is_new], counts[~is_new])
+        is_new[-1:] &= len(words) > 0 and words[-1] != LEFT_OUT
+        totals = counts + self._rare_words.counts_of(words.hashes)
+        counts = totals[is_new]
         threshold = max(min_count, floor and floor + 1)
         limits = {"max_final_vocab": max_final_vocab, "max_vocab_size": max_vocab_size}
         most, limit = min((n or MAX_COUNT, f"{name}={n}") for name, n in limits.items())
@@ -171,20 +167,21 @@ class Vocabulary:
         admitted = counts >= threshold
         if not len(self) and not admitted.any():
             raise ValueError(_explain_empty(counts, tokens, floor, min_count, limit))
-        table = WordTable(compress(words, admitted.tolist()))
-        order, weights = table.ranking(counts[admitted]), self._phrase_weights
+        order = words.ranked(np.flatnonzero(is_new)[admitted], totals)
+        table, weights = WordTable(room=len(self) + len(order)), self._phrase_weights
+        table.absorb(self._table)
+        table.absorb(words.table, order)
         return Vocabulary(
-            # Strings made afresh lie in memory in this order, so later passes over them are quick.
-            self._words + table.words(order),
-            np.concatenate([own_counts, counts[admitted][order]]),
-            self._rare_words.updated(hashes, counts, admitted),
+            Words(table),
+            np.concatenate([own_counts, totals[order]]),
+            self._rare_words.updated(words.hashes[is_new], counts, admitted),
             None if weights is None else np.pad(weights, (0, len(order))),
         )
 
     def has_counted(self, table: WordTable) -> NDArray[np.bool_]:
         """For each word of the table, whether it is here or among the rare words."""
-        found = self._table.scan(table.block(np.arange(len(table), dtype=np.int32)), add=False)
-        is_rare = self._rare_words.counts_of(table.hashes()) > 0
+        words = Words(table)
+        found, is_rare = words.found_in(self._table), self._rare_words.counts_of(words.hashes) > 0
         return np.asarray((found >= 0) | (found <= FIRST_TWIN) | is_rare)
 
     def without_rare_words(self) -> "Vocabulary":
@@ -227,25 +224,30 @@ class Vocabulary:
         self._refuse_listed_numerals(corpus)
         new = np.flatnonzero((self.translation(corpus.words) < 0) & (corpus.counts >= min_count))
         new = new[new < len(corpus.words) - bool(corpus.left_out)]
-        hashes = spelling_hashes([corpus.words[i] for i in new.tolist()])
+        hashes = Words.of(corpus.words).hashes[new]
         return bool((corpus.counts[new] > self._rare_words.counts_of(hashes)).any())
 
     def _refuse_listed_numerals(self, corpus: Corpus) -> None:
         """Only in text may "12" stand for 12."""
         if corpus.listed and self._table.integers:
-            ids = self._scan([corpus.words], "whitespace")
-            if (lowest := int(ids.min())) <= FIRST_TWIN:
+            lowest = int(self._found(corpus.words).min(initial=0))
+            if lowest <= FIRST_TWIN:
                 raise _wrong_type("the corpus", self._words[FIRST_TWIN - lowest])
 
     def translation(self, words: Iterable[Token]) -> NDArray[np.int32]:
         """The index of each of a corpus's words, or UNKNOWN. They may have come from text, so a
         string finds the integer that it spells."""
-        ids = self._scan([words], "whitespace")[1:-1]
+        ids = self._found(words).copy()
         for place in np.flatnonzero(ids <= FIRST_TWIN).tolist():
             ids[place] = row = FIRST_TWIN - int(ids[place])
             if isinstance(self._words[row], str):
                 raise _wrong_type("the corpus", self._words[row])
-        return np.maximum(ids, UNKNOWN)
+        return np.maximum(ids, UNKNOWN, out=ids)
+
+    def _found(self, words: Iterable[Token]) -> NDArray[np.int32]:
+        if isinstance(words, Words):
+            return words.found_in(self._table)
+        return self._scan([words], "whitespace")[1:-1]
 
     def encode(
         self, sentences: Iterable[Any], tokenizer: str, first_row: int = 0
@@ -386,8 +388,8 @@ def _wrong_type(place: str, known: Token) -> TypeError:
     )
 
 
-def _refuse_twins(words: Sequence[Token]) -> None:
-    if 0 < count_integers(words) < len(words):
+def _refuse_twins(words: Words) -> None:
+    if 0 < words.table.integers < len(words):
         strings = {word for word in words if isinstance(word, str)}
         for word in words:
             if not isinstance(word, str) and str(word) in strings:

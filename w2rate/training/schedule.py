@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..text._text import spelling_hashes
 from ..text.corpus import Corpus
+from ..text.tokens import Words
 from ..text.vocabulary import Vocabulary
 from ..util.checks import check_float, check_int
 from .communicator import ALONE, Team
@@ -82,8 +82,7 @@ def fingerprint(corpus: Corpus, vocabulary: Vocabulary, team: Team = ALONE) -> i
 
     Files hold it, so the words that the vocabulary lacks are all alike to it.
     """
-    hashes = spelling_hashes(corpus.words)
-    hashes[vocabulary.translation(corpus.words) < 0] = 0
+    hashes = Words.of(corpus.words).hashes * (vocabulary.translation(corpus.words) >= 0)
     sample = np.append(hashes, np.uint64(1))[corpus.ids[:: len(corpus.ids) // _SAMPLED | 1]]
     of_counts = int(hashes @ corpus.counts.astype(np.uint64))
     checksums = of_counts, len(corpus.ids), zlib.crc32(sample.astype("<u8").tobytes())

@@ -5,10 +5,11 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .control_groups import control_groups
 
@@ -106,6 +107,23 @@ def map_blocks(work: Callable[[slice], T], count: int, size: int, workers: int) 
     starts = range(0, count, size)
     for_each(lambda at: results.__setitem__(at, work(slice(at, at + size))), starts, workers)
     return [results[start] for start in starts]
+
+
+class _Inline(Executor):
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        done: Future[T] = Future()
+        done.set_result(work(*args, **kwargs))
+        return done
+
+
+@contextmanager
+def pool_of(workers: int) -> Iterator[Executor]:
+    """For work that arrives bit by bit. One worker is the calling thread itself."""
+    pool = _Inline() if workers == 1 else ThreadPoolExecutor(workers, "w2rate")
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def available_cpus(root: Path = Path("/")) -> int:

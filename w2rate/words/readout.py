@@ -95,8 +95,8 @@ class WordTables:
         if paths is None:
             return self._weights.targets
         lengths = np.diff(paths.offsets)
-        shares = paths.signs / np.repeat(lengths, lengths)
-        return _mix_rows(self._weights.targets, paths.nodes, shares, paths.offsets)
+        shares = (paths.signs / np.repeat(lengths, lengths)).astype(np.float32)
+        return _products.mix_rows(self._weights.targets, paths.nodes, shares, paths.offsets)
 
     @property
     def bag_vectors(self) -> np.ndarray:
@@ -151,7 +151,7 @@ def read_out(
         subwords = Subwords(settings.min_n, settings.max_n, weights.ngrams, centre)
     # einsum, unlike BLAS, gives the same bits on any number of threads.
     emphasis = (counts * _sif_weights(counts, constants.sif)).astype(np.float32)
-    common = np.einsum("w,wd->d", emphasis, vectors)
+    common = np.sum(on_blocks(lambda at: np.einsum("w,wd->d", emphasis[at], vectors[at])), axis=0)
     common /= np.linalg.norm(common) or 1
     wv = KeyedVectors._from_arrays(list(vocabulary.words), vectors, counts, subwords)
     return WordTables(wv, common, settings, constants, counts, weights)
@@ -193,7 +193,7 @@ def _context_vectors(
             vocabulary.words, settings.min_n, settings.max_n, len(weights.ngrams)
         )
         ones = np.ones(len(rows), np.float32)
-        vectors += _mix_rows(weights.ngrams, rows, ones, offsets)[:, :size]
+        vectors += _products.mix_rows(weights.ngrams, rows, ones, offsets)[:, :size]
         vectors /= 1 + np.diff(offsets)[:, None]
     return vectors
 
@@ -252,15 +252,6 @@ def _fold_in_chains(
         vectors[block] = _products.product(joined(block), mapping)[: len(vectors[block]), :size]
 
     map_blocks(turn, len(vectors), _CACHED_ROWS, threads)
-
-
-def _mix_rows(
-    table: np.ndarray, rows: np.ndarray, shares: np.ndarray, offsets: np.ndarray
-) -> np.ndarray:
-    from scipy.sparse import csr_matrix  # slow to import, and few modes need it
-
-    shape = (len(offsets) - 1, len(table))
-    return np.asarray(csr_matrix((np.asarray(shares, np.float32), rows, offsets), shape) @ table)
 
 
 def _magnitude(table: np.ndarray, threads: int) -> float:

@@ -18,7 +18,7 @@ from .rare_matrices import assign_rows
 from .settings import Settings
 
 _BLOCK_FLOATS = 1 << 18  # tables are filled in blocks, so that no temporary is as big as they are
-_STRIPE_ROWS = 1 << 16  # have their own stream of random numbers, and so may have their own thread
+_STRIPE_ROWS = 1 << 12  # have their own stream of random numbers, and so may have their own thread
 # Each table's name in a file, where "vectors" are the word vectors.
 _TENSORS = {
     "targets": "targets",

@@ -2,7 +2,6 @@
 still give the ones that they gave. It must never change."""
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from ...util.lengths import row_lengths, with_length
 from .._products import pair_dots
@@ -13,7 +12,7 @@ _BLOCK = 8192
 
 def pulls(
     vectors: np.ndarray, found: Candidates, counts: np.ndarray, share: float, least_evidence: float
-) -> csr_matrix:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """As `shrinkage.pulls`. Each pair that passes three tests is drawn together by `share`."""
     pairs, lengths = found.pairs, row_lengths(vectors)
     near = pair_dots(vectors, *pairs) > 0.15 * lengths[pairs].prod(axis=0)
@@ -28,7 +27,7 @@ def pulls(
     word, form = np.hstack([pairs, pairs[::-1]])
     weights = np.sqrt(np.minimum(counts[form] / np.maximum(counts[word], 1), 1))
     weights *= share / np.maximum(np.bincount(word, weights), 1)[word]
-    return csr_matrix((weights, (word, form)), (len(counts),) * 2)
+    return word, form, weights
 
 
 def _nearness_and_agreement(

@@ -6,6 +6,8 @@ import numpy as np
 
 from ...util.lengths import row_lengths
 from ...util.threads import map_blocks
+from .._products import mix_rows
+from . import earlier, shrinkage
 from .candidates import candidates
 
 _BLOCK = 8192
@@ -26,18 +28,23 @@ def draw_forms_together(
     found = candidates(words, counts, threads)
     if not found.pairs.size:
         return
-    from . import earlier, shrinkage  # SciPy is slow to import
-
+    parts = map_blocks(lambda rows: row_lengths(vectors[rows]), len(vectors), _BLOCK, threads)
+    lengths = np.concatenate(parts)
     if least_evidence is None:
-        pulls = shrinkage.pulls(vectors, found, counts, form_share, threads)
+        word, form, weights = shrinkage.pulls(vectors, lengths, found, counts, form_share, threads)
     else:
-        pulls = earlier.pulls(vectors, found, counts, form_share, least_evidence)
+        word, form, weights = earlier.pulls(vectors, found, counts, form_share, least_evidence)
     del found
-    lengths, moved = row_lengths(vectors), np.flatnonzero(np.diff(pulls.indptr))
-    pulls = pulls[moved].astype(np.float32)
-    pulls.data /= lengths[pulls.indices]
+    order, sizes = np.argsort(word.astype(np.int64) << 32 | form), np.bincount(word)
+    moved, form = np.flatnonzero(sizes), form[order]
+    shares, offsets = weights[order].astype(np.float32), np.append(0, sizes[moved].cumsum())
+    shares /= lengths[form]
+
+    def pull(block: slice) -> np.ndarray:
+        return mix_rows(vectors, form, shares, offsets[block.start : block.stop + 1])
+
     # All the pulls are found before any vector moves.
-    blocks = map_blocks(lambda rows: pulls[rows] @ vectors, len(moved), _BLOCK, threads)
+    blocks = map_blocks(pull, len(moved), _BLOCK, threads)
 
     def move(block: slice) -> None:
         rows, pulled = moved[block], blocks[block.start // _BLOCK]
