@@ -115,18 +115,20 @@ def _open_temporary(name: str) -> tuple[BinaryIO, Path, Path]:
         raise OSError(error.errno, error.strerror, name) from None
 
 
-def write_at(file: IO[bytes], data: memoryview, start: int) -> None:
-    """Write all of `data` at this place, past the file's buffer. Threads may do so at once."""
-    data = data.cast("B") if data.nbytes else data[:0]
-    while data:
-        written = os.pwrite(file.fileno(), data, start)
-        data, start = data[written:], start + written
+def write_at(file: IO[bytes], data: memoryview, start: int | None) -> None:
+    """Write all of `data` where the file stands, or at `start`, which threads may do at once."""
+    rest = data.cast("B") if data.nbytes else memoryview(b"")
+    while rest:
+        if start is None:
+            rest = rest[file.write(rest) :]
+        else:
+            rest = rest[os.pwrite(file.fileno(), rest, start + data.nbytes - len(rest)) :]
 
 
 def write_scratch(file: IO[bytes], data: memoryview, what: str, start: int | None = None) -> None:
-    """Write to an unbuffered temporary file, at `start` or else at its end."""
+    """`write_at`, for an unbuffered temporary file."""
     try:
-        write_at(file, data, file.seek(0, os.SEEK_END) if start is None else start)
+        write_at(file, data, start)
     except OSError as error:
         raise OSError(
             error.errno,

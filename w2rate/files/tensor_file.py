@@ -173,10 +173,7 @@ def write_file(
         seekable = os.path.isfile(file.name)
 
         def put(data: memoryview, start: int) -> None:
-            if seekable:
-                write_at(file, data, start)
-            else:
-                file.write(data)
+            write_at(file, data, start if seekable else None)
 
         def write(number: int) -> None:
             name, rows, start = blocks[number]

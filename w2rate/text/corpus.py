@@ -11,7 +11,7 @@ import mmap
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from dataclasses import KW_ONLY, dataclass, field, replace
 from io import FileIO
@@ -51,7 +51,7 @@ class Corpus:
     """
 
     ids: NDArray[np.int32] = field(repr=False)
-    words: Sequence[Any] = field(repr=False)
+    words: Any = field(repr=False)  # Words, or a list
     counts: NDArray[np.int64] = field(repr=False)
     sentence_count: int
     token_count: int
