@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -49,6 +50,10 @@ class Job:
     def shuffle(self, schedule: Schedule) -> None:
         """Order the present epoch's chunks. To resume exactly, derive that from `schedule`."""
         raise NotImplementedError
+
+    def working(self, thread: int) -> AbstractContextManager[None]:
+        """Entered by each thread around its run of chunks, which an error may end."""
+        return nullcontext()
 
     def train_chunk(self, thread: int, turn: int, schedule: Schedule) -> Tally:
         """Train the epoch's `turn`-th chunk."""
@@ -108,15 +113,16 @@ class Trainer:
             self._shuffled_epoch = schedule.epoch
 
         def work(thread: int) -> None:
-            while not self._stopped[0]:
-                with self._lock:
-                    turn = schedule.chunks
-                    if turn >= until:
+            with job.working(thread):
+                while not self._stopped[0]:
+                    with self._lock:
+                        turn = schedule.chunks
+                        if turn >= until:
+                            return
+                        schedule.chunks += 1
+                    self._add(job.train_chunk(thread, turn, schedule))
+                    if time.monotonic() >= deadline:
                         return
-                    schedule.chunks += 1
-                self._add(job.train_chunk(thread, turn, schedule))
-                if time.monotonic() >= deadline:
-                    return
 
         started = time.monotonic()
         try:
