@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 
 from w2rate import GloVe, Word2Rate
 from w2rate.classifier.labels import read_labelled
-from w2rate.files.inputs import open_stream
 from w2rate.files.names import find_files
 from w2rate.tables.database import Refused, open_database
-from w2rate.tables.files import read_table
+from w2rate.tables.files import tables_in
+from w2rate.tables.lines import Layout, Lines
 from w2rate.tables.texts import text_batches
 from w2rate.text.corpus import END, read_corpus
 
@@ -27,6 +27,7 @@ TEXTS = ['the "café", open', "two\nlines", "", "a\tb;c"]
 LABELS = ["x", "y", "x", "z"]
 ROWS = [{"id": i, "text": TEXTS[i], "label": LABELS[i]} for i in range(4)]
 PAIRS = list(zip(TEXTS, LABELS, strict=True))
+CELLS = ["a", "", " ", "N", "text", '"a"', '"a', 'a"', ' "a"', '"a,\tb"', '"\\""', '""""', "a\r"]
 NAMED = {"column": "text", "label_column": "label"}
 
 
@@ -111,16 +112,11 @@ def test_formats(name, content):
         records(name, ["body"])
 
 
-@pytest.mark.parametrize(
-    ("name", "content"), [("a[1].csv", delimited), ("a.jsonl", json_lines), ("a.parquet", parquet)]
-)
-def test_duckdb_reads_a_sound_file_where_it_lies(name, content):
-    with open_database([saved(name, content())]) as database, open_stream(name) as stream:
-        table = read_table(name, stream, ["label"], database)
+def test_parquet_is_read_where_it_lies_whatever_its_name():
+    saved("a1.parquet", parquet(ROWS[:1]))  # which the name matches as a glob
+    for table in tables_in([saved("a[1].parquet", parquet())], ["label"], "utf-8"):
         assert os.getcwd() in table.query
-        assert len(database.rows(table.query)) == 4
-        with open_stream(io.BytesIO(content())) as copied:
-            assert len(database.rows(read_table(None, copied, ["label"], database).query)) == 4
+        assert [list(batch.columns[0]) for batch in table.batches()] == [LABELS]
 
 
 def test_duckdb_reads_nothing_else_and_installs_nothing():
@@ -140,16 +136,16 @@ def test_ctrl_c_stops_a_query():
         database.rows("SELECT max(hash(n)) FROM range(100_000_000_000) t(n)")
 
 
-def test_only_tables_need_duckdb():
+def test_text_needs_no_duckdb():
     script = (
         "import sys; sys.modules['duckdb'] = None; import w2rate\n"
-        "assert 'text' in w2rate.Word2Rate('a.csv', min_count=1, workers=1).train().wv\n"
-        "w2rate.Word2Rate('a.csv', column='text').train()"
+        "assert 'one' in w2rate.GloVe('a.csv', column='text', min_count=1).train().wv\n"
+        "w2rate.GloVe('a.parquet', column='text').train()"
     )
-    saved("a.csv", "text\none two\n")
+    saved("a.csv", "text\none two\n"), saved("a.parquet", parquet())
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=environment)
-    assert b"ImportError: reading a table needs DuckDB: pip install duckdb" in done.stderr
+    assert done.stderr.endswith(b"need DuckDB: pip install duckdb\n")
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=40)
@@ -160,6 +156,31 @@ def test_any_text_survives(texts, delimiter):
     rows = [{"text": text, "label": "x"} for text in texts]
     data = delimited(rows, delimiter=delimiter, quoting=csv.QUOTE_ALL)
     assert records(io.BytesIO(data), ["text"]) == records(Pipe(data), ["text"]) == list(zip(texts))
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=500)
+@given(
+    st.lists(st.tuples(*[st.sampled_from(CELLS)] * 2), min_size=1, max_size=3),
+    st.sampled_from(",\t"),
+)
+def test_lines_read_together_give_what_they_give_one_by_one(rows, delimiter):
+    texts = [delimiter.join(row) for row in rows]
+    together, apart = (Layout(delimiter, ["n", "text"], True, positions=[1, 0]) for _ in range(2))
+    if columns := together.plain_columns(texts):
+        lines = Lines(iter([texts]))
+        assert [tuple(apart.record(line, lines)) for line in lines] == list(
+            zip(*columns, strict=True)
+        )
+
+
+def test_a_key_may_first_come_late_in_a_file_and_errors_keep_their_lines():
+    early = json_lines([{"text": "a" * 99}] * 30_000)
+    found = records(saved("a.jsonl", early + b'{"label": "x"}\n' + early))
+    assert len(found) == 60_001 and found[29_999:30_001] == [("a" * 99, None), ("", "x")]
+    with pytest.raises(ValueError, match="no column 'label', only 'text'"):
+        records(saved("a.jsonl", early))
+    with pytest.raises(ValueError, match="line 30001: the column holds"):
+        records(saved("a.jsonl", early + b'{"text": {}}\n'), ["text"])
 
 
 @pytest.mark.parametrize(

@@ -89,8 +89,7 @@ def open_database(paths: Iterable[str] = (), threads: int = 1) -> Iterator[Datab
         import duckdb
     except ImportError as error:
         raise ImportError(
-            "reading a table needs DuckDB: pip install duckdb. Plain text, and rows that you "
-            "read yourself, need nothing more."
+            "Parquet, and an event log in a file or in Arrow, need DuckDB: pip install duckdb"
         ) from error
     with tempfile.TemporaryDirectory(prefix="w2rate-") as folder:
         os.mkdir(scratch := os.path.join(os.path.realpath(folder), "tables"))

@@ -1,12 +1,12 @@
 """A log of who did what and when, from a table in memory or from files."""
 
 import bisect
-import csv
 import json
 import math
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,26 @@ from ..util.checks import check_bool, thread_count
 from .columns import Column, checked_column, position
 from .database import Database, open_database, path_literal
 from .dates import BadTime, as_time, from_digits, hours_in_seconds, may_be_digits
-from .files import EXTENSIONS, read_table, readable_paths
+from .files import (
+    EXTENSIONS,
+    Delimited,
+    Json,
+    Parquet,
+    Table,
+    is_parquet,
+    readable_paths,
+    text_table,
+)
 from .ids import BadId, Id, as_id, without_float_spellings
 from .item_texts import read_item_texts
 from .log_columns import Coded, Loaded, Times, coded_in_memory, times_in_memory
 from .memory import as_columns, column_names, column_of, rows_in_memory
-from .xes import is_xes, xes_events
+from .xes import Xes, is_xes
 
 __all__ = ["EventLog", "as_id", "as_time", "read_item_texts", "read_log"]
 
 _MOST_THREADS = 4  # each costs memory, and more gain little
-_ROWS_AT_ONCE = 1 << 22
+_ROWS_AT_ONCE, _ROWS_A_LINE = 1 << 22, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,21 +156,25 @@ def _from_files(
 ) -> _Cells:
     loaded, starts, text_rows, ordered = Loaded(database), [0], [], True
     places: list[Callable[[int], str]] = []
+    place_in_file: Callable[[int], str]
     for file in files:
         with open_stream(file, (*EXTENSIONS, ".xes")) as stream:
-            if is_xes(stream):
-                count = loaded.add(_written(database, xes_events(stream, columns), len(columns)))
-                places.append(_event_place(stream.name))
+            ordered &= is_xes(stream)
+            if is_parquet(stream):
+                parquet = Parquet(file, stream, columns, database)
+                with parquet.naming_refusal():
+                    count, place_in_file = loaded.add(parquet.query), parquet.place
             else:
-                table = read_table(file, stream, columns, database, encoding)
-                rows = (cells for batch in table.batches() for _, cells in batch)
-                query = table.query or _written(database, rows, len(columns), table.is_json)
-                with table.naming_refusal():
-                    count = loaded.add(query)
-                places.append(table.place_of_row)
-                ordered = False
-                if table.is_delimited:
+                table = (
+                    Xes(stream, columns)
+                    if is_xes(stream)
+                    else text_table(file, stream, columns, encoding)
+                )
+                count, place_in_file = _load_text(table, len(columns), database, loaded)
+                if isinstance(table, Delimited):
                     text_rows.append(range(starts[-1], starts[-1] + count))
+        database.remove_files()
+        places.append(place_in_file)
         starts.append(starts[-1] + count)
 
     def place(row: int) -> str:
@@ -172,22 +185,24 @@ def _from_files(
     return _Cells(loaded.ids(0), loaded.ids(1), times, place, loaded.time_at, ordered, text_rows)
 
 
-def _event_place(name: str) -> Callable[[int], str]:
-    return lambda row: f"{name}, event {row + 1}"
-
-
-def _written(
-    database: Database, rows: Iterable[Sequence[Any]], width: int, is_json: bool = False
-) -> str:
-    """A query for rows that Python had to read."""
-    with open(path := database.new_path(), "w", encoding="utf-8", newline="") as file:
-        cells = (map(json.dumps, row) for row in rows) if is_json else rows
-        csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(cells)
-    columns = {f"c{at}": "JSON" if is_json else "VARCHAR" for at in range(width)}
-    return (
-        f"FROM read_csv({path_literal(path)}, auto_detect=false, header=false, delim=',', "
-        f"""quote='"', escape='"', new_line='\\n', columns={columns}, hive_partitioning=false)"""
+def _load_text(
+    table: Table, width: int, database: Database, loaded: Loaded
+) -> tuple[int, Callable[[int], str]]:
+    """The number of its rows, and the place of each. DuckDB gets them in a file, with a line of
+    JSON for the columns of some rows."""
+    names, numbers = [f"c{at}" for at in range(width)], list[Iterable[int]]()
+    with open(path := database.new_path(), "w", encoding="ascii") as file:
+        for lines, columns in table.batches():
+            numbers.append(lines if isinstance(lines, range) else np.array(lines))
+            for start in range(0, len(lines), _ROWS_A_LINE):
+                part = (column[start : start + _ROWS_A_LINE] for column in columns)
+                print(json.dumps(dict(zip(names, part, strict=True))), file=file)
+    types = dict.fromkeys(names, "JSON[]" if isinstance(table, Json) else "VARCHAR[]")
+    count = loaded.add(
+        f"SELECT unnest(COLUMNS(*)) FROM read_json({path_literal(path)}, columns={types}, "
+        "format='newline_delimited', hive_partitioning=false)"
     )
+    return count, lambda row: table.place(next(islice(chain(*numbers), row, None)))
 
 
 def _checked(cells: _Cells, columns: list[Column], day_first: bool | None) -> EventLog:

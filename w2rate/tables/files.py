@@ -1,30 +1,28 @@
 """Open a file as a table: CSV, TSV, JSON, JSON Lines or Parquet.
 
-DuckDB reads it, strictly. A pipe, whose records are wanted as they come, and a file that DuckDB
-refuses go to the readers of lines, which read what is only loose and name the line that is wrong.
+DuckDB reads Parquet. Text goes through Python's csv and json modules, so a file, a pipe and a
+growing log are read alike, as they come, and an error has its line.
 """
 
 import codecs
 import contextlib
-import copy
-import itertools
-import json
 import math
 import os
 import re
 import shutil
 import urllib.parse
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..files.compression import extension_of
-from ..files.inputs import Stream, is_plain
+from ..files.inputs import Stream, is_plain, open_stream
+from ..files.names import reads_once
 from ..files.streams import line_batches, text_encoding
 from . import json_lines
 from .columns import Column, NoColumn, matches, position
-from .database import Database, Refused, literal, path_literal
+from .database import Database, Refused, literal, open_database, path_literal
 from .json_lines import Keys
-from .lines import DELIMITERS, MAX_RECORD_LENGTH, BadRecord, Lines, read_layout
+from .lines import DELIMITERS, MAX_RECORD_LENGTH, BadRecord, Layout, Lines, read_layout
 
 EXTENSIONS = (*DELIMITERS, ".jsonl", ".ndjson", ".parquet")
 # A number that `Table.place` turns into words, and the cells asked for.
@@ -33,34 +31,83 @@ Record = tuple[int, Sequence[Any]]
 _ROWS_AT_ONCE = 1024
 
 
+class Batch(NamedTuple):
+    numbers: Sequence[int]
+    columns: list[Sequence[Any]]
+
+    def records(self) -> Iterator[Record]:
+        return zip(self.numbers, zip(*self.columns, strict=True), strict=True)
+
+
 class Table:
-    """`query` is SQL for the columns, as c0, c1..., or None if only `batches` can read them.
-    `columns=None` asks for all those of a table that has the column `key`."""
+    """An empty one. `columns=None` asks for all: of JSON, each whole record as one cell."""
 
-    query: str | None = None
-    is_json = is_delimited = False
+    unit = "line"
 
-    def __init__(
-        self, stream: Stream, columns: Sequence[Column] | None, database: Database | None, key: str
-    ) -> None:
-        self.name, self.extension = stream.name, stream.extension
-        self.columns, self.database, self.key = columns, database, key
-        self.folders = _partitions(stream.name)
+    def __init__(self, stream: Stream, columns: Sequence[Column] | None) -> None:
+        self.name, self.columns, self.folders = stream.name, columns, _partitions(stream.name)
         self.names: list[str] = []  # of the columns, if all were asked for
 
-    def batches(self) -> Iterator[list[Record]]:
-        assert self.database and self.query
-        done = 0
-        with self.naming_refusal():
-            for rows in self.database.batches(self.query, _ROWS_AT_ONCE):
-                yield list(enumerate(rows, done))
-                done += len(rows)
+    def batches(self) -> Iterator[Batch]:
+        return iter(())
 
     def place(self, number: int) -> str:
-        return f"{self.name}, row {number}"
+        return f"{self.name}, {self.unit} {number}"
 
-    def place_of_row(self, row: int) -> str:
-        return self.place(row)
+    def _line_batches(self, lines: Lines, reader: Layout | Keys) -> Iterator[Batch]:
+        """One for the lines that arrive together."""
+        while lines.peek() is not None:
+            first, stop = lines.number + 1, lines.number + len(lines.arrived)
+            if columns := reader.plain_columns(list(lines.arrived)):
+                lines.skip(len(lines.arrived))
+                yield Batch(range(first, stop + 1), columns)
+                continue
+            records = {}
+            while (number := lines.number + 1) <= stop:
+                try:
+                    if (cells := reader.record(next(iter(lines)), lines)) is not None:
+                        records[number] = cells
+                except BadRecord as fault:
+                    raise ValueError(f"{self.place(number)}{fault}") from None
+            if records:
+                yield Batch(list(records), list(zip(*records.values(), strict=True)))
+
+
+class Parquet(Table):
+    """`query` is SQL for the columns, as c0, c1..."""
+
+    unit = "row"
+
+    def __init__(
+        self, file: Any, stream: Stream, columns: Sequence[Column] | None, database: Database
+    ) -> None:
+        super().__init__(stream, columns)
+        self._database = database
+        if not readable_paths([path := file]):
+            with open(path := database.new_path(), "wb") as copy:
+                shutil.copyfileobj(stream.file, copy)
+        scan = f"read_parquet({path_literal(path)}, hive_partitioning=false, binary_as_string=true)"
+        with self.naming_refusal():
+            types = database.types(f"FROM {scan}")
+        # Python could not be given a time with a zone without pytz.
+        cells = {
+            name: f"#{at}" + "::TIMESTAMP" * (kind == "TIMESTAMP WITH TIME ZONE")
+            for at, (name, kind) in enumerate(types.items(), 1)
+        }
+        cells |= {k: literal(v) for k, v in self.folders.items() if not matches(list(types), k)}
+        self.names = names = list(cells)
+        chosen = (
+            names if columns is None else [names[position(names, c, self.name)] for c in columns]
+        )
+        numbered = ", ".join(f"{cells[name]} AS c{at}" for at, name in enumerate(chosen))
+        self.query = f"SELECT {numbered} FROM {scan}"
+
+    def batches(self) -> Iterator[Batch]:
+        done = 0
+        with self.naming_refusal():
+            for rows in self._database.batches(self.query, _ROWS_AT_ONCE):
+                yield Batch(range(done, done + len(rows)), list(zip(*rows, strict=True)))
+                done += len(rows)
 
     @contextlib.contextmanager
     def naming_refusal(self) -> Iterator[None]:
@@ -72,242 +119,93 @@ class Table:
             ) from None
 
 
-class _Parquet(Table):
-    def open(self, stream: Stream, path: str | None) -> None:
-        assert self.database
-        if path is None:
-            with open(path := self.database.new_path(), "wb") as file:
-                shutil.copyfileobj(stream.file, file)
-        scan = f"read_parquet({path_literal(path)}, hive_partitioning=false, binary_as_string=true)"
-        with self.naming_refusal():
-            types = self.database.types(f"FROM {scan}")
-        # Python could not be given a time with a zone without pytz.
-        cells = {
-            name: f"#{at}" + "::TIMESTAMP" * (kind == "TIMESTAMP WITH TIME ZONE")
-            for at, (name, kind) in enumerate(types.items(), 1)
-        }
-        cells |= {k: literal(v) for k, v in self.folders.items() if not matches(list(types), k)}
-        self.names = list(cells)
-        columns = self.names if self.columns is None else self.columns
-        chosen = (cells[self.names[position(self.names, c, self.name)]] for c in columns)
-        self.query = f"SELECT {_numbered(chosen)} FROM {scan}"
+class Delimited(Table):
+    def __init__(
+        self, stream: Stream, columns: Sequence[Column] | None, lines: Lines, key: str
+    ) -> None:
+        super().__init__(stream, columns)
+        self._layout = read_layout(lines, self.name, stream.extension, columns, self.folders, key)
+        self._lines, self.names = lines, self._layout.names
+
+    def batches(self) -> Iterator[Batch]:
+        return self._line_batches(self._lines, self._layout)
 
 
-class _Text(Table):
-    """A table whose records have lines."""
-
-    _pipe: Lines | None = None
-    _path = ""
-    _skipped = _left_out = 0  # the lines before the records that the file has, and that it lacks
-    errors = "strict"
-
-    def keep(self, lines: Lines, path: str | None) -> None:
-        """Have the rest of `lines` in a plain UTF-8 file, unless they are a pipe's."""
-        if self.database is None:
-            self._pipe = lines
-        elif path is not None:
-            self._path, self._skipped = path, lines.number
-        else:
-            self._path, self._left_out = self.database.new_path(), lines.number
-            with open(self._path, "w", encoding="utf-8", errors="surrogatepass", newline="") as to:
-                for batch in itertools.chain([list(lines.arrived)], lines.batches):
-                    to.write("\n".join([*batch, ""]))
-
-    def records(self, lines: Lines) -> Iterator[Record | None]:
-        """None stands for a line that is no record."""
-        raise NotImplementedError
-
-    def batches(self) -> Iterator[list[Record]]:
-        return super().batches() if self.query else self._line_batches()
-
-    def place(self, number: int) -> str:
-        return self.place_of_row(number) if self.query else self._place_of_line(number)
-
-    def place_of_row(self, row: int) -> str:
-        """DuckDB does not count lines, so the file is read again."""
-        with contextlib.suppress(ValueError), contextlib.closing(self._line_batches()) as batches:
-            for number, _ in itertools.islice(itertools.chain.from_iterable(batches), row, None):
-                return self._place_of_line(number)
-        return Table.place(self, row)
-
-    def _place_of_line(self, number: int) -> str:
-        return f"{self.name}, line {number}"
-
-    def _line_batches(self) -> Any:
-        with contextlib.ExitStack() as stack:
-            if (lines := self._pipe) is None:
-                stream = Stream(self.name, stack.enter_context(open(self._path, "rb")))
-                read = line_batches(stream, "utf-8", self.errors, longest=self.longest)
-                lines = Lines(read, self._left_out)
-                list(itertools.islice(lines, self._skipped))
-            batch: list[Record] = []
-            for record in self.records(lines):
-                if record:
-                    batch.append(record)
-                if len(batch) == _ROWS_AT_ONCE or (batch and self._pipe and not lines.arrived):
-                    yield batch
-                    batch = []
-            if batch:
-                yield batch
-
-    @property
-    def longest(self) -> float:
-        return math.inf if self.extension == ".json" else MAX_RECORD_LENGTH
-
-
-class _Delimited(_Text):
-    is_delimited = True
-
-    def open(self, lines: Lines, path: str | None) -> None:
-        self._layout = layout = read_layout(
-            lines, self.name, self.extension, self.columns, self.folders, self.key
-        )
-        self.names = layout.names
-        self.keep(lines, path if lines.number <= 1 else None)
-        if self.database is None:
-            return
-        cells = [f"f{at}" for at in range(len(layout.names))]
-        # DuckDB passes over a spare cell if it is null, and a lone column's blank line if not.
-        null = literal("" if len(cells) == 1 else "\x01no null\x01")
-        scan = (
-            f"read_csv({path_literal(self._path)}, auto_detect=false, header={self._skipped > 0}, "
-            f"""delim={literal(layout.delimiter)}, quote='"', escape='"', comment='', """
-            f"columns={dict.fromkeys(cells, 'VARCHAR')}, nullstr={null}, strict_mode=true, "
-            "compression='none', hive_partitioning=false)"
-        )
-        # What DuckDB would take without a word: a repeated header, and rows joined by a quote.
-        doubts = ["false"]
-        if layout.has_header and len(cells) > 1:
-            names = ", ".join(literal(name.lower().strip()) for name in layout.names)
-            spellings = ", ".join(map(literal, layout.names))
-            doubts.append(f"({cells[-1]} IN ({spellings}) OR lower({cells[-1]}) IN ({names}))")
-        if layout.delimiter == "\t" and len(cells) > 1 and not layout.is_quoted:
-            doubts += [f"contains({cell}, chr(10))" for cell in cells]
-        counts = ", ".join(f"count({cells[at]})" for at in layout.positions if at < len(cells))
-        try:
-            check = f"SELECT bool_or({' OR '.join(doubts)}), {counts} FROM {scan}"
-            if self.database.rows(check)[0][0]:
-                return
-        except Refused:
-            return
-        if layout.is_padded:
-            cells = [f"ltrim({cell})" for cell in cells]
-        cells = [f"coalesce({cell}, '')" for cell in cells] + list(map(literal, layout.constants))
-        self.query = f"SELECT {_numbered(cells[at] for at in layout.positions)} FROM {scan}"
-
-    def records(self, lines: Lines) -> Iterator[Record | None]:
-        layout = copy.copy(self._layout)  # which a later header may change
-        for line in lines:
-            number = lines.number
-            try:
-                cells = layout.record(line, lines)
-            except BadRecord as fault:
-                raise ValueError(f"{self.name}, line {number}{fault}") from None
-            yield None if cells is None else (number, cells)
-
-
-class _Json(_Text):
+class Json(Table):
     """With no columns, each value is the one cell of its record."""
 
-    is_json = _has_lines = True
+    def __init__(
+        self,
+        stream: Stream,
+        columns: Sequence[Column] | None,
+        lines: Lines,
+        key: str,
+        errors: str,
+        is_pipe: bool,
+    ) -> None:
+        super().__init__(stream, columns)
+        self._lines, self._key, self._is_pipe = lines, key, is_pipe
+        self._keys = Keys(columns or (), errors)
+        self.unit = "row" if json_lines.is_one_value(lines, stream.extension) else "line"
 
-    def open(self, lines: Lines, path: str | None) -> None:
-        self.keep(lines, path)
-        if self.database is None:
-            return
-        scan = (
-            f"read_json_objects({path_literal(self._path)}, format='auto', "
-            "compression='uncompressed', hive_partitioning=false)"
-        )
-        try:
-            shapes = self.database.rows(
-                f"SELECT json_keys(json), json ^@ '{{', count(*) FROM {scan} GROUP BY ALL"
-            )
-        except Refused:
-            return
-        columns = self.columns
-        # A lone value may hold the whole table. Positions and all columns go by the keys' order.
-        if sum(count for *_, count in shapes) < 2 or columns is None:
-            return
-        if not columns:
-            self.query = f"SELECT json AS c0 FROM {scan}"
-        elif all(is_object for _, is_object, _ in shapes):
-            keys = Keys(columns)
-            [(first,)] = self.database.rows(f"SELECT json_keys(json) FROM {scan} LIMIT 1")
-            for names in [first, *sorted(names for names, *_ in shapes)]:
-                keys.learn(names)
-            cells = [
-                f"coalesce({', '.join(map(_extraction, names))})"
-                if names
-                else f"to_json({literal(self._constant(keys, at))})"
-                for at, names in enumerate(keys.spellings)
-            ]
-            self.query = f"SELECT {_numbered(cells)} FROM {scan}"
-
-    def batches(self) -> Iterator[list[Record]]:
-        for batch in super().batches():
-            if self.query:
-                rows = (",".join(cell or "null" for cell in cells) for _, cells in batch)
-                batch = list(enumerate(json.loads(f"[[{'],['.join(rows)}]]"), batch[0][0]))
-            yield batch
-
-    def records(self, lines: Lines) -> Iterator[Record | None]:
-        keys, number, missing = Keys(self.columns or ()), 0, []
-        try:
-            for number, value, is_suspect in self._values(lines):
-                if number < 0:
-                    yield None
-                    continue
-                cells = keys.cells(value) if self.columns else [value]
-                missing = [at for at, names in enumerate(keys.spellings) if not names]
-                for at in missing:
-                    is_last = self._pipe is not None and self._has_lines and not lines.arrived
-                    if is_last or matches(list(self.folders), keys.columns[at]):
-                        cells[at] = self._constant(keys, at)
-                yield (
-                    number,
-                    json_lines.whole_characters(cells, self.errors) if is_suspect else cells,
-                )
-        except BadRecord as fault:
-            place = self._place_of_line(lines.number if self._has_lines else number)
-            raise ValueError(f"{place}{fault}") from None
-        for at in missing:
-            self._constant(keys, at)
-
-    def _values(self, lines: Lines) -> Iterator[tuple[int, Any, bool]]:
-        """Each value's number, or -1 for a blank line, and whether it may hold a surrogate."""
-        self._has_lines = not json_lines.is_one_value(lines, self.extension)
-        if self._has_lines:
-            for line in lines:
-                if line := line.removeprefix("\ufeff").strip():
-                    is_suspect = bool(json_lines.SURROGATE_ESCAPE.search(line))
-                    yield lines.number, json_lines.parsed(line), is_suspect
+    def batches(self) -> Iterator[Batch]:
+        """They wait until some record has had each column, which may only be misspelt."""
+        keys, folders, waiting = self._keys, list(self.folders), []
+        read = self._whole() if self.unit == "row" else self._line_batches(self._lines, keys)
+        for batch in read:
+            waiting.append(batch)
+            missing = None
+            for at in (at for at, names in enumerate(keys.spellings) if not names):
+                if isinstance(column := keys.columns[at], str) and (
+                    found := matches(folders, column)
+                ):
+                    batch.columns[at] = [self.folders[folders[found[0]]]] * len(batch.numbers)
                 else:
-                    yield -1, None, False
-            return
-        text = "\n".join(lines)
+                    missing = column
+            if missing is None:
+                yield from waiting
+                waiting.clear()
+            elif self._is_pipe:
+                break
+        if waiting:
+            raise NoColumn.among(list(keys.seen), missing, self.name)  # type: ignore[arg-type]
+
+    def _whole(self) -> Iterator[Batch]:
+        text, records = "\n".join(self._lines), list[Any]()
         try:
-            named = [self.key] if self.columns is None else self.columns
+            named = [self._key] if self.columns is None else self.columns
             rows = json_lines.rows_of(json_lines.parsed(text), named)
         except BadRecord as fault:
             raise ValueError(f"{self.name}{fault}") from None
-        is_suspect = bool(json_lines.SURROGATE_ESCAPE.search(text))
-        yield from ((number, row, is_suspect) for number, row in enumerate(rows))
-
-    def _place_of_line(self, number: int) -> str:
-        return f"{self.name}, {'line' if self._has_lines else 'row'} {number}"
-
-    def _constant(self, keys: Keys, at: int) -> str | None:
-        """For a column that no record has."""
-        names, column = list(self.folders), keys.columns[at]
-        if isinstance(column, str) and (found := matches(names, column)):
-            return self.folders[names[found[0]]]
-        raise NoColumn.among(list(keys.seen), column, self.name)
+        is_suspect = json_lines.may_hold_surrogate(text)
+        try:
+            for row in rows:
+                records.append(self._keys.cells(row, is_suspect))
+        except BadRecord as fault:
+            raise ValueError(f"{self.place(len(records))}{fault}") from None
+        if records:
+            yield Batch(range(len(records)), list(zip(*records, strict=True)))
 
 
-class _Empty(Table):
-    def batches(self) -> Iterator[list[Record]]:
-        return iter(())
+def tables_in(
+    files: Sequence[Any],
+    columns: Sequence[Column] | None,
+    encoding: str,
+    errors: str = "strict",
+    key: str = "",
+) -> Iterator[Table]:
+    """Each of `find_files`, open until the next is asked for. With `columns=None`, a table is one
+    that has the column `key`."""
+    with contextlib.ExitStack() as stack:
+        database = None
+        for file in files:
+            with open_stream(file, EXTENSIONS) as stream:
+                if is_parquet(stream):
+                    database = database or stack.enter_context(open_database(readable_paths(files)))
+                    yield Parquet(file, stream, columns, database)
+                    database.remove_files()
+                else:
+                    yield text_table(file, stream, columns, encoding, errors, key)
 
 
 def readable_paths(files: Iterable[Any]) -> list[str]:
@@ -324,42 +222,35 @@ def is_parquet(stream: Stream) -> bool:
     return stream.extension == ".parquet" or stream.file.peek(5).startswith(b"PAR1\x15")
 
 
-def read_table(
+def text_table(
     file: Any,
     stream: Stream,
     columns: Sequence[Column] | None,
-    database: Database | None,
-    encoding: str = "utf-8",
+    encoding: str,
     errors: str = "strict",
     key: str = "",
 ) -> Table:
-    """The table in `stream`, which is `file` opened. Only a pipe of text may have no database."""
-    path = file if readable_paths([file]) else None
-    if is_parquet(stream):
-        parquet = _Parquet(stream, columns, database, key)
-        parquet.open(stream, path)
-        return parquet
+    """The table in `stream`, which is `file` opened."""
     start, encoding = stream.file.peek(256), text_encoding(encoding)
     if encoding == "utf-8" and start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-32" if start.startswith(codecs.BOM_UTF32_LE) else "utf-16"
-    if encoding != "utf-8" or start.startswith(codecs.BOM_UTF8):
-        path = None
     longest = math.inf if stream.extension == ".json" else MAX_RECORD_LENGTH
     lines = Lines(line_batches(stream, encoding, errors, longest=longest))
     blank = 0
     while (first := lines.peek(blank)) is not None and not first.strip():
         blank += 1
     if first is None:
-        return _Empty(stream, columns, database, key)
-    table: _Json | _Delimited
-    if json_lines.is_json(stream.extension, first):
-        table = _Json(stream, columns, database, key)
-        list(itertools.islice(lines, blank))
-    else:
-        table = _Delimited(stream, columns, database, key)
-    table.errors = errors
-    table.open(lines, path)
-    return table
+        return Table(stream, columns)
+    if not json_lines.is_json(stream.extension, first):
+        return Delimited(stream, columns, lines, key)
+    lines.skip(blank)
+    return Json(stream, columns, lines, key, errors, _is_pipe(file))
+
+
+def _is_pipe(file: Any) -> bool:
+    if isinstance(file, str):
+        return reads_once(file)
+    return not (hasattr(file, "seekable") and file.seekable())
 
 
 def _partitions(path: str) -> dict[str, str | None]:
@@ -370,12 +261,3 @@ def _partitions(path: str) -> dict[str, str | None]:
         unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
         for name, _, value in pairs
     }
-
-
-def _extraction(key: str) -> str:
-    pointer = "/" + key.replace("~", "~0").replace("/", "~1")
-    return f"json_extract(json, {literal(pointer)})"
-
-
-def _numbered(cells: Iterable[str]) -> str:
-    return ", ".join(f"{cell} AS c{at}" for at, cell in enumerate(cells))

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from ..files.compression import compression_of, extension_of
 from .columns import Column, NoColumn
-from .json_lines import SURROGATE_ESCAPE, Keys, is_json, parsed, whole_characters
+from .json_lines import Keys, is_json
 from .lines import BadRecord, Layout, Lines, read_layout
 
 _PIECE = 1 << 16
@@ -203,7 +203,7 @@ class _Parser:
             if not (self._layout or self._keys):
                 self._begin(lines)
                 start = lines.number
-            if is_utf8 and (columns := self._at_once(given[start - before :], text)):
+            if is_utf8 and (columns := self._at_once(given[start - before :])):
                 return columns, range(start + 1, end + 1), [], 0
             while lines.arrived:
                 try:
@@ -226,7 +226,7 @@ class _Parser:
         if first is None:
             return
         if is_json(extension := extension_of(self._name), first):
-            self._keys = Keys(self._columns)
+            self._keys = Keys(self._columns, decoder=_AS_TEXT)
         else:
             self._layout = read_layout(lines, self._name, extension, self._columns, {})
 
@@ -234,25 +234,20 @@ class _Parser:
         if self._layout:
             cells = self._layout.record(line, lines)
             return cells if cells and any(cells) else None  # spreadsheets leave empty rows
-        if not (self._keys and line.strip()):
+        if not (self._keys and (found := self._keys.record(line, lines))):
             return None
-        cells = ["" if cell is None else cell for cell in self._keys.cells(parsed(line, _AS_TEXT))]
+        cells = ["" if cell is None else cell for cell in found]
         for column, cell in zip(self._columns, cells, strict=True):
             if type(cell) is not str:
                 raise BadRecord(f": {column!r} is neither a string nor a number")
-        return whole_characters(cells, "strict") if SURROGATE_ESCAPE.search(line) else cells
+        return cells
 
-    def _at_once(self, lines: list[str], text: str) -> list[list[str]] | None:
+    def _at_once(self, lines: list[str]) -> list[list[str]] | None:
         """The columns, if each line is a record with nothing odd about it."""
-        with contextlib.suppress(csv.Error, ValueError, LookupError, TypeError, RecursionError):
-            if self._layout:
-                return self._layout.plain_columns(lines, text)
-            if self._keys and not SURROGATE_ESCAPE.search(text):
-                records = _AS_TEXT.decode(f"[{','.join(lines)}]")
-                self._keys.cells(records[0])
-                columns = [[it[keys[0]] for it in records] for keys in self._keys.spellings]
-                if len(records) == len(lines) and all(set(map(type, c)) == {str} for c in columns):
-                    return columns
+        reader = self._layout or self._keys
+        columns = reader.plain_columns(lines) if reader else None
+        if columns and all(columns[0]) and all(set(map(type, it)) == {str} for it in columns):
+            return list(map(list, columns))
         return None
 
 

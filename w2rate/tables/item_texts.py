@@ -1,17 +1,14 @@
 """The words that describe each item."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from ..files.inputs import open_stream
 from ..files.names import find_files, is_source
 from .columns import Column, position
-from .database import open_database
-from .files import EXTENSIONS, read_table, readable_paths
+from .files import Json, tables_in
 from .ids import BadId, Id, as_id, is_missing
 from .memory import as_columns, column_names, column_of, is_table, rows_in_memory
 
@@ -53,18 +50,14 @@ def _descriptions(source: Any, item: Column, encoding: str) -> Iterator[tuple[An
 
 
 def _in_files(files: list[Any], item: Column, encoding: str) -> Iterator[tuple[Any, Any, Any]]:
-    with open_database(readable_paths(files)) as database:
-        for file in files:
-            with open_stream(file, EXTENSIONS) as stream:
-                table = read_table(file, stream, None, database, encoding, key=str(item))
-                parted = None
-                for number, cells in itertools.chain.from_iterable(table.batches()):
-                    if table.is_json:  # each record has its own keys
-                        record = cells[0] if isinstance(cells[0], dict) else {}
-                        parted = _parting(list(record), item, table.name)
-                        cells = list(record.values())
-                    parted = parted or _parting(table.names, item, table.name)
-                    yield functools.partial(table.place, number), *parted(cells)
+    for table in tables_in(files, None, encoding, key=str(item)):
+        parted = None
+        for number, cells in (record for batch in table.batches() for record in batch.records()):
+            if isinstance(table, Json):  # each record has its own keys
+                record = cells[0] if isinstance(cells[0], dict) else {}
+                parted, cells = _parting(list(record), item, table.name), list(record.values())
+            parted = parted or _parting(table.names, item, table.name)
+            yield functools.partial(table.place, number), *parted(cells)
 
 
 def _holds_columns(source: Mapping[Any, Any], item: Column) -> bool:

@@ -1,4 +1,4 @@
-"""JSON that DuckDB cannot give: a pipe's, a loosely written file's, and a table in one object."""
+"""Tables in JSON: a record on each line, or all of them in one value."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from .columns import Column, folded, matches
 from .lines import DELIMITERS, BadRecord, Lines
 
 EXTENSIONS = (".jsonl", ".ndjson", ".json")
-SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -32,7 +32,11 @@ def parsed(text: str, decoder: json.JSONDecoder = _DECODER) -> Any:
         ) from None
 
 
-def whole_characters(cells: list[Any], errors: str) -> list[Any]:
+def may_hold_surrogate(text: str) -> bool:
+    return bool(_SURROGATE_ESCAPE.search(text))
+
+
+def _whole_characters(cells: list[Any], errors: str) -> list[Any]:
     """Without the half of an emoji that is left where a writer cut a text short."""
     text = json.dumps(cells, ensure_ascii=False)
     try:
@@ -89,13 +93,43 @@ class Keys:
     """Finds the columns in each record. Any record may leave a key out, as Spark does for a null,
     or spell it in another case, as joined exports do."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = list(columns)
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        errors: str = "strict",
+        decoder: json.JSONDecoder = _DECODER,
+    ) -> None:
+        """With no `columns`, a value is its record's one cell."""
+        self.columns, self._errors, self._decoder = list(columns), errors, decoder
         self.seen: dict[str, None] = {}
         self.spellings: list[list[str]] = [[] for _ in columns]
         self._others: set[str] = set()  # which stand beside a column's own key
 
-    def learn(self, keys: list[str]) -> None:
+    def record(self, line: str, _: Lines) -> list[Any] | None:
+        """A line's cells, or None if it is blank."""
+        line = line.removeprefix("\ufeff").strip()
+        return self.cells(parsed(line, self._decoder), may_hold_surrogate(line)) if line else None
+
+    def plain_columns(self, lines: list[str]) -> list[Sequence[Any]] | None:
+        """What `record` would give, sooner, if each line is a record with no new key."""
+        text = f"[{','.join(lines)}]"
+        if {len(names) for names in self.spellings} != {1} or may_hold_surrogate(text):
+            return None
+        try:
+            records = self._decoder.decode(text)
+        except (ValueError, RecursionError):
+            return None
+        if len(records) != len(lines) or set(map(type, records)) != {dict}:
+            return None
+        if not self.seen.keys() >= set().union(*records):
+            return None
+        return [[record.get(key) for record in records] for (key,) in self.spellings]
+
+    def cells(self, record: Any, is_suspect: bool) -> list[Any]:
+        cells = self._named(record) if self.columns else [record]
+        return _whole_characters(cells, self._errors) if is_suspect else cells
+
+    def _learn(self, keys: list[str]) -> None:
         self.seen.update(dict.fromkeys(keys))
         for at, column in enumerate(self.columns):
             if isinstance(column, int):
@@ -109,12 +143,12 @@ class Keys:
             kept = [key for key in known if key == column or key not in self._others]
             self.spellings[at] = sorted(kept, key=column.__ne__)
 
-    def cells(self, record: Any) -> list[Any]:
+    def _named(self, record: Any) -> list[Any]:
         if not isinstance(record, dict):
             raise BadRecord(
                 f" is not one JSON object: {reprlib.repr(record)}. Only objects have columns: "
                 "texts and lists of tokens take column=None."
             )
         if not self.seen.keys() >= record.keys():
-            self.learn(list(record))
+            self._learn(list(record))
         return [next((record[k] for k in keys if k in record), None) for keys in self.spellings]

@@ -1,5 +1,4 @@
-"""CSV and TSV a line at a time: the header of any file, and the records that DuckDB cannot give,
-which are those of a pipe and of a loosely written file.
+"""CSV and TSV as programs and people write them. The csv module parts the cells.
 
 - Titles above the header are skipped, and so is a header that joined files repeat.
 - A blank line is no record, except in a table of one column, where it is an empty cell.
@@ -19,6 +18,7 @@ import reprlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from .columns import Column, NoColumn, folded, matches, position
 
@@ -54,6 +54,11 @@ class Lines:
         while self.arrived or self.peek() is not None:
             self.number += 1
             yield self.arrived.popleft()
+
+    def skip(self, count: int) -> None:
+        """Take so many of those that have arrived."""
+        self.arrived = deque(itertools.islice(self.arrived, count, None))
+        self.number += count
 
     def give_back(self, lines: list[str]) -> None:
         self.arrived.extendleft(reversed(lines))
@@ -94,22 +99,32 @@ class Layout:
         whole = [*cells, *self.constants]
         return [whole[at] for at in self.positions]
 
-    def plain_columns(self, lines: list[str], text: str) -> list[list[str]] | None:
-        """What `record` would give, sooner, if each of the lines of `text` is a plain record."""
-        if self.is_padded or self._spare or '\\"' in text or f'{self.delimiter} "' in text:
+    def plain_columns(self, lines: list[str]) -> list[Sequence[Any]] | None:
+        """What `record` would give, sooner, if each line is a record with nothing odd about it."""
+        text, width = self.delimiter.join(lines), len(self.names)
+        if self.is_padded or self._spare or "\r" in text:
             return None
-        rows = list(csv.reader(lines, delimiter=self.delimiter, strict=True))
-        if len(rows) != len(lines) or set(map(len, rows)) != {len(self.names)}:
+        if '"' in text:
+            try:
+                rows = list(csv.reader(lines, delimiter=self.delimiter, strict=True))
+            except csv.Error:
+                return None
+            cells, widths = list(itertools.chain(*rows)), set(map(len, rows))
+        else:
+            cells = text.split(self.delimiter)
+            widths = {line.count(self.delimiter) + 1 for line in lines}
+        if widths != {width} or len(cells) != width * len(lines):
             return None
-        columns = list(zip(*rows, strict=True))
-        lowered = text.casefold()
-        is_named = all(word in lowered for word in " ".join(self._folded).split())
-        if is_named and not set(self._folded).isdisjoint(map(folded, set(columns[0]))):
+        if f'{self.delimiter} "' in text and any(cell.startswith(" ") for cell in cells):
             return None
-        if "" in columns[self.positions[0]]:
-            return None
-        self._spare = 0
-        return [list(columns[at]) for at in self.positions]
+        columns: list[Sequence[Any]] = [cells[at::width] for at in range(width)]
+        if all(map(text.casefold().__contains__, " ".join(self._folded).split())):
+            shortest = min(columns, key=lambda column: len(column[0]))
+            if not set(self._folded).isdisjoint(map(folded, set(shortest))):  # a header, perhaps
+                return None
+        self._spare = 0 if any(cells) else self._spare
+        columns += [[constant] * len(lines) for constant in self.constants]
+        return [columns[at] for at in self.positions]
 
     def _takes_as_header(self, cells: list[str]) -> bool:
         """Files that were joined repeat their header, perhaps in another order."""
@@ -244,7 +259,7 @@ def _header(lines: Lines, name: str, delimiters: str, wanted: list[str]) -> Layo
             filled = 0 if line.startswith("#") else sum(map(bool, cells))
             # What is no wider than an earlier record is data, whatever it says.
             if found == len(wanted) and len(cells) > widest:
-                deque(itertools.islice(lines, length), 0)
+                lines.skip(length)
                 return Layout(delimiter, cells, True, line.startswith('"'))
             if (score := (found * (len(cells) > widest), min(filled, 2))) > best[0]:
                 best = score, lines.number + 1, cells

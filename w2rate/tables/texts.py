@@ -1,6 +1,5 @@
 """The records of tables whose first column is text, for corpora, classifiers and commands."""
 
-import contextlib
 import re
 import reprlib
 from collections.abc import Iterator, Sequence
@@ -11,8 +10,7 @@ from ..files.inputs import open_stream
 from ..files.names import reads_once
 from . import json_lines
 from .columns import Column, NoColumn
-from .database import open_database
-from .files import EXTENSIONS, Record, Table, is_parquet, read_table, readable_paths
+from .files import Record, Table, tables_in
 
 _JSON_ROWS = re.compile(rb'(\xef\xbb\xbf)?\s*\[\s*[\["{\d]')
 
@@ -26,22 +24,12 @@ def text_batches(
     The first cell is a string or a list of tokens, and "" where it is missing. With no columns,
     that is each value of a JSON array.
     """
-    with contextlib.ExitStack() as stack:
-        shared = None
-        for file in files:
-            with open_stream(file, EXTENSIONS) as stream:
-                is_live = _is_pipe(file) and not is_parquet(stream)
-                if not (is_live or shared):
-                    shared = stack.enter_context(open_database(readable_paths(files)))
-                try:
-                    database = None if is_live else shared
-                    table = read_table(file, stream, columns, database, encoding, errors)
-                    for batch in table.batches():
-                        yield table, [_with_text(record, table) for record in batch]
-                except NoColumn as error:
-                    raise ValueError(f"{error} Plain text takes column=None.") from None
-            if shared:
-                shared.remove_files()
+    try:
+        for table in tables_in(files, columns, encoding, errors):
+            for batch in table.batches():
+                yield table, [_with_text(record, table) for record in batch.records()]
+    except NoColumn as error:
+        raise ValueError(f"{error} Plain text takes column=None.") from None
 
 
 def holds_json_rows(file: Any) -> bool:
@@ -52,12 +40,6 @@ def holds_json_rows(file: Any) -> bool:
         return False
     with open_stream(file) as stream:
         return bool(_JSON_ROWS.match(stream.file.peek(256)))
-
-
-def _is_pipe(file: Any) -> bool:
-    if isinstance(file, str):
-        return reads_once(file)
-    return not (hasattr(file, "seekable") and file.seekable())
 
 
 def _with_text(record: Record, table: Table) -> Record:

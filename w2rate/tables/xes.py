@@ -1,13 +1,16 @@
 """The events of an XES file (IEEE 1849), which is XML, a trace at a time."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from ..files.inputs import Stream
 from .columns import NoColumn, matches
+from .files import Batch, Table
 
 # What read_log's default names mean. "case:" is how process miners name a trace's attribute.
 _USUAL = {"user": "case:concept:name", "item": "concept:name", "time": "time:timestamp"}
+_EVENTS_AT_ONCE = 1024
 
 
 def is_xes(stream: Stream) -> bool:
@@ -15,7 +18,21 @@ def is_xes(stream: Stream) -> bool:
     return stream.extension == ".xes" or start.startswith((b"<?xml", b"<log ", b"<log>"))
 
 
-def xes_events(stream: Stream, columns: Sequence[Any]) -> Iterator[list[str]]:
+class Xes(Table):
+    unit = "event"
+
+    def __init__(self, stream: Stream, columns: Sequence[Any]) -> None:
+        super().__init__(stream, columns)
+        self._rows = _rows(stream, columns)
+
+    def batches(self) -> Iterator[Batch]:
+        first = 1
+        while rows := list(islice(self._rows, _EVENTS_AT_ONCE)):
+            yield Batch(range(first, first + len(rows)), list(zip(*rows, strict=True)))
+            first += len(rows)
+
+
+def _rows(stream: Stream, columns: Sequence[Any]) -> Iterator[list[str]]:
     """Each event's attributes as text. One that an event lacks is its trace's, or else empty."""
     from defusedxml import DefusedXmlException, ElementTree
 
