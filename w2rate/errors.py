@@ -23,7 +23,7 @@ class NotTrainedError(RuntimeError):
 
 
 class DivergenceError(FloatingPointError):
-    """The loss blew up, and the weights are of no use."""
+    """The loss blew up, and the weights are of no use. The last checkpoint stays whole."""
 
 
 class UnknownWordError(KeyError):
@@ -59,7 +59,7 @@ class UnknownWordError(KeyError):
 
 
 class W2RateWarning(UserWarning):
-    """Every warning of w2rate's."""
+    """Every warning of w2rate's, so that `warnings.filterwarnings` can pick them out."""
 
 
 class InputWarning(W2RateWarning):

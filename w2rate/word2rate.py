@@ -37,11 +37,76 @@ LATER_RATE, NEW_TEXT_RATE = 0.25, 0.5
 class Word2Rate(CorpusModel[Any]):
     """Word and sentence embeddings in which each word is the rate matrix of a Markov chain.
 
-    `sentences` is an iterable of strings or token lists, or the path of a file or folder with a
-    sentence a line. The constructor never trains: call `train()`. A setting left at None takes
-    the mode's tuned default, and can be read back as an attribute. See docs/api.md.
+    The constructor never trains: call `train`. `None` means a setting's default, and settings read
+    back as attributes. These can be assigned, for later calls: `alpha`, `min_alpha`, `chain_alpha`,
+    `form_share`, `dropout`, `count_weight`, `epochs`, `workers`, `min_count`, `encoding`, `errors`,
+    `column`, `callbacks` and `progress`.
 
-    `pretrained` is word vectors to start from, which `freeze` keeps fixed: see docs/pretrained.md.
+    Any number of threads may query at once. In a query, a sentence is a string or a list of tokens.
+    Where a method takes many, a list is of sentences, unless it is a flat list of integers.
+
+    Args:
+        sentences: The corpus: an iterable of strings or of token lists, a table with `column`, or
+            files with a sentence a line (a path, URL, folder, glob, archive or open file).
+        corpus_file: gensim's name for the corpus's path.
+        pretrained: Word vectors to start from: a file, a `KeyedVectors` or a model.
+        freeze: Keep the pretrained vectors fixed.
+        mode: A bag (`"fos"`, `"cbow"`), a chain (`"fop"`, `"sos"`, `"fop_minus"`, `"bifop"`,
+            `"cmow"`), one of each as `"bag+chain"`, or `"forward"` for what comes next. Default
+            `"fos+bifop"`, or `"fos"` with `sg`.
+        vector_size: The size of the first part, and of `wv`. Default 100 for a bag, 25 for a chain,
+            or that of `pretrained`.
+        window: The most words on each side. Default 5.
+        shrink_windows: Each sample draws its own reach, seldom past 15. Default `True`.
+        min_count: Rarer words are left out. Default 5, or 1 in the forward mode.
+        max_final_vocab: Keep at most this many words. Those of one count stay or go together.
+        max_vocab_size: The same, and it bounds the words held while counting, though to no fewer
+            than 250,000.
+        sample: Subsampling of frequent words; 0 turns it off. Default 1e-4. No word seen under
+            `min(sample * 1e6, 100)` times is thinned.
+        sg: Skip-gram, for a bag alone.
+        hs: Hierarchical softmax, in place of negative sampling. If over a fifth of the tokens
+            repeat the one before, beyond chance, it reads each run as one token.
+        negative: Negatives for each target. Default 5, 0 with `hs`, or 256 in the forward mode.
+        ns_exponent: They are drawn by count to this power. Default 0.75, or 0.5 if forward.
+        alpha: The first rate, by default the mode's own. From there up to 0.1 it is braked.
+        min_alpha: The last rate. Default `alpha / 250`.
+        epochs: Passes over the corpus. Default 5; the forward mode takes it from the data.
+        workers: Threads. Default, or -1: every CPU that this process may use.
+        seed: Runs repeat bit for bit only with `workers=1` and the same SIMD kernel.
+        split: Score the two sides of a window apart.
+        asymmetric: Put the target anywhere in its window.
+        epsilon: The size of the initial rates, and the unit of `rate_matrix`. Default 0.001.
+        chain_size: The states of a hybrid's chain, per direction. Default 16 for `bifop`, else 25.
+        chain_window: Its fixed reach on each side. Default 2 for `bifop`, else as `window`.
+        chain_alpha: Its first rate, by default the mode's own.
+        form_share: The share of noise assumed in the vector of a word seen 10 times, which its
+            forms fill in, as "walk" does for "walked". At most 1. Default 0.6 for a bag with
+            `bifop` and no subwords, else 0. Assigning it needs no training.
+        min_n: The shortest character n-gram. It or `max_n` turns subwords on. Default then 3.
+        max_n: The longest. Default then 6.
+        bucket: Rows in the n-gram table. Default 1,000,000.
+        dropout: Forward mode: the share of features dropped in training, up to 0.9. By default it
+            comes from the data: see `tuned`.
+        count_weight: Forward mode: the share of the counted transitions, 0 to 1. By default it
+            comes from the data. Assigning it needs no training.
+        phrases: Also learn terms of two to four words, as keys such as `"new york"`.
+        tokenizer: `"text"` lower-cases and parts off punctuation, `"commas"` reads items between
+            commas, and `"whitespace"` is `str.split`. By default the first corpus decides.
+        encoding: Of the corpus's files.
+        errors: What the decoder does with bad bytes: `"strict"`, `"replace"` or `"ignore"`.
+        column: A table's column of text, by name or by position from 0. A CSV, TSV or JSON file
+            needs none if one column clearly holds its text.
+        callbacks: Objects with any of `on_train_begin`, `on_epoch_begin`, `on_epoch_end` and
+            `on_train_end`, each of which takes the model.
+        progress: Show a bar. By default a terminal gets one; elsewhere, records go to the `w2rate`
+            logger at INFO.
+        mpi: `True` or a communicator, to train one model on all the ranks.
+        compute_loss: gensim's switch, which is ignored: the loss is always computed.
+
+    Raises:
+        ValueError: A setting is out of range, or does not fit the mode.
+        FileNotFoundError: A lone string is always a path, and this one names nothing.
     """
 
     _KIND = "word2rate"
@@ -103,7 +168,7 @@ class Word2Rate(CorpusModel[Any]):
         callbacks: Iterable[Any] = (),
         progress: bool | None = None,
         mpi: Any = False,
-        compute_loss: bool = True,  # gensim's switch; the loss is always computed
+        compute_loss: bool = True,
     ) -> None:
         self._team = join(mpi)
         settings = self._settings_of(
@@ -158,10 +223,21 @@ class Word2Rate(CorpusModel[Any]):
         corpus_iterable: Any = None,
         corpus_file: FilePath | None = None,
         update: bool = False,
-        progress_per: int | None = None,  # gensim's; reading is too quick to need reports
+        progress_per: int | None = None,
     ) -> Self:
-        """Count the words and make their rows. `update=True` adds to the present vocabulary,
-        whose indices and rows stay as they are."""
+        """Count the words and make their rows, which `train` otherwise does. Returns the model.
+
+        Args:
+            sentences: The corpus, by default the last one given.
+            corpus_iterable: gensim's name for it.
+            corpus_file: gensim's name for its path.
+            update: Add to the present vocabulary, whose indices and rows stay. A new word's vector
+                means nothing until `train`.
+            progress_per: gensim's; it is ignored.
+
+        Raises:
+            ValueError: No word is common enough, or the model is trained and `update` is not set.
+        """
         source = one_source(
             sentences=sentences, corpus_iterable=corpus_iterable, corpus_file=corpus_file
         )
@@ -200,17 +276,41 @@ class Word2Rate(CorpusModel[Any]):
         compute_loss: bool = True,
         report_delay: float | None = None,
     ) -> Self:
-        """Train from the present weights, on `sentences` or else on the last corpus given.
+        """Train from the present weights, and return the model.
 
-        New words join the vocabulary. A run that was cut short is finished, and a trained model
-        starts any other run at a lower rate, unless `start_alpha` is given.
+        A new word joins the vocabulary if the text has it `min_count` times and there is room. On
+        the corpus of a run that was cut short, and with no epochs or rates given, this finishes
+        that run. Ctrl-C leaves a model that can be saved, queried or resumed. The arguments hold
+        for this call only, apart from `mpi`.
 
-        Arguments hold for this call only. `held_out` is text whose loss is recorded each epoch.
-        The model is saved to `checkpoint` after each epoch and every `checkpoint_seconds`;
-        `resume=True` insists on finishing the run that was cut short. The last four
-        arguments are gensim's: none is needed, and a wrong total only gives a warning.
+        Args:
+            sentences: The corpus, by default the last one given.
+            corpus_iterable: gensim's name for it.
+            corpus_file: gensim's name for its path.
+            epochs: In place of the setting.
+            start_alpha: The first rate. By default it is `alpha`; but unless you have just assigned
+                that, a trained model takes a quarter of it on the same corpus, and half on another,
+                where the forward mode slows each row instead.
+            end_alpha: The last rate. Default `min_alpha`.
+            callbacks: In place of the model's.
+            held_out: Text whose loss is recorded in `history` after each epoch.
+            checkpoint: A file to save to after each epoch. On the main thread, SIGTERM or SIGUSR1
+                also saves it and raises `SystemExit(143)`, unless you handle that signal. It never
+                replaces another model's unfinished run. If it cannot be written, training warns
+                and goes on. To resume, load it and give the same corpus.
+            checkpoint_seconds: Also save it this often.
+            resume: Insist on finishing the run that was cut short, and refuse another corpus.
+            mpi: Replaces the constructor's.
+            total_examples: gensim's. It is not needed, and a wrong one only gives a warning.
+            total_words: Likewise.
+            compute_loss: gensim's; it is ignored.
+            report_delay: Likewise.
 
-        `mpi` replaces the constructor's, for later calls too: see docs/distributed.md.
+        Raises:
+            ValueError: The corpus has nothing to learn from, or is JSON, a table or the like that
+                would be read as words. Or every vector of `wv` was assigned.
+            DivergenceError: The loss blew up. It names the rate to lower.
+            MemoryError: The model would not fit. It names what to lower.
         """
         request = Request(
             source=one_source(
@@ -246,7 +346,8 @@ class Word2Rate(CorpusModel[Any]):
 
     @property
     def tuned(self) -> dict[str, float]:
-        """What the forward mode's latest run used, whether given or taken from the data."""
+        """The `epochs`, `dropout`, `count_weight` and `sharpness` that the forward mode uses. A
+        setting that it takes from the data stays `None` itself."""
         return self._forward_queries("tuned").tuned()
 
     # Queries
@@ -258,10 +359,18 @@ class Word2Rate(CorpusModel[Any]):
         return super().tokenize(text)
 
     def embed(self, sentences: str | Iterable[Sentence], pooling: Pooling = None) -> np.ndarray:
-        """A float32 row for each sentence, or one vector for one string.
+        """A float32 row for each sentence, or one vector for one sentence.
 
-        `pooling` is "final", "mean", "fit", "blend", a tuple of those, or None for
-        the mode's default. Unknown words are skipped.
+        Unknown words are skipped, so a chain reads their neighbours as adjacent. Subwords help the
+        bag only. A call with no known word gives an `UnknownWordsWarning`.
+
+        Args:
+            sentences: One or many.
+            pooling: `"blend"`, the default with `bifop`, is weighted word vectors and the chains'
+                features, scaled for cosine and for linear classifiers. `"final"`, the default
+                otherwise, takes the whole sentence as one context. `"mean"` is the mean word vector
+                and a chain's mean state. `"fit"`, for chains only, is how well the words suit their
+                places. A tuple of these concatenates them.
         """
         return self._queries().embed(sentences, pooling)
 
@@ -276,17 +385,31 @@ class Word2Rate(CorpusModel[Any]):
 
     def score(self, sentences: str | Iterable[Sentence]) -> Any:
         """How well each sentence's words suit their places: higher is more natural.
-        An unknown token counts as a very bad fit. One string gives one float."""
+
+        One sentence gives one float. An unknown token counts as a very bad fit: -log(1 + the
+        corpus's tokens). To find odd sequences, use the forward mode's `surprise`.
+        """
         return self._queries().score(sentences)
 
     def predict(self, left: Sentence, right: Sentence | None = None, topn: int = 10) -> Guesses:
-        """The likeliest words for the gap between `left` and `right`, with probabilities.
-        An empty `right` means that the sentence ends there, and None that it is not known."""
+        """The likeliest words for a gap, as `[(word, probability), ...]`.
+
+        Args:
+            left: The words before it. If there are none, the sentence starts at the gap.
+            right: Those after it. If it is empty the sentence ends there, and with `None` it may go
+                on. The forward mode takes only `None`.
+            topn: How many.
+        """
         return self._queries().predict(left, right, check_int("topn", topn, 0))
 
     def predict_next(self, histories: Any, topn: int = 10, exclude_seen: bool = False) -> Any:
-        """For each history, the likeliest next tokens, with probabilities. One string, or one flat
-        list of integers, gives one list. `exclude_seen` leaves out the history's own tokens."""
+        """For each history, the likeliest next tokens, as `[(token, probability), ...]`.
+
+        Args:
+            histories: One or many, oldest token first. One gives one list.
+            topn: How many for each.
+            exclude_seen: Leave out the history's own tokens.
+        """
         queries, topn = self._queries(), check_int("topn", topn, 0)
         return queries.predict_next(histories, topn, check_bool("exclude_seen", exclude_seen))
 
@@ -306,7 +429,8 @@ class Word2Rate(CorpusModel[Any]):
         return np.asarray(expm(self.rate_matrix(word) * (self.epsilon or 1)))
 
     def distribution(self, tokens: Sentence) -> np.ndarray:
-        """The distribution over states after reading `tokens`, from the uniform one."""
+        """The distribution over states after reading `tokens`, from the uniform one. With `fos`
+        and `sos`, which are truncated series, an entry can be negative."""
         return self._queries().distribution(tokens)
 
     def state_words(self, topn: int = 10) -> list[list[Any]]:

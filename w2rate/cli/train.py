@@ -129,8 +129,15 @@ def add_settings(group: Any, types: dict[str, Any], helps: dict[str, str] = SETT
 def train(args: argparse.Namespace) -> int:
     """Train a model on text with one sentence, sequence or document a line.
 
-    Ctrl-C or SIGTERM saves what has been learned to the checkpoint, or else to MODEL.partial.
-    MODEL itself is replaced only by a finished run.
+    Ctrl-C or SIGTERM saves what has been learned to the checkpoint, or else to MODEL.partial,
+    which is a usable model and a checkpoint. With --mpi, Ctrl-C ends the job without saving.
+    MODEL itself is replaced only by a finished run. Room for it is checked before training; if it
+    still cannot be written, the model goes to a temporary folder, which the error names.
+
+    --resume needs the same corpus, and keeps the run's settings apart from --workers, --encoding,
+    --errors and --column. Without it, an existing checkpoint is refused.
+
+    --mpi and --held-out are for Word2Rate alone. --pretrained fits neither --glove nor --elmo.
     """
     team = join(args.mpi)
     try:

@@ -1,4 +1,10 @@
-"""The one way in: each file of a source as a named stream of its unpacked bytes."""
+"""The one way in: each file of a source as a named stream of its unpacked bytes.
+
+Of an archive's several members, the only one with a fitting name is taken: a table with `column=`,
+`.bin` for binary vectors, and `.txt` or `.vec` for text vectors. A README, a licence and
+`meta.json` do not count. A tar is read twice, first to list it, and a remote archive is first
+copied to `TMPDIR`.
+"""
 
 import contextlib
 import errno

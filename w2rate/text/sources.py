@@ -1,4 +1,15 @@
-"""The text of a corpus, or of one process's shard of it, from rows in memory or from files."""
+"""The text of a corpus, or of one process's shard of it, from rows in memory or from files.
+
+What one of several processes reads of a corpus:
+
+- Plain local files in UTF-8, ASCII, ISO 8859 or Windows-125x: an equal range of their bytes, cut at
+  line ends; it reads nothing else.
+- Other files, and tables: whole files while there is one for each process, then every n-th line of
+  the rest.
+- Iterables and an open file: every n-th sentence; each process reads them all.
+
+A sentence of more than 1 MiB may be cut at whitespace and divided between shards.
+"""
 
 import itertools
 import os

@@ -1,4 +1,17 @@
-"""The ways to split a string into tokens."""
+"""The ways to split a string into tokens.
+
+The rules of "text", which lower-cases, and makes each punctuation mark, symbol or emoji a token:
+
+- Keeps in a word: combining marks, joiners and underscores; an apostrophe between two letters; `.`,
+  `,` or `:` between two digits.
+- Keeps whole: a hyphenated term with letters, and a digit or a part of one character (`IL-6`,
+  `SARS-CoV-2`, `X-ray`); `U.S.`, `AT&T`, `C++`, `C#`.
+- Normalises: accents (NFC) in tokens of up to 1,024 bytes; `İ` to `i`; curly apostrophes and
+  Unicode's two hyphens to ASCII's.
+- Drops: soft hyphens, word joiners and marks of direction. A zero-width space is a space.
+- Parts into characters: Chinese, Japanese, Thai, Lao, Khmer, Burmese and the Tai scripts, each
+  character with its marks. For their words, pass token lists from a segmenter, or learn phrases.
+"""
 
 import re
 import unicodedata

@@ -107,7 +107,12 @@ class CorpusModel(TrainableModel[S]):
     @together
     @hints_keywords
     def fit(self, sentences: Any = None, y: None = None) -> Self:
-        """Start afresh, with a new vocabulary and new weights. `y` is ignored."""
+        """Train afresh, with a new vocabulary and new weights, and return the model.
+
+        Args:
+            sentences: The corpus, by default the last one given.
+            y: Ignored, as scikit-learn passes one.
+        """
         with self._training():
             return self._train(Request(source=sentences), afresh=True)
 
@@ -322,7 +327,17 @@ class CorpusModel(TrainableModel[S]):
 
     @property
     def wv(self) -> KeyedVectors:
-        """The word vectors. After `build_vocab` alone it has the words but no vectors."""
+        """The word vectors. After `build_vocab` alone it has the words but no vectors.
+
+        It is made from the weights, and made again after they change, so one that you keep stays as
+        it was. It cannot be replaced, but can be edited. An assigned vector overrides the learned
+        one, through saving and training, until `forget_edits`. `embed` uses it with `"mean"` and
+        `"blend"`, and training does not. Added words are known to `wv` alone, unless the model has
+        `pretrained`.
+
+        Raises:
+            NotTrainedError: The model has not been trained.
+        """
         state = self._state
         if state and not (state.trained or state.running or state.divergence):
             return vocabulary_only(state.vocabulary, self.settings.vector_size)

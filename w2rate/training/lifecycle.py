@@ -82,7 +82,11 @@ class Model:
     def compact(self, max_words: int | None = None) -> Self:
         """A small model for queries only, with quantised tables. This one stays as it is.
 
-        `max_words` keeps only so many of the commonest words. See docs/compact.md.
+        Args:
+            max_words: Keep only so many of the commonest words.
+
+        Raises:
+            TypeError: This kind of model has no compact form.
         """
         limit = None if max_words is None else check_int("max_words", max_words, 1)
         self._check_file()
@@ -115,17 +119,35 @@ class Model:
         return {name: it for name, it in vars(self).items() if name not in self._NOT_PICKLED}
 
     def save(self, fname: FilePath, *, separately: Any = None) -> None:
-        """Write one file, whatever gensim's `separately` says. If this fails, an earlier file
-        stays whole. With MPI, rank 0 writes."""
+        """Write one file. If this fails, an earlier file stays whole. With MPI, rank 0 writes.
+
+        Neither a file nor a pickle holds the corpus or the callbacks.
+
+        Args:
+            fname: A local path.
+            separately: gensim's; it is ignored.
+
+        Raises:
+            ValueError: It would replace a file that the model was given to read.
+            OSError: There is no room, or the file cannot be written.
+        """
         refuse_overwriting(fname, *self._files)
         if self._prepare_save(fname):
             write_file(fname, self._KIND, *self._saved_contents())
 
     @classmethod
     def load(cls, fname: FilePath, mmap: str | None = None, *, verify: bool = False) -> Self:
-        """Open a saved model. With `mmap="r"`, processes share one copy of the weights.
+        """Open a saved model.
 
-        A mapped file's weights are checked against their checksums only with `verify=True`.
+        Args:
+            fname: A local path.
+            mmap: With `"r"`, processes share one copy of the weights, which training first copies.
+                `"c"` maps them copy-on-write.
+            verify: Check a mapped file's large tables against their checksums at once, and not
+                only before they are trained, saved or copied.
+
+        Raises:
+            ValueError: The file is damaged, newer, or of another kind.
         """
         stored = read_file(fname, cls._KIND, mmap, verify=verify)
         if not stored.tensors:

@@ -1,4 +1,4 @@
-"""A team of MPI ranks. docs/distributed.md describes its use."""
+"""A team of MPI ranks."""
 
 import atexit
 import functools

@@ -2,7 +2,21 @@
 
 Training is free to move its weights. The given vectors are kept beside them, and the read-out turns
 each towards what was learned, by as much as the text knows more about that word than they do.
-docs/pretrained.md has the formulas.
+
+The counts in `wv` are the text's plus the given ones. A file with no counts gets `25 V / (rank +
+2.7)` for V words, or the text's own counts if its order is not by frequency.
+
+A `word2rate` or `documents` file with a start has its constants as `start` in the metadata. Its
+word vectors are the vocabulary's V words, then the other given words, and its n-grams are the given
+ones.
+
+- `start.centre` (`vector_size`): the mean given vector.
+- `start.vectors`, `start.counts`, `start.rows` (V x `vector_size`, V, V; empty if compact): each
+  word's given vector, its count there or 0, and its place there or -1.
+- `start.others.*`: the other given words as word vectors, only if the file has no `vectors` or they
+  were edited.
+- `word_parts`, `part_mapping` (V x `vector_size`, square): `documents` only: what each word adds to
+  a text, and the map to that from any other word's direction.
 """
 
 from dataclasses import asdict, dataclass, fields, replace

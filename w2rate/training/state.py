@@ -34,8 +34,7 @@ class RunState:
             raise DivergenceError(f"this model is unusable, as {self.divergence}")
 
     def contents(self, read_out: bool = True) -> Contents:
-        """What a file or a pickle holds. docs/file-format.md lists it. Without the read-out, that
-        is made again on the first query."""
+        """What a file or a pickle holds. A read-out that is left out is made on the first query."""
         raise NotImplementedError
 
     def file_bytes(self) -> int:

@@ -130,8 +130,8 @@ class TrainableModel(Model, Generic[S]):
 
     @property
     def history(self) -> list[Epoch]:
-        """A record per finished epoch, with `loss`, `words`, `samples`, `seconds` and
-        `held_out_loss`."""
+        """A record per finished epoch, with `loss` (the mean per sample), `words` (known tokens,
+        before subsampling), `samples`, `seconds` and `held_out_loss`."""
         return list(self._state.history) if self._state else []
 
     @property

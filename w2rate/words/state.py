@@ -1,4 +1,32 @@
-"""All that a Word2Rate model knows, and its form in a file."""
+"""All that a Word2Rate model knows, and its form in a file.
+
+A file is of kind `word2rate`. V is the size of the vocabulary.
+
+The metadata is `settings`, `constants` (the numbers behind the read-out and the poolings),
+`trained`, `divergence` (the error, if training blew up), `corpus_count`, `corpus_total_words`,
+`history`, `wv_edits`, and `schedule`, the latest run's position (a missing `team_chunks` in it
+means 2,048). The schedule's `corpus` is a fingerprint of the text in which all dropped words are
+alike: a file holds nothing of them. Among the settings, `text_rules` is the version of the `"text"`
+tokenizer, and `tokenizer_chosen` says that the corpus decided it. A model saved before training,
+like the checkpoint of an unfinished run, has `words`, but no other tensor of the word vectors apart
+from `ngram_vectors`, and no `common_direction`. It keeps any edits to `wv` as the word vectors
+`edits.*`.
+
+- `vocabulary_counts` (V): the counts that training uses.
+- `phrase_weights` (V): with phrases, each one's weight in choosing among those that overlap, and 0
+  for a word.
+- `context_vectors` (V x padded): the bag's vectors; for `fos`, `A 1`.
+- `matrix_rows` (V + 1): if rare words use their endings' matrices: the row of `matrices` for each
+  word, then the boundary's, which is the last.
+- `matrices` ((V + 1, or the rows in use) x directions x floats): per matrix, d padded rows of `A`
+  with a zero diagonal, then a row of column outflows; for `cmow`, one padded row. The last is the
+  boundary token's.
+- `targets` (V x width; V - 1 with `hs`): the bag's columns, then each chain's, each part padded.
+  The bias is the column after the first part (after both chains, if `bifop` stands alone and has no
+  padding).
+- `tree` ((V - 1) x 2): with `hs`, each node's children: a node as its row, word w as `-1 - w`.
+- `common_direction` (`vector_size`): what `"blend"` removes.
+"""
 
 import weakref
 from dataclasses import asdict, dataclass, replace

@@ -30,7 +30,7 @@ _TENSORS = {
 
 @dataclass(eq=False)
 class Weights:
-    """All float32, with rows padded as `layout` says. docs/file-format.md describes each."""
+    """All float32, with rows padded as `layout` says. state.py describes each."""
 
     layout: Layout
     vocabulary_size: int
