@@ -1,13 +1,15 @@
 """The models that tests/contract holds to one set of promises. A new one joins MODELS."""
 
 import hashlib
+import json
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import ANIMALS, FOODS, SUBWORDS, topic_sentences
 
-from w2rate import Doc2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
+from w2rate import Doc2Rate, Event2Rate, GloVe, KeyedVectors, TextClassifier, Word2Rate
 from w2rate.elmo import ELMo
 
 TEXT = topic_sentences()
@@ -23,6 +25,12 @@ class Embedder:
     def make(self, *sentences, **settings):
         common = {"vector_size": 8, "min_count": 1, "epochs": 2, "workers": 1}
         return self.kind(*sentences, **common | self.settings | settings)
+
+    def data(self, text=TEXT):
+        return text
+
+    def file_text(self, text=TEXT):
+        return "\n".join(map(" ".join, text))
 
     def fit(self, model, text=TEXT):
         return model.fit(text)
@@ -50,6 +58,42 @@ class Classifier(Embedder):
 
     def answers(self, model):
         return model.predict_proba(QUERIES).ravel()
+
+
+class Events(Embedder):
+    """A sentence is a user, and its words are that user's events."""
+
+    def make(self, *sentences, **settings):
+        common = {"vector_size": 8, "epochs": 2, "workers": 1}
+        return self.kind(*map(self.data, sentences), **common | self.settings | settings)
+
+    def data(self, text=TEXT, start=0):
+        if isinstance(text, Path):
+            return text
+        rows = (
+            {"user": user, "item": word, "time": start + user + 2**step}
+            for user, sentence in enumerate(text)
+            for step, word in enumerate(sentence)
+        )
+        return list(rows) if isinstance(text, list) else rows
+
+    def file_text(self, text=TEXT):
+        return "\n".join(map(json.dumps, self.data(text)))
+
+    def fit(self, model, text=TEXT):
+        return model.train(self.data(text))
+
+    def train_more(self, model, epochs):
+        for _ in range(epochs):  # with a new item, or so few kinds would only be counted
+            item = f"new{len(model.wv) % 50}"
+            model.update(self.data([*TEXT[:20], ["the", item]], model._state.until))
+        return model
+
+    def answers(self, model):
+        tracker = model.track(self.data(TEXT[:3]))
+        chances = [dict(guesses)["cat"] for guesses in tracker.predict_next([0, 1, "nobody"], 99)]
+        cosines = [model.wv.similarity("cat", word) for word in ANIMALS]
+        return np.concatenate([model.wv[ANIMALS].ravel(), cosines, chances])
 
 
 def given_vectors():
@@ -80,9 +124,17 @@ MODELS = {
     "elmo": Embedder(
         ELMo, {"hidden_size": 12, "filters": 24, "negative": 8}, "w2rate.elmo.job.Tally"
     ),
+    "events": Events(Event2Rate, {"dropout": 0.1}, "w2rate.events.fit.job.Plan.worker"),
     "classifier": Classifier(TextClassifier, {"bucket": 97}, "w2rate.classifier.softmax.Tally"),
 }
-embedders = pytest.mark.parametrize("name", [n for n in MODELS if type(MODELS[n]) is Embedder])
+
+
+def only(*kinds):
+    return pytest.mark.parametrize("name", [name for name in MODELS if type(MODELS[name]) in kinds])
+
+
+embedders, text_embedders = only(Embedder, Events), only(Embedder)
+text_readers = only(Embedder, Classifier)
 
 
 class Planted(Exception):

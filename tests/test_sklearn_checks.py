@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pytest
 from sklearn.utils import estimator_checks as checks
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import _check_feature_names_in, validate_data
 
 from w2rate import TextClassifier
 from w2rate.sklearn import Doc2RateTransformer, Word2RateTransformer
@@ -16,7 +16,8 @@ from w2rate.sklearn import Doc2RateTransformer, Word2RateTransformer
 class TakesNumbers:
     def sentences(self, X):
         """Words that say, more and less exactly, where each of the first numbers lies."""
-        rows = validate_data(self, np.asarray(X), reset=not hasattr(self, "n_features_in_"))[:, :4]
+        X = X if hasattr(X, "iloc") else np.asarray(X)
+        rows = validate_data(self, X, reset=not hasattr(self, "n_features_in_"))[:, :4]
         return [
             " ".join(f"{at}/{n}/{np.floor(x * n)}" for at, x in enumerate(row) for n in (1, 2, 4))
             for row in rows.astype(float)
@@ -34,14 +35,23 @@ class Classifier(TakesNumbers, TextClassifier):
         return super()._documents(self.sentences(X))
 
 
-class Transformer(TakesNumbers, Word2RateTransformer):
+class TransformsNumbers(TakesNumbers):
     def _texts(self, X):
         return super()._texts(self.sentences(X))
 
+    def get_feature_names_out(self, input_features=None):
+        """The numbers' names are this step's to check. Texts have none."""
+        names = super().get_feature_names_out(input_features)
+        _check_feature_names_in(self, input_features)
+        return names
 
-class Documents(TakesNumbers, Doc2RateTransformer):
-    def _texts(self, X):
-        return super()._texts(self.sentences(X))
+
+class Transformer(TransformsNumbers, Word2RateTransformer):
+    pass
+
+
+class Documents(TransformsNumbers, Doc2RateTransformer):
+    pass
 
 
 SMALL = {"vector_size": 4, "chain_size": 2, "min_count": 1, "epochs": 1, "workers": 1}
@@ -77,7 +87,6 @@ check_estimator_sparse_tag check_estimator_sparse_array check_estimator_sparse_m
 check_estimators_empty_data_messages check_fit2d_predict1d check_n_features_in
 check_n_features_in_after_fitting check_positive_only_tag_during_fit"""
 # Each with the failure that it must give, and the reason.
-IGNORES_NAMES = "Did not raise", "input_features is ignored, as by scikit-learn's text vectorizers"
 EXPECTED_FAILURES = {
     (Classifier, "check_do_not_raise_errors_in_init_or_set_params"): (
         "vector_size must be",
@@ -99,10 +108,6 @@ EXPECTED_FAILURES = {
         "y is missing",
         "it is a TypeError that also names the files which need no y",
     ),
-    (Transformer, "check_transformer_get_feature_names_out"): IGNORES_NAMES,
-    (Transformer, "check_transformer_get_feature_names_out_pandas"): IGNORES_NAMES,
-    (Documents, "check_transformer_get_feature_names_out"): IGNORES_NAMES,
-    (Documents, "check_transformer_get_feature_names_out_pandas"): IGNORES_NAMES,
 }
 CASES = [
     pytest.param(estimator, check, id=f"{type(estimator).__name__}-{name_of(check)}")

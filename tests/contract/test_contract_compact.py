@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -45,7 +46,8 @@ def test_it_says_that_it_is_compact(entry, model, path, capsys):
         assert main(["info", str(path), "--json"]) == 0
         assert json.loads(capsys.readouterr().out).get("compact", False) is is_compact
         if not isinstance(entry, Classifier):  # whose repr is scikit-learn's
-            assert repr(each).endswith(f"17 words, {'compact' if is_compact else 'trained'}>")
+            assert repr(each).endswith(f", {'compact' if is_compact else 'trained'}>")
+            assert re.search(r"\b17 (words|items)", repr(each))
 
 
 def test_compact_needs_a_trained_model_and_a_number_of_words(entry, model):

@@ -129,7 +129,7 @@ def test_generators_and_callbacks_are_neither_saved_nor_pickled(entry, path):
     model = entry.make((s for s in TEXT), callbacks=[On(train_end=lambda _: None)]).train()
     model.save(path)
     for other in (entry.kind.load(path), pickle.loads(pickle.dumps(model))):
-        with pytest.raises(ValueError, match=r"no corpus.*train\(sentences\)"):
+        with pytest.raises(ValueError, match=r"no (corpus|log).*train\((sentences|log)\)"):
             other.train()
 
 

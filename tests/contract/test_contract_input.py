@@ -4,7 +4,7 @@ import inspect
 
 import numpy as np
 import pytest
-from contract_models import MODELS, TEXT, Classifier, embedders
+from contract_models import MODELS, TEXT, Classifier, text_embedders, text_readers
 from numpy.testing import assert_array_equal
 from support import ANIMALS
 
@@ -47,7 +47,7 @@ def test_a_classifiers_setting_of_none_takes_the_default_too(path):
     assert TextClassifier.load(saved).get_params() == plain.get_params()
 
 
-@embedders
+@text_embedders
 def test_every_method_has_the_constructors_name_for_the_corpus(entry):
     methods = (getattr(entry.kind, name, entry.kind) for name in ("fit", "train", "build_vocab"))
     name = "documents" if entry.kind is Doc2Rate else "sentences"
@@ -59,11 +59,13 @@ def test_assigning_pretrained_is_not_ignored_in_silence():
         Word2Rate().pretrained = "vectors.txt"
 
 
+@text_readers
 def test_strings_and_one_pass_iterators_train_as_token_lists_do(entry, model):
     for text in (list(map(" ".join, TEXT)), iter(TEXT), map(" ".join, TEXT), (s for s in TEXT)):
         assert_array_equal(entry.answers(entry.fit(entry.make(), text)), entry.answers(model))
 
 
+@text_readers
 @pytest.mark.parametrize("row", [None, float("nan"), {"text": "a b"}, b"a b", 7, ["a", None]])
 def test_a_bad_row_is_named_and_costs_nothing(entry, model, row):
     before = entry.answers(model)
@@ -72,6 +74,7 @@ def test_a_bad_row_is_named_and_costs_nothing(entry, model, row):
     assert_array_equal(entry.answers(model), before)
 
 
+@text_readers
 @pytest.mark.parametrize("text", [[], ["", " "], {"a": None}, b"the cat", 3], ids=repr)
 def test_a_corpus_with_no_sentences_is_refused_and_costs_nothing(entry, model, text):
     before = entry.answers(model)
@@ -80,7 +83,7 @@ def test_a_corpus_with_no_sentences_is_refused_and_costs_nothing(entry, model, t
     assert_array_equal(entry.answers(model), before)
 
 
-@embedders
+@text_embedders
 def test_a_flat_list_of_words_is_refused(entry, model):
     before = entry.answers(model)
     with pytest.raises(ValueError, match="nothing to train on"):
@@ -88,13 +91,13 @@ def test_a_flat_list_of_words_is_refused(entry, model):
     assert_array_equal(entry.answers(model), before)
 
 
-@embedders
+@text_embedders
 def test_an_empty_vocabulary_gives_the_tokens_the_top_count_and_min_count(entry):
     with pytest.raises(ValueError, match=r"720 tokens.*120.*min_count=500"):
         entry.make(TEXT, min_count=500).train()
 
 
-@embedders
+@text_embedders
 def test_a_file_trains_as_its_lines_do(entry, model, tmp_path):
     file = tmp_path / "corpus.txt"
     file.write_bytes(b"\xef\xbb\xbf" + "\r\n\r\n".join(map(" ".join, TEXT)).encode())
@@ -104,7 +107,7 @@ def test_a_file_trains_as_its_lines_do(entry, model, tmp_path):
         assert_array_equal(entry.answers(other.train()), entry.answers(model))
 
 
-@embedders
+@text_embedders
 def test_a_missing_file_fails_at_construction_and_bad_bytes_name_the_cure(entry, tmp_path):
     file = tmp_path / "latin.txt"
     with pytest.raises(FileNotFoundError, match=r"latin\.txt"):

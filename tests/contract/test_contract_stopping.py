@@ -41,7 +41,7 @@ def test_an_error_in_a_callback_reaches_the_caller(entry, event):
     if event.endswith("begin"):
         with pytest.raises(NotTrainedError):
             entry.answers(model)
-    assert np.isfinite(entry.answers(entry.train_more(model, 1))).all()
+    assert np.isfinite(entry.answers(model.train(callbacks=[]))).all()
 
 
 @pytest.fixture
@@ -67,11 +67,11 @@ def test_callbacks_come_in_order_and_see_the_present_vectors(entry):
     events, cosines = [], []
     names = ("train_begin", "epoch_begin", "epoch_end", "train_end")
     recorder = On(**{name: lambda _, name=name: events.append(name) for name in names})
-    asker = On(epoch_end=lambda model: cosines.append(model.most_similar("cat", topn=None)))
+    asker = On(epoch_end=lambda model: cosines.append(model.wv.most_similar("cat", topn=None)))
     model = entry.make(TEXT, callbacks=[recorder, asker]).train()
     assert events == [names[0], *names[1:3], *names[1:3], names[3]]
     assert abs(np.array(cosines)).max() < 1.0001 and (cosines[0] != cosines[1]).any()
-    assert_array_equal(cosines[1], model.most_similar("cat", topn=None))
+    assert_array_equal(cosines[-1], model.wv.most_similar("cat", topn=None))
 
 
 @embedders
@@ -83,7 +83,8 @@ def test_an_assigned_alpha_leaves_the_run_in_progress_alone(entry, model):
 @embedders
 @pytest.mark.parametrize("method", ["train", "fit"])
 def test_training_cannot_start_inside_training(entry, method):
-    again = On(epoch_end=lambda model: getattr(model, method)(TEXT))
+    method = method if hasattr(entry.kind, method) else "update"
+    again = On(epoch_end=lambda model: getattr(model, method)(entry.data()))
     with pytest.raises(RuntimeError, match="is training"):
         entry.make(TEXT, callbacks=[again]).train()
 
@@ -118,8 +119,9 @@ def test_a_run_cut_mid_epoch_resumes_to_the_same_model(entry, model, path, monke
     assert "vectors" not in read_file(path).tensors  # training did not wait for a read-out
     assert_array_equal(KeyedVectors.load(path).vectors, entry.kind.load(path).wv.vectors)
     with pytest.raises(ValueError, match="this one differs"):
-        entry.kind.load(path).train(TEXT[1:], resume=True)
-    resumed, unbroken = entry.kind.load(path).train(TEXT, resume=True), entry.make(TEXT).train()
+        entry.kind.load(path).train(entry.data(TEXT[1:]), resume=True)
+    resumed = entry.kind.load(path).train(entry.data(), resume=True)
+    unbroken = entry.make(TEXT).train()
     assert_array_equal(entry.answers(resumed), entry.answers(unbroken))
     assert [epoch.loss for epoch in resumed.history] == [epoch.loss for epoch in unbroken.history]
 

@@ -11,6 +11,7 @@ from contract_models import (
     Planted,
     embedders,
     fail,
+    text_embedders,
 )
 from numpy.testing import assert_array_equal
 from support import On
@@ -25,8 +26,8 @@ def test_vectors_that_a_callback_keeps_never_change(entry):
 
     kept = []
     keeper = On(epoch_end=lambda model: kept.append((model.wv, look(model.wv))))
-    entry.train_more(entry.make(TEXT, callbacks=[keeper]).train(), 1)
-    assert len(kept) == 3
+    model = entry.train_more(entry.make(TEXT, callbacks=[keeper]).train(), 1)
+    assert len(kept) == len(model.history) > 2
     for wv, seen in kept:
         assert_array_equal(look(wv), seen)
 
@@ -43,7 +44,7 @@ def test_callbacks_and_progress_can_be_assigned_after_loading(entry, model, path
     loaded, seen = entry.kind.load(path), []
     loaded.callbacks, loaded.progress = [On(epoch_end=seen.append)], True
     entry.train_more(loaded, 2)
-    assert seen == [loaded] * 2 and "100%" in capsys.readouterr().err
+    assert seen == [loaded] * (len(loaded.history) - 2) != [] and "100%" in capsys.readouterr().err
     with pytest.raises(TypeError, match="a callback is"):
         loaded.callbacks = [print]
 
@@ -65,7 +66,7 @@ def test_a_checkpoint_never_replaces_the_text(tmp_path, role):
 
 @embedders
 def test_saving_never_replaces_the_corpus(entry, tmp_path):
-    text, content = tmp_path / "text.txt", "\n".join(map(" ".join, TEXT))
+    text, content = tmp_path / "text.txt", entry.file_text()
     text.write_text(content)
     with pytest.raises(ValueError, match="would destroy"):
         entry.make(text).train().save(text)
@@ -79,7 +80,7 @@ def test_saving_never_replaces_the_corpus(entry, tmp_path):
 @pytest.mark.parametrize("pattern", ["", "*"], ids=["folder", "glob"])
 def test_models_and_checkpoints_beside_the_text_are_not_read_as_text(entry, tmp_path, pattern):
     for part in range(2):
-        (tmp_path / f"{part}.txt").write_text("\n".join(map(" ".join, TEXT[part::2])))
+        (tmp_path / f"{part}.txt").write_text(entry.file_text(TEXT[part::2]))
     answers = []
     for _ in range(2):
         model = entry.make(tmp_path / pattern).train(checkpoint=tmp_path / "run")
@@ -89,19 +90,19 @@ def test_models_and_checkpoints_beside_the_text_are_not_read_as_text(entry, tmp_
 
 
 @embedders
-def test_only_its_own_model_may_replace_an_unfinished_checkpoint(entry, model, path):
+def test_only_its_own_model_may_replace_an_unfinished_checkpoint(name, entry, model, path):
     with pytest.raises(Planted):
         entry.make(TEXT).train(checkpoint=path, callbacks=[On(epoch_end=fail)])
     before = path.read_bytes()
     with pytest.raises(ValueError, match=r"holds an unfinished run.*resume=True"):
         entry.make(TEXT).train(checkpoint=path)
     assert path.read_bytes() == before
-    finished = entry.kind.load(path).train(TEXT, checkpoint=path)
+    finished = entry.kind.load(path).train(entry.data(), checkpoint=path, resume=name == "events")
     assert_array_equal(entry.answers(finished), entry.answers(model))
     entry.make(TEXT).train(checkpoint=path)
 
 
-@embedders
+@text_embedders
 @pytest.mark.parametrize("edited", [False, True])
 def test_reordered_words_are_neither_used_nor_saved(entry, model, path, edited):
     before, wv = entry.answers(model), model.wv
@@ -144,11 +145,11 @@ def test_edits_to_wv_are_saved_and_give_the_same_answers_after_loading(entry, mo
     model.wv["cat"], model.wv["zebra"] = np.arange(8), -np.ones(8)
     model.save(path)
     loaded = entry.kind.load(path)
-    assert_array_equal(loaded["cat"], np.arange(8))
+    assert_array_equal(loaded.wv["cat"], np.arange(8))
     assert_array_equal(entry.answers(loaded), entry.answers(model))
 
 
-@embedders
+@text_embedders
 def test_edits_outlast_training_and_checkpoints_until_they_are_forgotten(entry, model, path):
     def assert_kept(each):
         assert_array_equal(each.wv[["cat", "zebra"]], np.ones((2, 8)))
