@@ -68,26 +68,6 @@ def test_separately_still_saves_one_file(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["model"]
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    ("repeats", "settings", "warns"),
-    [
-        (1, {"hs": 1}, False),
-        (2, {"hs": 1}, True),
-        (2, {"hs": 1, "sg": 1}, False),
-        (5, {"hs": 1, "sg": 1}, True),
-        (5, {}, False),
-    ],
-)
-def test_hierarchical_softmax_warns_of_bursts(repeats, settings, warns):
-    model = small([np.repeat(sentence, repeats).tolist() for sentence in TEXT], **settings)
-    if warns:
-        with pytest.warns(UserWarning, match="repeat the one before.*without hs"):
-            model.train()
-    else:
-        model.train()
-
-
 @pytest.mark.parametrize(("norm", "scale"), [(True, 1), (False, 1), (False, 1e-9)])
 def test_word_movers_distance_is_the_best_of_all_matchings(norm, scale):
     draw, words = np.random.default_rng(0), list("abcdefgh")

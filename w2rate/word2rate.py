@@ -12,7 +12,7 @@ from .queries.poolings import Pooling
 from .sequences.mode import ForwardMode
 from .sequences.queries import SequenceQueries
 from .sequences.settings import SequenceSettings
-from .text.corpus import Corpus
+from .text.corpus import Corpus, without_bursts
 from .text.vocabulary import Vocabulary
 from .training.chunked.plan import team_chunks
 from .training.communicator import ALONE, Team, together
@@ -528,14 +528,19 @@ class Word2Rate(CorpusModel[Any]):
         if not all(table.flags.writeable for table in state.weights.tables().values()):
             state.weights = state.weights.copy()  # the mapped file stays as it is
         held_out = None if request.held_out is None else self._held_out(state, request.held_out)
-        corpus = state.vocabulary.phrased(corpus, self.settings.threads, self._team.each)
+        corpus = self._as_trained(state, corpus, self._team)
         return self._mode.job(state, corpus, schedule, held_out, self._team)
 
     def _held_out(self, state: Any, source: Any) -> Corpus:
         corpus = self._prepared(self._read(source), state, ALONE)
         known_tokens(state, corpus, "held-out text")
+        return self._as_trained(state, corpus, ALONE)
+
+    def _as_trained(self, state: Any, corpus: Corpus, team: Team) -> Corpus:
         vocabulary: Vocabulary = state.vocabulary
-        return vocabulary.phrased(corpus, self.settings.threads, ALONE.each)
+        corpus = vocabulary.phrased(corpus, self.settings.threads, team.each)
+        # With hs, a word that predicts itself learns its own path in the tree, and no meaning.
+        return without_bursts(corpus, team.each) if self.hs else corpus
 
 
 def _mode_named(mode: object) -> type[WindowMode] | type[ForwardMode]:

@@ -1,5 +1,9 @@
 """The tokenizer that a model takes when it is given none."""
 
+import csv
+import gzip
+import io
+import json
 import logging
 import os
 import pickle
@@ -34,6 +38,12 @@ KINDS = {
     "one long line": ("text", [" ".join(PROSE * 99)]),
     "quoted": ("text", [f'"{line}!"' for line in LINES]),
     "some questions": ("text", [line + "?" * (n % 3 == 0) for n, line in enumerate(LINES)]),
+    "spaced stops": ("text", [f"{it[:-1]} : no !" for it in PROSE]),
+    "tight commas": (
+        "text",
+        [f"{' '.join(row)} {n},{n} {row[0]},{row[1]} {n}" for n, row in enumerate(ROWS)],
+    ),
+    "brackets": ("text", [f"({line}) {n}" for n, line in enumerate(LINES)]),
     "hindi": ("text", ["यह मेरी किताब है।", "वह घर जाती है।"]),
     "chinese": ("text", rows_of(HANZI, "", 8)),
     "thai": ("text", rows_of(["ภาษาไทย", "ไม่ดี", "วันนี้", "อากาศ", "ร้อนมาก"], "")),
@@ -69,6 +79,10 @@ KINDS = {
         "commas",
         rows_of(["rice", "rice cake", "tea", "green tea", "oil"], ","),
     ),
+    "names with stops": ("commas", rows_of([f"St. {it} Inc." for it in ANIMALS], ", ")),
+    "spaced commas": ("commas", rows_of(NAMES, " , ")),
+    "chinese baskets": ("commas", rows_of(HANZI, ",")),
+    "rare names": ("commas", [f"Ann {n}Lee, Bo {n}Wu, Cy {n}Ho" for n in range(99)]),
     "long names, tight": ("commas", rows_of(NAMES, ",")),
 }
 
@@ -158,3 +172,63 @@ def test_a_words_matrices_are_looked_up_as_its_vector_is():
     np.testing.assert_array_equal(model.rate_matrix("Cat"), model.rate_matrix("cat"))
     with pytest.raises(KeyError, match="Cat"):
         small(LINES).train().rate_matrix("Cat")
+
+
+def test_the_sample_is_spread_over_a_plain_file(tmp_path):
+    (path := tmp_path / "a.txt").write_text("\n".join(["id1 id2 " * 99] * 6000 + PROSE * 999))
+    assert read_corpus(path, tokenizer=None).tokenizer == "text-3"
+
+
+# Tables
+
+RECORDS = [
+    {"id": n, "at": f"2024-05-{n % 28 + 1} 10:{n % 60}:00 UTC", "kind": "pet care", "text": line}
+    for n, line in enumerate(PROSE)
+]
+
+
+def delimited(rows, **options):
+    csv.writer(text := io.StringIO(), **options).writerows(rows)
+    return text.getvalue()
+
+
+CELLS = [list(record.values()) for record in RECORDS]
+TABLES = {
+    "header.csv": delimited([RECORDS[0], *CELLS]),
+    "none.csv": delimited(CELLS),
+    "semicolons.csv.gz": delimited([RECORDS[0], *CELLS], delimiter=";"),
+    "one.csv": delimited([["text"], *zip(PROSE)]),
+    "labels.tsv": "".join(f"pet care\t{line}\n" for line in PROSE),
+    "lines.jsonl": "\n".join(map(json.dumps, RECORDS)),
+    "array.json": json.dumps(RECORDS, indent=1),
+    "unquoted.csv": "\n".join(PROSE),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_s_text_is_found(name, tmp_path, monkeypatch):
+    data, wanted = TABLES[name].encode(), read_corpus(PROSE)
+    (path := tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("gz") else data)
+    for sample_bytes in (2000, 10**6):
+        monkeypatch.setattr("w2rate.text.choice._TABLE_BYTES", sample_bytes)
+        found = read_corpus(path)
+        assert (found.words, found.ids.tolist()) == (wanted.words, wanted.ids.tolist())
+    halves = [read_corpus(path, shard=(rank, 2)).token_count for rank in (0, 1)]
+    assert sum(halves) == wanted.token_count
+
+
+@pytest.mark.parametrize("rows", [rows_of(NAMES, ","), [",".join(NAMES[n:][:3]) for n in range(9)]])
+def test_a_csv_file_of_baskets_is_no_table(rows, tmp_path):
+    (path := tmp_path / "baskets.csv").write_text("\n".join(rows))
+    assert set(small(path, epochs=1).build_vocab().wv) <= set(NAMES)
+
+
+def test_what_would_be_misread_is_refused_unless_a_tokenizer_is_named(tmp_path):
+    (path := tmp_path / "pairs.tsv").write_text("".join(f"{it}\t{it.upper()}\n" for it in LINES))
+    with pytest.raises(ValueError, match=r"text in several columns: 0 .*, 1 .*column="):
+        small(path).train()
+    for rows in (TABLES["lines.jsonl"].splitlines(), list(map(str, ROWS))):
+        with pytest.raises(ValueError, match=r"the sentences are .*tokenizer="):
+            small(rows).train()
+        with pytest.warns(UserWarning, match="the sentences are"):
+            small(rows, tokenizer="whitespace").build_vocab()

@@ -22,10 +22,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from w2rate import Word2Rate
 from w2rate.text import blocks, sources
 from w2rate.text._passes import marked_text
 from w2rate.text.blocks import MAX_TOKEN_BYTES
-from w2rate.text.corpus import END, read_corpus
+from w2rate.text.corpus import END, read_corpus, without_bursts
 from w2rate.text.sources import check_source, is_one_pass
 from w2rate.text.tokenizers import TOKENIZERS, tokenize
 
@@ -389,6 +390,27 @@ def test_a_full_disk_names_tmpdir(monkeypatch):
     monkeypatch.setattr("os.pwrite", full)
     with pytest.raises(OSError, match=r"No space.*TMPDIR"):
         read(CLEAN)
+
+
+# Bursts
+
+
+def test_runs_are_merged_only_in_bursty_text(monkeypatch):
+    monkeypatch.setattr("w2rate.text.corpus._IDS_AT_ONCE", 50)
+    rows = [[f"{n % 7}", f"w{n % 11}", f"{n % 7}"] for n in range(99)]
+    plain, each = read_corpus([*rows, ["so", "so"]]), lambda value: [value]
+    assert without_bursts(plain, each) is plain
+    merged = without_bursts(read_corpus(np.repeat(rows, 3, axis=1)), each)
+    assert merged.ids.tolist() == read_corpus(rows).ids.tolist()
+    assert merged.counts.tolist() == read_corpus(rows).counts.tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_hierarchical_softmax_learns_from_bursty_text():
+    draw = np.random.default_rng(0)
+    rows = [np.repeat(n % 5 + 5 * draw.integers(8, size=12), 15) for n in range(300)]
+    wv = Word2Rate(rows, mode="cbow", hs=1, sample=0, vector_size=16, workers=1).train().wv
+    assert np.mean([a % 5 == b % 5 for a in wv for b, _ in wv.most_similar(a, topn=3)]) > 0.9
 
 
 # Shares

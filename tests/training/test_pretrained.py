@@ -246,14 +246,23 @@ def test_a_file_in_alphabetical_order_does_not_mute_its_first_words():
 
 
 @both
+@pytest.mark.filterwarnings("error::w2rate.errors.InputWarning")
+def test_lower_case_text_is_not_given_the_vectors_of_slips(kind):
+    good, mixed = given(), given(str.upper)
+    noise = np.random.default_rng(0).normal(size=(1000 + len(good), SIZE))
+    mixed.add_vectors([*(f"w{n}" for n in range(1000)), *good.index_to_key], noise)
+    model = make(kind, mixed, freeze=True).train()
+    for word in ("a1", "b2", "a15"):  # the text lacks the last
+        assert np.corrcoef(model.wv[word], good[word])[0, 1] > 0.99
+        np.testing.assert_array_equal(model.wv[word.upper()], good[word])
+    np.testing.assert_array_equal(mixed.vectors[len(good) :], noise.astype(np.float32))
+
+
+@both
 def test_a_poor_fit_is_not_silent(kind):
     model = make(kind, given(str.upper), freeze=True).train()
     np.testing.assert_array_equal(model.wv["a1"], given()["a1"])
     assert model.embed("a15")[:SIZE].any()
-    mixed = given(str.upper)
-    mixed.add_vectors(given().index_to_key, given().vectors)
-    with pytest.warns(UserWarning, match="in another case"):
-        make(kind, mixed).build_vocab()
     with pytest.warns(UserWarning, match=r"only \d\.\d% of the text's tokens"):
         model = make(kind, given(lambda word: word if word == "a1" else f"_{word}")).train()
     assert model.wv.most_similar("b1", restrict_vocab=36)[0][0][0] == "b"

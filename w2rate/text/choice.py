@@ -1,19 +1,31 @@
-"""Choose the tokenizer that suits a sample of texts."""
+"""Choose, from a sample, the tokenizer that suits some texts, and a table's column of text."""
 
+import csv
+import io
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from ..files.compression import extension_of
+from ..files.inputs import open_stream
+from ..files.names import reads_once
+from ..tables import json_lines
+from ..tables.columns import Column
+from ..tables.lines import DELIMITERS
 from ._punctuation import ALPHABETIC, SYLLABIC
 from ._text import SENTENCE_END, TOKEN_EDGE
 from .blocks import Block, made
 
-# The sample is so many rows, of about so many characters in all, from so many of the first bytes.
+# The sample is so many rows, of about so many characters in all, from so many bytes.
 _ROWS, _CHARACTERS, _BYTES = 1000, 100_000, 1 << 22
+_PARTS_AHEAD = 4096  # of plain files, over which the sample is spread
+_TABLE_BYTES = 1 << 18
 _STOPS = ".!?…。！？؟۔।։።"
 _MARKS = _STOPS + ",;:，；：、،؛"
 _CLOSERS = "\"')]”’»"
@@ -21,8 +33,12 @@ _CLAUSE = re.compile(f"[{SYLLABIC}]{{8,}}|[{ALPHABETIC}]{{20,}}|[{SYLLABIC}{ALPH
 _UNSPACED = re.compile(f"[{SYLLABIC}]{{4,}}|[{ALPHABETIC}]{{12,}}")
 _WORD = re.compile(r"[^\W\d_][^\d.]+")
 _THOUSANDS = re.compile(r"\W?\d{1,3}(,\d{3})+")
+_INNER_MARKS = re.compile(r'[,;()"“”«»]')
+_UNSPACED_LETTER = re.compile(f"[{SYLLABIC}{ALPHABETIC}]")
+_DATE_OR_URL = re.compile(r"\d[-/:]\d|://")
 # Words with a mark glued on are 4 to 15 in 100 in raw prose, and 1 or less in tokenised text.
 _GLUED_SHARE = 0.015
+_ENCLOSING_SHARE = 0.01  # no abbreviation passes for such a word
 
 
 def choose_tokenizer(texts: Sequence[Any], items: bool = False) -> str:
@@ -35,6 +51,8 @@ def choose_tokenizer(texts: Sequence[Any], items: bool = False) -> str:
     if not rows:
         return "whitespace"
     sentences = [row.split() for row in rows]
+    if _share_their_parts(rows):
+        return "commas"
     if _is_unspaced(sentences):
         return "text"
     if _are_lists(rows, items):
@@ -43,13 +61,19 @@ def choose_tokenizer(texts: Sequence[Any], items: bool = False) -> str:
 
 
 def sampled(blocks: Iterator[Block]) -> tuple[list[str], Iterator[Block]]:
-    """Some texts from the first blocks, and then all the blocks, none of which is read twice."""
-    first, size = [], 0
-    for block in map(made, blocks):
+    """Some texts, and then all the blocks. The sample is of the first ones, unless it costs
+    nothing to pass over them, as with the parts of a plain file."""
+    first: list[Block] = []
+    size = 0
+    for block in blocks:
         first.append(block)
-        if (size := size + len(block)) >= _BYTES:
+        size += len(block) if isinstance(block, bytes) else _BYTES // _PARTS_AHEAD
+        if size >= _BYTES:
             break
-    data = b"".join(first)
+    unmade = [at for at, block in enumerate(first) if not isinstance(block, bytes)]
+    for at in unmade[:: len(unmade) // 8 + 1]:
+        first[at] = made(first[at])
+    data = b"".join(block for block in first if isinstance(block, bytes))
     ends = np.flatnonzero(np.frombuffer(data + SENTENCE_END, np.uint8) == SENTENCE_END[0])
     starts = np.append(0, ends[:-1] + 1)
     spans = np.column_stack([starts, ends])[ends > starts]
@@ -83,11 +107,20 @@ def _length(tokens: Iterable[str]) -> int:
     return sum(map(len, tokens))
 
 
+def _share_their_parts(rows: list[str]) -> bool:
+    """Whether most of what commas part is seen both first and last in a row. Things in lists are,
+    whatever their names are like; clauses, and the cells of a table, are not."""
+    lists = [[part.strip() for part in row.split(",")] for row in rows if "," in row]
+    anywhere = {parts[0] for parts in lists} & {parts[-1] for parts in lists}
+    shared = _length(part for parts in lists for part in parts if part in anywhere)
+    return 10 * len(lists) >= len(rows) and shared > 0.8 * _length(chain.from_iterable(lists))
+
+
 def _are_lists(rows: list[str], items: bool) -> bool:
     """Whether commas part the rows into things: short ones, or ones that come again."""
     text = "\n".join(rows)
     commas = text.count(",")
-    written = sum(row[0] in "[{" or row.rstrip(_CLOSERS).endswith(tuple(_STOPS)) for row in rows)
+    written = sum(row[0] in "[{" or row.rstrip(_CLOSERS)[-1:] in _STOPS + ";" for row in rows)
     if 4 * sum("," in row for row in rows) < len(rows) or 4 * written > len(rows):
         return False
     parts = Counter(tuple(part.split()) for row in rows for part in row.split(","))
@@ -99,7 +132,8 @@ def _are_lists(rows: list[str], items: bool) -> bool:
         return False
     if 2 * text.count(" , ") > commas or all("," in token[1:-1] for token in text.split()):
         return False  # the comma is a token, or part of each one's spelling, as in a grid's cells
-    if 2 * text.count(", ") > commas and words <= (4 if items else 1.5) * parts.total():
+    are_names = items or 2 * sum(map(str.istitle, rows)) > len(rows)
+    if 2 * text.count(", ") > commas and words <= (4 if are_names else 1.5) * parts.total():
         return True
     if _are_spelt_with_commas(rows):
         return False
@@ -123,20 +157,119 @@ def _is_prose(sentences: list[list[str]]) -> bool:
     tokens = list(chain.from_iterable(sentences))
     if len(tokens) < 1.2 * len(sentences):  # a list of words
         return False
+    known = set(map(str.lower, tokens))
+    if sum(_encloses_words(token, known) for token in tokens) > _ENCLOSING_SHARE * len(tokens):
+        return True
     glued = list(filter(_word_before_mark, tokens))
     alone = sum(not token.strip(_MARKS) for token in tokens)
     if len(glued) <= max(alone, _GLUED_SHARE * len(tokens)):
         return False
     # A name such as "R.E.M." is never without its mark, ends few rows, and ends in no comma. But
     # "save!" may stand beside "save", so those two marks count only at the end of a row.
-    known = set(map(str.lower, tokens))
     last = list(filter(_word_before_mark, (words[-1] for words in sentences)))
     stopped = [it for it in glued if it[-1] not in "!?"] + [it for it in last if it[-1] in "!?"]
     loose = sum(it[-1] == "," or _word_before_mark(it).lower() in known for it in stopped)
     return 4 * loose >= len(glued) or 2 * len(last) >= len(sentences)
 
 
+def _encloses_words(token: str, known: set[str]) -> bool:
+    """Whether it is words that also stand alone, with a comma, bracket or quote glued on."""
+    if token.isalnum() or not _INNER_MARKS.search(token):
+        return False
+    words = list(filter(None, _INNER_MARKS.split(token.lower())))
+    return bool(words) and all(word.isalpha() and word in known for word in words)
+
+
 def _word_before_mark(token: str) -> str:
     token = token.rstrip(_CLOSERS)
     word = token.rstrip(_MARKS)
     return word if word != token and _WORD.fullmatch(word) else ""
+
+
+def choose_column(file: Any, encoding: str) -> Column | None:
+    """The column of text, if a file's name and start show a table that has one.
+
+    A CSV file of baskets, or of unquoted sentences, is no table: its lines are the text.
+    """
+    extension = extension_of(file) if isinstance(file, str) else ""
+    if extension not in (*DELIMITERS, *json_lines.EXTENSIONS) or reads_once(file):
+        return None
+    with open_stream(file) as stream:
+        start = stream.file.read(_TABLE_BYTES)
+    text, is_whole = start.decode(encoding, "replace").lstrip("\ufeff"), len(start) < _TABLE_BYTES
+    if extension in json_lines.EXTENSIONS:
+        return _column_of_text(_json_columns(text), file)
+    for delimiter in DELIMITERS[extension]:
+        if rows := _even_rows(text, delimiter, is_whole):
+            columns = list(zip(*rows, strict=True))
+            cells = Counter(cell for column in columns for cell in set(column) if cell)
+            if 4 * sum(places > 1 for places in cells.values()) > len(cells):  # baskets
+                return None
+            found = _column_of_text(dict(enumerate(columns)), file)
+            return found if found is None or not _is_header(rows) else rows[0][found]
+    # A writer quotes the sentences of a lone column that hold a comma.
+    rows = _even_rows(text, DELIMITERS[extension][0], is_whole, least_width=1)
+    if not rows or not re.search('^".*[^"]"\\r?$', text, re.M):
+        return None
+    is_named = rows[0][0].isidentifier() and sum(" " in row[0] for row in rows) > len(rows) / 2
+    return rows[0][0] if is_named else 0
+
+
+def _json_columns(text: str) -> dict[Column, list[Any]]:
+    columns: dict[Column, list[Any]] = {}
+    decoder, gap, at = json.JSONDecoder(strict=False), re.compile(r"[\s\[,]*(?=\{)"), 0
+    with suppress(ValueError, RecursionError):  # the sample ends inside a record
+        while found := gap.match(text, at):
+            record, at = decoder.raw_decode(text, found.end())
+            for key, cell in record.items():
+                columns.setdefault(key, []).append(cell)
+    return columns
+
+
+def _even_rows(text: str, delimiter: str, is_whole: bool, least_width: int = 2) -> list[list[str]]:
+    """The rows of the usual width, if nearly all have it."""
+    rows: list[list[str]] = []
+    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    with suppress(csv.Error):
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quoting=quoting)
+        rows.extend(filter(None, reader))
+    rows = rows if is_whole else rows[:-1]
+    width, count = (Counter(map(len, rows)).most_common(1) or [(0, 0)])[0]
+    even = [row for row in rows if len(row) == width]
+    # A sentence's comma has a space after it, and a table's has none.
+    is_prose = width > 1 and 2 * sum(row[-1][:1] == " " for row in even) > count
+    return even if width >= least_width and count >= 0.95 * len(rows) and not is_prose else []
+
+
+def _is_header(rows: list[list[str]]) -> bool:
+    """Names are short, are no numbers, and do not come again below."""
+    return all(
+        len(name.split()) <= 3 and not name[:1].isdigit() and name not in below
+        for name, *below in zip(*rows, strict=True)
+    )
+
+
+def _column_of_text(columns: dict[Any, Any], file: str) -> Any:
+    """Of those with several words in a cell, the one that has most of the different words."""
+    sizes = {}
+    for column, cells in columns.items():
+        words = [word for cell in cells for word in _words_in(cell)]
+        if len(words) >= 2.5 * len(cells):
+            sizes[column] = len(set(words))
+    best = max(sizes, key=sizes.__getitem__, default=None)
+    if best is not None and 3 * sizes[best] < 2 * sum(sizes.values()):
+        names = (it if isinstance(it, str) else f"{it} ({columns[it][0]:.30})" for it in sizes)
+        raise ValueError(
+            f"{file} is a table with text in several columns: {', '.join(names):.300}. Name one "
+            "with column=, or join them yourself. An open file is read as plain lines."
+        )
+    return best
+
+
+def _words_in(cell: Any) -> list[Any]:
+    if isinstance(cell, list):
+        return cell if all(type(token) in (str, int) for token in cell) else []
+    if not isinstance(cell, str):
+        return []
+    words = _UNSPACED_LETTER.sub(r" \g<0> ", cell).split()
+    return [word for word in words if not _DATE_OR_URL.search(word)]

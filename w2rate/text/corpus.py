@@ -124,6 +124,27 @@ def rewritten(
         return replace(corpus, ids=_mapped(file), words=words, counts=counts, token_count=tokens)
 
 
+def without_bursts(corpus: Corpus, each: Each) -> Corpus:
+    """With each run of one word as a single token, if runs are a large part of the text.
+
+    A token that mostly predicts itself learns little else. The limit is where generated logs begin
+    to suffer.
+    """
+    ids = corpus.ids
+    some = ids[:_IDS_AT_ONCE]
+    own = np.count_nonzero(some[1:] == some[:-1]), len(some)
+    repeats, seen = map(sum, zip(*each(own), strict=True))
+    by_chance = np.square(corpus.counts / max(corpus.token_count, 1)).sum()
+    if repeats <= (by_chance + 0.2) * seen:
+        return corpus
+
+    def merged(start: int) -> NDArray[np.int32]:
+        part = ids[start : start + _IDS_AT_ONCE]
+        return part[np.diff(part, prepend=ids[start - 1] if start else END) != 0]
+
+    return rewritten(corpus, map(merged, range(0, len(ids), _IDS_AT_ONCE)), corpus.words, each)
+
+
 def _mapped(file: FileIO) -> NDArray[np.int32]:
     # The mapping outlives the file object. An empty file cannot be mapped.
     is_empty = not os.fstat(file.fileno()).st_size

@@ -29,10 +29,12 @@ _IN_LABEL = re.compile(r"[\s,;:，；：。、]")
 _COLUMN = "Name the field that holds the text with column="
 
 
-def check_corpus(corpus: Corpus, tokenizer: str) -> None:
-    """Warn once, with the cause and the cure, if the sentences are written in some syntax."""
+def check_corpus(corpus: Corpus, tokenizer: str, refuse: bool = False) -> None:
+    """Warn once or `refuse`, with the cause and the cure, if the sentences are in some syntax."""
     sentences = _sample(corpus)
     if symptom := sentences and _syntax(sentences, tokenizer):
+        if refuse:
+            raise ValueError(f"{symptom} To train on them as they are, name a tokenizer=.")
         warn(symptom, InputWarning)
 
 

@@ -15,6 +15,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,10 @@ from ..files.streams import error_handler, text_encoding
 from ..tables.columns import Column, checked_column
 from ..tables.memory import is_table, rows_in_memory
 from ..tables.texts import holds_json_rows, text_batches
+from ..util.progress import logger
 from ._text import SENTENCE_END
 from .blocks import LONG_LINE, Block, made, range_blocks, stream_blocks
+from .choice import choose_column
 from .rows import row_blocks
 
 __all__ = ["as_files", "check_source", "is_one_pass", "is_source", "source_blocks"]
@@ -121,13 +124,22 @@ def _file_blocks(
 ) -> Iterator[Block]:
     can_cut = column is None and _SEEKABLE_ENCODINGS.fullmatch(encoding)
 
+    @cache
+    def columns_of(file: str) -> list[Column] | None:
+        """None unless it is a table that needs no `column`."""
+        if (chosen := choose_column(file, encoding)) is None:
+            return [] if holds_json_rows(file) else None
+        if rank == 0:
+            logger.info(f"chose column={chosen!r} of {file}")
+        return [chosen]
+
     def whole(files: list[Any]) -> Iterator[Block]:
         if column is not None:
             yield from cells_of(files, [column])
             return
         for file in files:
-            if holds_json_rows(file):
-                yield from cells_of([file], [])
+            if isinstance(file, str) and (columns := columns_of(file)) is not None:
+                yield from cells_of([file], columns)
             elif can_cut and is_plain(file) and (length := os.path.getsize(file)):
                 yield from range_blocks(file, encoding, errors, 0, length, length)
             else:
@@ -140,7 +152,7 @@ def _file_blocks(
 
     seekable, streamed = [], []
     for file in files:
-        if size > 1 and can_cut and is_plain(file) and not holds_json_rows(file):
+        if size > 1 and can_cut and is_plain(file) and columns_of(file) is None:
             seekable.append(file)
         else:
             streamed.append(file)

@@ -180,7 +180,8 @@ class CorpusModel(TrainableModel[S]):
         self, corpus: Corpus, old: Vocabulary | None = None, phrases: bool = False
     ) -> Vocabulary:
         """The words of `corpus` that the settings admit, after those of `old`."""
-        check_corpus(corpus, self.settings.splitter)
+        is_guess = old is None and self.settings.tokenizer_chosen and not corpus.listed
+        check_corpus(corpus, self.settings.splitter, refuse=is_guess)
         settings, old = self.settings, old or Vocabulary((), ())
         limits = settings.min_count, settings.max_final_vocab, settings.max_vocab_size
         if phrases:

@@ -81,6 +81,8 @@ class PretrainedVectors:
 
     @classmethod
     def of(cls, given: KeyedVectors, vocabulary: Vocabulary) -> "PretrainedVectors":
+        if all(word == word.lower() for word in map(str, vocabulary.words)):
+            given = _for_lower_case(given)
         rows = matched_rows(given, vocabulary.words, vocabulary.counts)
         counts, table = word_counts(given), given.vectors
         if not has_counts(given) and _tell_nothing(counts, rows, vocabulary.counts):
@@ -227,6 +229,26 @@ class PretrainedVectors:
 
 
 _TABLES = ("centre", "vectors", "counts", "rows")
+
+
+def _for_lower_case(given: KeyedVectors) -> KeyedVectors:
+    """In lower-cased text, "paris" stands for "Paris" too. Cased vectors often hold a poor "paris",
+    learned from slips, far below "Paris". Such a word gets the two directions' mean by their
+    counts, and the place of the commoner."""
+    index, cased = given.key_to_index, Finder(given).cased
+    pairs = [(index[word], row) for word, row in cased.items() if index.get(word, -1) > row]
+    if not pairs:
+        return given
+    (lower, upper), table, counts = np.array(pairs).T, given.vectors, word_counts(given)
+    order = np.arange(len(given))
+    order[lower], order[upper] = upper, lower
+    mixed = sum(with_length(table[rows]) * counts[rows, None] for rows in (lower, upper))
+    vectors, new_counts = table[order], counts[order]
+    vectors[upper] = with_length(np.asarray(mixed)) * row_lengths(table[upper])[:, None]
+    new_counts[upper] += counts[upper]
+    words = [given._words[row] for row in order.tolist()]
+    own_counts = new_counts if has_counts(given) else None
+    return KeyedVectors._from_arrays(words, vectors, own_counts, given._subwords)
 
 
 def _tell_nothing(counts: np.ndarray, rows: np.ndarray, uses: np.ndarray) -> bool:
