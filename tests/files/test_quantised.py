@@ -1,11 +1,12 @@
 import copy
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from w2rate.files._quantised import ROW_SCALES
-from w2rate.files.quantised import dot_rows, folded, narrowed, quantise, unfolded
+from w2rate.files.quantised import dot_rows, folded, mix_rows, narrowed, quantise, unfolded
 from w2rate.files.tensor_file import read_file, write_file
 
 
@@ -40,6 +41,30 @@ def test_rows_are_widened_as_the_format_says(bits, squares, each_kernel):
         expected = by_the_format(small)
         for _ in each_kernel():  # a table keeps the kernels of its first use
             np.testing.assert_allclose(copy.copy(small)[:], expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("bits", range(1, 9))
+def test_products_on_the_codes_are_those_of_the_widened_rows(bits, each_kernel):
+    for rows, width in ((1, 1), (90, 1), (17, 7), (70, 37), (50, 64), (33, 600)):
+        values = table(rows, width + 3) + 1
+        values[:, [0, width // 2 + 1]] = 0
+        small, vectors = quantise(values, bits, centred=True), table(2, width + 3, seed=1)
+        wide = by_the_format(small)
+        error = 1e-5 * np.abs(vectors) @ np.abs(wide).T + 1e-5
+        for _ in each_kernel():
+            assert (abs(dot_rows(vectors, copy.copy(small)) - vectors @ wide.T) < error).all()
+
+
+def test_rows_are_mixed_alike_in_the_head_and_past_it():
+    small, shares = quantise(table(), 6), np.linspace(-1, 2, 7)
+    rows, offsets = np.array([0, 17, 18, 299, 299, 5, 18]), np.array([0, 0, 5, 7])
+    expected = [shares[a:b] @ small[rows[a:b]] for a, b in pairwise(offsets)]
+    for each in (small, small[:]):
+        np.testing.assert_allclose(mix_rows(each, shares, rows, offsets), expected, atol=1e-5)
+        for spoilt in ((rows + 1, offsets), (rows - 1, offsets), (rows, offsets + 1)):
+            with pytest.raises(ValueError, match="do not fit"):
+                mix_rows(each, shares, *spoilt)
+    assert [len(head) for head in small.heads.values()] == [18]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import tracemalloc
 import warnings
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -16,7 +15,6 @@ from w2rate.errors import UnknownWordsWarning
 from w2rate.files.tensor_file import write_file
 from w2rate.sequences import predictor as predictor
 from w2rate.sequences import queries
-from w2rate.sequences._predict import UserState
 from w2rate.sequences.weights import BOUNDARY, FIRST_WORD, UNKNOWN
 
 TEXT = [*topic_sentences(), ["the", "yak"], ["gnu", "cat", "cat"]]
@@ -146,25 +144,18 @@ def test_unknown_tokens_score_below_any_order_of_known_ones(model):
 @pytest.mark.parametrize("exclude_seen", [False, True])
 @pytest.mark.parametrize("reach", [1, 10, 1000])
 @pytest.mark.parametrize("is_compact", [False, True])
-def test_a_user_who_advances_in_steps_is_ranked_as_the_whole_history_is(
+def test_guesses_agree_with_surprise_however_far_repeats_reach(
     model, is_compact, reach, exclude_seen
 ):
     model = model.compact() if is_compact else model
     state = model._state
     near = dict.fromkeys(("near_reach", "near_history"), min(reach, 10))
     state.constants = replace(state.constants, repeat_reach=reach, **near)
-    guesser, words = state.new_predictor(state.counts), state.vocabulary.words
-    state.readout.predictor = guesser
-    ranking, user = guesser.ranking(None, 99, exclude_seen, words), UserState(guesser.kernel)
+    state.readout.predictor, words = state.new_predictor(state.counts), state.vocabulary.words
     history = ["soup", "zebra", "rice", *["the", "cat", "dog"] * 9, "soup"]
-    rows = rows_of(model, [history])[1:-1].astype(np.intc)
-    for start, stop in pairwise([0, 0, 1, 3, 4, 20, 21, 31]):
-        user.advance(rows[start:stop])
-        (logits,) = guesser.products(user.context()[None], guesser.buffer(1))
-        guesses, past = user.rank(logits, ranking), history[:stop]
-        assert [guesses] == model.predict_next([past], 99, exclude_seen)
+    for past in (history[:stop] for stop in (0, 1, 3, 4, 20, 21, 31)):
+        (guesses,) = model.predict_next([past], 99, exclude_seen)
         assert {word for word, _ in guesses} == set(words) - set(past * exclude_seen)
-        # `surprise` keeps no user's state, and walks the tokens itself.
         surprises = model.surprise([[*past, word] for word, _ in guesses])
         assert_allclose([p for _, p in guesses], [np.exp(-row[-2]) for row in surprises], 1e-4)
 

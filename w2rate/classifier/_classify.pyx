@@ -74,7 +74,7 @@ cdef class Worker:
         elif isinstance(network.table, np.ndarray):
             self.table = <float*>arena.hold(network.table, "float32")
         else:
-            self.reader = Reader(network.table, 1)
+            self.reader = Reader(network.table).with_slots(1, NULL, 0)
         self.width = network.width
         self.direct, self.independent = network.direct, network.independent
         self.classes, self.output_width = network.output.shape

@@ -1,11 +1,17 @@
 """A table of floats in 1 to 8 bits each, which is read a few rows at a time.
 
-Entry (i, j) is `centre[j] + step[j] * ROW_SCALES[scales[i]] * level(code)`. The levels lie evenly
-around 0, or with `squares` are the codes' squares. A column whose step is 0 holds zeros and takes
-no room. Every byte of `codes` and `scales` is valid, so loading need not read them.
+Entry (i, j) is `centre[j] + step[j] * scale[i] * level(code)`. The levels lie evenly around 0, or
+are the codes' squares. In a file, the table `name` is four tensors:
 
-A row's codes are cut into planes of 8, 4, 2 and 1 bits, the highest bits first. In a plane of m
-bytes, code j is in byte `j % m`, at field `j // m` from the low end, which SIMD unpacks quickly.
+- `name.form` (2): the bits of a code, from 1 to 8; and 1 if the levels are squares.
+- `name.columns` (2 x a row's shape): each column's centre, then its step. A column whose step is 0
+  holds zeros, and has no codes.
+- `name.scales` (rows): a byte s, for a scale of `2 ** ((s - 255) / 8)`, or 0 if s is 0.
+- `name.codes` (rows x bytes): planes of 8, 4, 2 and 1 bits that add up to a code's, the highest
+  bits first. In a plane of m bytes, code j is field `j // m`, from the low end, of byte `j % m`,
+  which SIMD unpacks quickly.
+
+Every byte of `codes` and `scales` is valid, so loading need not read them.
 """
 
 import math
@@ -17,9 +23,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ._quantised import ROW_SCALES, Reader
+from ._quantised import mix_rows as mix_rows
 
 PARTS = ("codes", "scales", "columns", "form")
 _BLOCK_FLOATS = 1 << 16  # a widened block stays in the cache
+_FEW_VECTORS = 4  # for more, it pays to widen the table once and use BLAS
 _LARGEST = 1e30
 # By bits: how many scales below the one that clips nothing are tried for each row.
 _SHRINKS = {1: 32, 2: 20, 3: 12, 4: 8, 5: 4, 6: 2, 7: 1, 8: 1}
@@ -79,6 +87,12 @@ class Quantised:
         starts, lengths = edges[::2], edges[1::2] - edges[::2]
         return np.column_stack([starts, lengths.cumsum() - lengths, lengths]).astype(np.int32)
 
+    @cached_property
+    def heads(self) -> dict[int, np.ndarray]:
+        """The first sixteenth of the rows, within 4 MB, as readers have widened and projected
+        them. They belong to the commonest words, which are most of any text."""
+        return {}
+
     @property
     def _width(self) -> int:
         return self.columns.size // 2
@@ -126,11 +140,16 @@ Table = np.ndarray | Quantised
 
 
 def dot_rows(vectors: np.ndarray, table: Table, out: np.ndarray | None = None) -> np.ndarray:
-    """`vectors @ table.T`."""
+    """`vectors @ table.T`. Each row of `out` is contiguous."""
     if isinstance(table, np.ndarray):
         return np.asarray(np.matmul(vectors, table.T, out=out))
     if out is None:
         out = np.empty((*vectors.shape[:-1], len(table)), np.result_type(vectors, np.float32))
+    is_few = vectors.ndim <= 2 and vectors.size <= _FEW_VECTORS * vectors.shape[-1]
+    if is_few and not table.squares and out.dtype == np.float32:
+        for vector, products in zip(np.atleast_2d(vectors), np.atleast_2d(out), strict=True):
+            table._reader.dots(np.ascontiguousarray(vector, np.float32), products)
+        return out
     for rows, block in table.blocks():
         np.matmul(vectors, block.T, out=out[..., rows])
     return out

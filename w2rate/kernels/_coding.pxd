@@ -10,5 +10,14 @@ cdef extern from "kernels/kernels.h" nogil:
         const float* centres
         const float* steps
 
+    enum:
+        DOT_ROWS
+        DOT_BYTES
+
+    Py_ssize_t dot_scratch(const Coding* coding)
+
     ctypedef struct CodingKernels:
         void (*widen)(float*, const Coding*, const uint8_t*, float, uint8_t*) noexcept nogil
+        void (*dots)(
+            float*, const Coding*, const uint8_t*, Py_ssize_t, Py_ssize_t, float*
+        ) noexcept nogil

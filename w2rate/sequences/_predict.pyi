@@ -15,9 +15,6 @@ class PredictKernel:
         ages: np.ndarray,
         popularity: np.ndarray,
     ) -> None: ...
-    def users(
-        self, tokens: np.ndarray, bounds: np.ndarray
-    ) -> tuple[list[UserState], np.ndarray]: ...
     def new_walk(self) -> np.ndarray: ...
     def contexts(
         self, tokens: np.ndarray, positions: np.ndarray, start: int, walk: np.ndarray
@@ -33,22 +30,14 @@ class PredictKernel:
         sharpness: float,
     ) -> np.ndarray: ...
     def counted(self, tokens: np.ndarray, positions: np.ndarray) -> np.ndarray: ...
-
-class Ranking:
-    def __init__(
+    def best(
         self,
+        logits: np.ndarray,
+        tokens: np.ndarray,
+        positions: np.ndarray,
         sharpness: float,
         shares: np.ndarray,
         wanted: int,
         exclude_seen: bool,
         words: list[Any],
-    ) -> None: ...
-    def of_each(
-        self, users: list[UserState], logits: np.ndarray
     ) -> list[list[tuple[Any, float]]]: ...
-
-class UserState:
-    def __init__(self, kernel: PredictKernel) -> None: ...
-    def context(self) -> np.ndarray: ...
-    def advance(self, tokens: np.ndarray) -> None: ...
-    def rank(self, logits: np.ndarray, ranking: Ranking) -> list[tuple[Any, float]]: ...

@@ -7,8 +7,8 @@
 cimport cython
 from libc.math cimport log
 from libc.stdint cimport int64_t, uint8_t, uint64_t
-from libc.stdlib cimport calloc, free, realloc
-from libc.string cimport memcpy, memmove, memset
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
 
 from ..files._quantised cimport Reader
 from ..kernels._kernels cimport Arena, Kernels, active, enter_fast_floats, leave_fast_floats, padded
@@ -26,7 +26,6 @@ cdef enum:
     POPULARITY = TABLES  # its share follows theirs
     # A walk is a state, room for the next, and room to widen a quantised keep and push.
     WALK_ROWS = 5
-    LONG_HISTORY = 128  # a shorter scan is not worth giving up the GIL for
 
 
 cdef void* zeros(size_t size) except NULL:
@@ -73,20 +72,6 @@ cdef class PredictKernel:
                 levels=<float*>arena.hold(table.levels, np.float32),
                 discount=table.discount,
             )
-
-    def users(self, const int[::1] tokens, const int64_t[::1] bounds):
-        """A state for each sequence between the boundaries at `bounds`, and their contexts."""
-        out = np.empty((bounds.shape[0] - 1, self.width), np.float32)
-        cdef float[:, ::1] contexts = out
-        cdef UserState user
-        cdef Py_ssize_t i
-        users = []
-        for i in range(contexts.shape[0]):
-            user = UserState.__new__(UserState, self)
-            user.read(&tokens[bounds[i] + 1], bounds[i + 1] - bounds[i] - 1)
-            self.write_context(&contexts[i, 0], user.walk)
-            users.append(user)
-        return users, out
 
     def new_walk(self):
         return np.zeros(WALK_ROWS * self.width, np.float32)
@@ -207,6 +192,45 @@ cdef class PredictKernel:
                             found[0, i, k] += weight * discounted(table, at)
         return out
 
+    def best(
+        self,
+        float[:, ::1] logits,
+        const int[::1] tokens,
+        const int64_t[::1] positions,
+        float sharpness,
+        const double[::1] shares,
+        int wanted,
+        bint exclude_seen,
+        list words,
+    ):
+        """For each position, the `wanted` likeliest words and their probabilities. `wanted` is 1 to
+        the number of words. It spoils the logits, which lack the bias of repeats."""
+        cdef int* best = <int*>zeros(4 * (<size_t>wanted + self.count))
+        cdef const int* last
+        cdef float* scores
+        cdef double unit
+        cdef Py_ssize_t i
+        cdef int k
+        guesses = []
+        try:
+            for i in range(positions.shape[0]):
+                with nogil:
+                    scores, last = &logits[i, 0], &tokens[positions[i]]
+                    self.add_repeat_bias(scores, last, best + wanted)
+                    unit = self.mix(scores, last, sharpness, &shares[0])
+                    while exclude_seen and last[0] != BOUNDARY:
+                        scores[last[0]] = -1
+                        last -= 1
+                    find_best(scores, self.count, best, wanted)
+                guesses.append([
+                    (words[best[k] - FIRST_WORD], min(scores[best[k]] * unit, 1.0))
+                    for k in range(wanted)
+                    if scores[best[k]] >= 0
+                ])
+        finally:
+            free(best)
+        return guesses
+
     cdef double mix(
         self, float* scores, const int* last, float sharpness, const double* shares
     ) noexcept nogil:
@@ -261,128 +285,3 @@ cdef class PredictKernel:
             factor = share * weight * table.scales[row]
             for at in range(table.starts[row], table.starts[row + 1]):
                 scores[token_at(&table, at)] += factor * discounted(&table, at)
-
-
-@cython.final
-cdef class Ranking:
-    """The terms of a ranking, and one thread's scratch. `wanted` is 1 to the number of words."""
-
-    cdef float sharpness
-    cdef const double[::1] shares
-    cdef int wanted
-    cdef bint exclude_seen
-    cdef list words
-    cdef int* best
-    cdef int* scratch
-
-    def __cinit__(
-        self, float sharpness, const double[::1] shares, int wanted, bint exclude_seen, list words
-    ):
-        self.sharpness, self.shares, self.wanted = sharpness, shares, wanted
-        self.exclude_seen, self.words = exclude_seen, words
-        self.best = <int*>zeros(4 * <size_t>wanted)
-        self.scratch = <int*>zeros(4 * <size_t>(len(words) + FIRST_WORD))
-
-    def __dealloc__(self):
-        free(self.best)
-        free(self.scratch)
-
-    def of_each(self, list users, float[:, ::1] logits):
-        cdef Py_ssize_t i
-        return [(<UserState?>users[i]).guesses(&logits[i, 0], self) for i in range(len(users))]
-
-
-@cython.final
-@cython.no_gc
-cdef class UserState:
-    """All that a model needs of one history: its vector, its recent tokens, and the set of those
-    seen before them. So an event costs the same however long the history is.
-
-    One thread at a time may use it.
-    """
-
-    cdef PredictKernel kernel
-    cdef float* walk
-    cdef int* recent  # a boundary, and then the last `length` tokens
-    cdef int length
-    cdef set earlier  # None while every token is recent
-
-    def __cinit__(self, PredictKernel kernel not None):
-        self.kernel = kernel
-        self.walk = <float*>zeros(4 * (2 if kernel.model.chains else WALK_ROWS) * kernel.width)
-        self.recent = <int*>zeros(4)
-        self.recent[0] = BOUNDARY
-        kernel.scan(self.walk, self.recent, 1)
-
-    def __dealloc__(self):
-        free(self.walk)
-        free(self.recent)
-
-    def context(self):
-        """What the targets multiply."""
-        out = np.empty(self.kernel.width, np.float32)
-        cdef float[::1] context = out
-        self.kernel.write_context(&context[0], self.walk)
-        return out
-
-    def advance(self, const int[::1] tokens):
-        """Read more rows, none of which is a boundary."""
-        if tokens.shape[0]:
-            self.read(&tokens[0], tokens.shape[0])
-
-    def rank(self, float[::1] logits, Ranking ranking not None):
-        """The likeliest words, with their probabilities. `logits`, which it spoils, are the
-        targets times the context: that product is quickest for many users at once."""
-        return self.guesses(&logits[0], ranking)
-
-    cdef int read(self, const int* tokens, Py_ssize_t count) except -1:
-        self.remember(tokens, count)
-        cdef unsigned float_mode = enter_fast_floats()
-        if count < LONG_HISTORY:
-            self.kernel.scan(self.walk, tokens, count)
-        else:
-            with nogil:
-                self.kernel.scan(self.walk, tokens, count)
-        leave_fast_floats(float_mode)
-        return 0
-
-    cdef int remember(self, const int* tokens, Py_ssize_t count) except -1:
-        cdef int room = max(self.kernel.reach, TABLES - 1)  # or the longest n-gram's context
-        cdef int taken = min(count, room), kept = min(self.length, room - taken)
-        cdef int* recent = <int*>realloc(self.recent, 4 * (1 + kept + taken))
-        cdef Py_ssize_t t
-        if not recent:
-            raise MemoryError
-        self.recent = recent
-        if kept < self.length or taken < count:
-            self.earlier = self.earlier or set()
-            for t in range(self.length - kept):
-                self.earlier.add(recent[1 + t])
-            for t in range(count - taken):
-                self.earlier.add(tokens[t])
-            memmove(recent + 1, recent + 1 + self.length - kept, 4 * kept)
-        memcpy(recent + 1 + kept, tokens + count - taken, 4 * taken)
-        self.length = kept + taken
-        return 0
-
-    cdef list guesses(self, float* scores, Ranking ranking):
-        cdef int* best = ranking.best
-        cdef const int* last = self.recent + self.length
-        cdef double unit
-        cdef int k
-        cdef bint has_earlier = ranking.exclude_seen and self.earlier is not None
-        with nogil:
-            self.kernel.add_repeat_bias(scores, last, ranking.scratch)
-            unit = self.kernel.mix(scores, last, ranking.sharpness, &ranking.shares[0])
-            for k in range(self.length if ranking.exclude_seen else 0):
-                scores[last[-k]] = -1
-            if has_earlier:
-                with gil:
-                    for k in self.earlier:
-                        scores[k] = -1
-            find_best(scores, self.kernel.count, best, ranking.wanted)
-        return [
-            (ranking.words[best[k] - FIRST_WORD], min(scores[best[k]] * unit, 1.0))
-            for k in range(ranking.wanted)
-            if scores[best[k]] >= 0
-        ]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..files.quantised import dot_rows
 from ..kernels._kernels import padded_size
-from ._predict import PredictKernel, Ranking
+from ._predict import PredictKernel
 from .constants import Constants, Tuning
 from .counts import Counts
 from .weights import Weights
@@ -58,27 +58,26 @@ class Predictor:
             yield some, self.kernel.contexts(tokens, some, start, walk)
             start = some[-1] + 1
 
+    def _products(
+        self, tokens: np.ndarray, positions: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same, times the targets, and padded with very low numbers. The next block overwrites
+        them."""
+        size = max(min(MOST_LOGITS // self._columns, MOST_POSITIONS, len(positions)), 1)
+        buffer, count = np.empty((size, self._columns), np.float32), len(self._targets)
+        for some, contexts in self.contexts(tokens, positions, size):
+            logits = buffer[: len(some)]
+            dot_rows(contexts, self._targets, logits[:, :count])
+            logits[:, count:] = -1e30
+            yield some, logits
+
     def logits(
         self, tokens: np.ndarray, positions: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The same, with the learned logits. The next block overwrites them."""
-        buffer = self.buffer(len(positions))
-        for some, contexts in self.contexts(tokens, positions, len(buffer)):
-            logits = self.products(contexts, buffer)
+        """The same, with the bias of repeats: the learned logits."""
+        for some, logits in self._products(tokens, positions):
             self.kernel.add_repeats(logits, tokens, some)
             yield some, logits
-
-    def products(self, contexts: np.ndarray, buffer: np.ndarray) -> np.ndarray:
-        """Each context times the targets, in rows of `buffer`, padded with very low numbers."""
-        logits, count = buffer[: len(contexts)], len(self._targets)
-        dot_rows(contexts, self._targets, logits[:, :count])
-        logits[:, count:] = -1e30
-        return logits
-
-    def buffer(self, positions: int) -> np.ndarray:
-        """Room for the logits of as many of the positions as one block may have."""
-        size = max(min(MOST_LOGITS // self._columns, MOST_POSITIONS, positions), 1)
-        return np.empty((size, self._columns), np.float32)
 
     def log_chances(
         self, tokens: np.ndarray, positions: np.ndarray, count_weight: float | None
@@ -93,19 +92,20 @@ class Predictor:
             blocks.append(np.minimum(logs, 0))
         return np.concatenate(blocks)
 
-    def ranking(
-        self, count_weight: float | None, topn: int, exclude_seen: bool, words: list[Any]
-    ) -> Ranking:
-        """`topn` is at least 1."""
-        wanted = min(topn, len(words))
-        return Ranking(self._sharpness, self.shares(count_weight), wanted, exclude_seen, words)
-
     def best(
-        self, tokens: np.ndarray, bounds: np.ndarray, ranking: Ranking
+        self,
+        tokens: np.ndarray,
+        positions: np.ndarray,
+        count_weight: float | None,
+        topn: int,
+        exclude_seen: bool,
+        words: list[Any],
     ) -> list[list[tuple[Any, float]]]:
-        """The guesses for each sequence between the boundaries at `bounds`."""
-        buffer, guesses = self.buffer(len(bounds) - 1), []
-        for first in range(0, len(bounds) - 1, len(buffer)):
-            users, contexts = self.kernel.users(tokens, bounds[first : first + len(buffer) + 1])
-            guesses += ranking.of_each(users, self.products(contexts, buffer))
+        """For each position, the likeliest of `words`, with their probabilities."""
+        if not topn:
+            return [[] for _ in positions]
+        terms = self._sharpness, self.shares(count_weight), min(topn, len(words)), exclude_seen
+        guesses = []
+        for some, logits in self._products(tokens, positions):
+            guesses += self.kernel.best(logits, tokens, some, *terms, words)
         return guesses

@@ -129,10 +129,9 @@ def mean_surprise(state: ForwardState, corpus: Corpus) -> float:
 
 def _guesses(state: ForwardState, rows: list[Any], topn: int, exclude_seen: bool) -> list[Guesses]:
     predictor, guesses, is_blind = state.predictor, [], False
-    options = state.settings.count_weight, max(topn, 1), exclude_seen, state.vocabulary.words
-    ranking = predictor.ranking(*options)
+    options = state.settings.count_weight, topn, exclude_seen, state.vocabulary.words
     for tokens, bounds in _batches(state, _as_events(state, rows)[0]):
-        guesses += predictor.best(tokens, bounds, ranking) if topn else [[] for _ in bounds[1:]]
+        guesses += predictor.best(tokens, bounds[1:] - 1, *options)
         if tokens[tokens.argmin()] == UNKNOWN:
             has_no_word = np.maximum.reduceat(tokens, bounds[:-1]) < FIRST_WORD
             is_blind |= bool((has_no_word & (np.diff(bounds) > 1)).any())

@@ -5,11 +5,11 @@ from libc.math cimport isfinite, log1pf, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from ...files._quantised cimport Reader, read_row
+from ...files._quantised cimport Reader, expect_codes, read_row
 from ...kernels._kernels cimport Arena, enter_fast_floats, leave_fast_floats
 from ._chains cimport Chains
 from ._embed cimport add_rows
-from ._sentences cimport LONGEST_SINGLE, check, keep_known
+from ._sentences cimport LONGEST_SINGLE, TEXT_SLOTS, check, keep_known, slot_of
 
 import numpy as np
 
@@ -90,7 +90,7 @@ cdef class Blender:
         self.arena, self.sizes, self.chains, self.words = arena, sizes, chains, 2**31
         widths = {}
         if bag is not None:
-            self.vectors = Reader(bag.vectors, 1)
+            self.vectors = Reader(bag.vectors).with_slots(TEXT_SLOTS, NULL, 0)
             self.word_weights = <float*>arena.hold(bag.word_weights, np.float32)
             self.common = <float*>arena.hold(bag.common, np.float32)
             self.scales = <float*>arena.hold(bag.inverse_lengths, np.float32)
@@ -153,6 +153,10 @@ cdef class Blender:
     ) noexcept nogil:
         cdef unsigned float_mode = enter_fast_floats()
         cdef int part = self.chain_floats, size = self.chain_size
+        cdef int k
+        for k in range(min(count, TEXT_SLOTS) if part else 0):  # they arrive during the bag
+            self.chains.expect(words[k])
+            expect_codes(self.chains.targets, words[k], 1)
         if self.bag_size:
             out = self.write_words(out, words, count, extra)
             out = self.write_peaks(out, words, count)
@@ -190,7 +194,7 @@ cdef class Blender:
         cdef float weight
         memset(out, 0, size * sizeof(float))
         for i in range(count):
-            row = read_row(self.vectors, words[i], 0)
+            row = read_row(self.vectors, words[i], slot_of(words + i, TEXT_SLOTS))
             weight = self.scales[words[i]] * self.peak_weights[words[i]]
             for j in range(0 if i else size):
                 out[j] = weight * row[j]

@@ -27,7 +27,9 @@ cdef class Chains:
     cdef float* links[BLOCK]
     cdef float* target_rows[BLOCK]
 
+    cdef int64_t matrix_row(self, int word) noexcept nogil
     cdef float* matrix(self, int word, int side, int slot) noexcept nogil
+    cdef void expect(self, int word) noexcept nogil
     cdef void restart(self, int side, bint from_boundary) noexcept nogil
     cdef int advance(self, const int32_t* words, int64_t left, int side) noexcept nogil
     cdef void carry(self, int count) noexcept nogil

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from ...files._quantised cimport Reader, read_row
+from ...files._quantised cimport Reader, expect_codes, read_row
 from ...kernels._kernels cimport (
     RECORD_ROWS,
     active,
@@ -13,7 +13,7 @@ from ...kernels._kernels cimport (
     padded,
     prefetch_row,
 )
-from ._sentences cimport check, check_ids
+from ._sentences cimport TEXT_SLOTS, check, check_ids, slot_of
 
 import numpy as np
 
@@ -29,7 +29,10 @@ cdef class Chains:
         self.composition = self.kernels.compositions[shape.composition]
         if matrices.ndim > 2:
             matrices = matrices.reshape(-1, shape.matrix_floats)
-        self.matrices = Reader(matrices, BLOCK)
+        # Projecting a widened matrix also adds up its outflows.
+        self.matrices = Reader(matrices).with_slots(
+            2 * (BLOCK + 1), self.composition.project, shape.size
+        )
         self.matrix_rows = <int32_t*>self.arena.hold(matrix_rows, np.int32)
         self.first_record = <float*>self.arena.hold(first_record, np.float32)
         self.width, self.stride = padded(shape.size), RECORD_ROWS * padded(shape.size)
@@ -40,17 +43,24 @@ cdef class Chains:
                 targets.shape[1] < shape.start + shape.directions * self.width
             ):
                 raise ValueError(f"targets of shape {targets.shape} do not fit the weights")
-            self.targets = Reader(targets, BLOCK, shape.start)
+            self.targets = Reader(targets).with_slots(TEXT_SLOTS, NULL, 0)
         self.walk = <float*>self.arena.take(4 * (BLOCK + 1) * self.stride)
         self.state = <float*>self.arena.take(4 * self.width)
         self.sums = <float*>self.arena.take(8 * self.width)
 
-    cdef float* matrix(self, int word, int side, int slot) noexcept nogil:
+    cdef inline int64_t matrix_row(self, int word) noexcept nogil:
+        """That of the forward chain."""
         cdef int64_t row = self.matrix_rows[word] if self.matrix_rows else word
-        cdef float* matrix = read_row(self.matrices, row * self.shape.directions + side, slot)
-        if not self.matrices.floats and self.composition.project:
-            self.composition.project(matrix, self.shape.size)  # it also adds up the outflows
-        return matrix
+        return row * self.shape.directions
+
+    cdef inline float* matrix(self, int word, int side, int slot) noexcept nogil:
+        """Each side has BLOCK slots, and then one for the boundary."""
+        return read_row(self.matrices, self.matrix_row(word) + side, 2 * slot + side)
+
+    cdef void expect(self, int word) noexcept nogil:
+        """Start fetching the word's matrices, if they will have to be widened."""
+        if self.matrices.codes:
+            expect_codes(self.matrices, self.matrix_row(word), self.shape.directions)
 
     def forward_matrices(self, const int32_t[::1] ids):
         """Each word's matrix in the forward chain, as the kernels see it."""
@@ -65,7 +75,7 @@ cdef class Chains:
     cdef void restart(self, int side, bint from_boundary) noexcept nogil:
         memcpy(self.walk, self.first_record, 4 * self.stride)
         if from_boundary:
-            self.links[0] = self.matrix(self.words, side, 0)
+            self.links[0] = self.matrix(self.words, side, BLOCK)
             self.composition.compose(self.state, self.walk, self.links, 1, self.shape.size)
             self.carry(1)
 
@@ -73,8 +83,10 @@ cdef class Chains:
         """Read up to BLOCK of the `left` words that remain, and say how many. Side 1 is the
         backward chain, which reads from `words` downwards."""
         cdef int k, count = min(left, BLOCK)
+        cdef const int32_t* word
         for k in range(count):
-            self.links[k] = self.matrix(words[-k if side else k], side, k)
+            word = words - k if side else words + k
+            self.links[k] = self.matrix(word[0], side, slot_of(word, BLOCK))
             prefetch_row(self.links[k], min(self.shape.matrix_floats, 512))
         self.composition.compose(self.state, self.walk, self.links, count, self.shape.size)
         return count
@@ -123,14 +135,16 @@ cdef class Chains:
         cdef int64_t at, left, size = self.shape.size, part = self.shape.directions * size
         cdef int side, step, taken, k
         cdef double* out
+        cdef const int32_t* word
         memset(pooled, 0, 3 * part * sizeof(double))
         for side in range(self.shape.directions if count else 0):
             self.restart(side, self.shape.boundary)
             at, step, left, out = side * (count - 1), 1 - 2 * side, count, pooled + side * size
             while left:
                 for k in range(min(left, BLOCK)):
+                    word = words + at + step * k
                     self.target_rows[k] = (
-                        read_row(self.targets, words[at + step * k], k)
+                        read_row(self.targets, word[0], slot_of(word, TEXT_SLOTS))
                         + self.shape.start + side * self.width
                     )
                     prefetch_row(self.target_rows[k], size)

@@ -5,16 +5,22 @@ from libc.math cimport exp, fabs, isfinite, log1p
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from ...files._quantised cimport Reader, read_row
+from ...files._quantised cimport Reader, expect_codes, read_row
 from ...kernels._kernels cimport Arena, Kernels, active, padded
 from ._chains cimport Chains
-from ._sentences cimport BAG_SPAN, LONGEST_SINGLE, check, check_ids, keep_known, list_neighbours
+from ._sentences cimport (
+    BAG_SPAN,
+    LONGEST_SINGLE,
+    TEXT_SLOTS,
+    check,
+    check_ids,
+    keep_known,
+    list_neighbours,
+    slot_of,
+)
 
 import numpy as np
 
-
-cdef enum:
-    HELD_ROWS = 128  # of quantised vectors, as a word is the neighbour of many others
 
 cdef struct Reach:
     int bag, chain  # the windows
@@ -42,20 +48,19 @@ cdef class Scorer:
     cdef const int64_t* path_offsets
     cdef Py_ssize_t words
     cdef readonly double unknown_gain
-    cdef int bag_size, width, bias
+    cdef int bag_size, bag_slots, width, bias
     cdef bint has_chains
     cdef float* context
-    cdef int32_t* neighbours
+    cdef int32_t* steps
     cdef float* weights
     cdef float** rows
-    cdef int held[HELD_ROWS]  # 1 + the word in each slot of `vectors`
 
     def __init__(self, Reach reach, targets, int bias, offsets, double unknown_gain, paths, bag,
                  Chains chains):
         cdef Arena arena = Arena()
         cdef size_t most = 2 * BAG_SPAN * reach.bag
         self.arena, self.kernels, self.reach, self.chains = arena, active(), reach, chains
-        self.targets, self.unknown_gain = Reader(targets, 1), unknown_gain
+        self.targets, self.unknown_gain = Reader(targets).with_slots(1, NULL, 0), unknown_gain
         self.offsets, self.words = <double*>arena.hold(offsets, np.float64), len(offsets)
         self.width, self.bias, self.has_chains = targets.shape[1], bias, chains is not None
         self.context = <float*>arena.take(4 * self.width)
@@ -67,9 +72,10 @@ cdef class Scorer:
             vectors, self.bag_size = bag.vectors, bag.size
             if vectors.shape[1] != padded(self.bag_size):
                 raise ValueError("the bag's vectors are not padded")
-            self.vectors = Reader(vectors, HELD_ROWS)
+            self.bag_slots = 1 << int(most).bit_length()
+            self.vectors = Reader(vectors).with_slots(self.bag_slots, NULL, 0)
             self.keep, self.words = <float*>arena.hold(bag.keep_chances, np.float32), len(vectors)
-            self.neighbours = <int32_t*>arena.take(4 * most)
+            self.steps = <int32_t*>arena.take(4 * most)
             self.weights = <float*>arena.take(4 * most)
             self.rows = <float**>arena.take(sizeof(float*) * most)
 
@@ -107,6 +113,8 @@ cdef class Scorer:
         cdef double total = 0, margin
         cdef int64_t place, step
         cdef int word
+        for place in range(min(count, TEXT_SLOTS)):
+            self.expect(words[place])
         for place in range(count):
             self.compose(words, count, place)
             word = words[place]
@@ -119,6 +127,15 @@ cdef class Scorer:
                 total -= log1p(exp(-fabs(margin))) + 0.5 * (fabs(margin) - margin)
         return total
 
+    cdef inline void expect(self, int word) noexcept nogil:
+        """Start fetching those of the word's rows that will have to be widened."""
+        if self.bag_size:
+            expect_codes(self.vectors, word, 1)
+        if self.has_chains:
+            self.chains.expect(word)
+        if not self.path_offsets:
+            expect_codes(self.targets, word, 1)
+
     cdef inline float logit(self, int64_t row) noexcept nogil:
         cdef float* target = read_row(self.targets, row, 0)
         cdef float logit
@@ -127,33 +144,22 @@ cdef class Scorer:
 
     cdef void compose(self, const int32_t* words, int64_t count, int64_t place) noexcept nogil:
         cdef int k, listed
+        cdef const int32_t* word
         cdef float total = 0
         memset(self.context, 0, 4 * self.width)
         if self.bag_size:
-            listed = list_neighbours(self.neighbours, self.weights, words, count, place, self.keep,
+            listed = list_neighbours(self.steps, self.weights, words, count, place, self.keep,
                                      self.reach.bag, self.reach.shrink, self.reach.even)
             for k in range(listed):
                 total += self.weights[k]
             if self.reach.skip_gram and total > 1:  # it scored one word at a time: take their mean
                 for k in range(listed):
                     self.weights[k] /= total
-            self.add_bag(listed)
+            for k in range(listed):
+                word = words + place + self.steps[k]
+                self.rows[k] = read_row(self.vectors, word[0], slot_of(word, self.bag_slots))
+            self.kernels.gather(self.context, self.rows, self.weights, listed, self.bag_size)
         if self.has_chains:
             self.chains.add_window(self.context, words, count, place, self.reach.chain,
                                    self.reach.split)
         self.context[self.bias] = 1
-
-    cdef inline void add_bag(self, int listed) noexcept nogil:
-        cdef int k, word, slot
-        cdef float* row
-        if self.vectors.floats:
-            for k in range(listed):
-                self.rows[k] = read_row(self.vectors, self.neighbours[k], 0)
-            self.kernels.gather(self.context, self.rows, self.weights, listed, self.bag_size)
-            return
-        for k in range(listed):
-            word, slot = self.neighbours[k], self.neighbours[k] % HELD_ROWS
-            row = self.vectors.slots + slot * self.vectors.width
-            if self.held[slot] != word + 1:
-                row, self.held[slot] = read_row(self.vectors, word, slot), word + 1
-            self.kernels.scatter(&self.context, &self.weights[k], 1, row, self.bag_size)

@@ -8,6 +8,13 @@ from ..fit._windows cimport reach_weight
 cdef enum:
     LONGEST_SINGLE = 512  # tokens of a sentence that is answered without a batch
     BAG_SPAN = 16  # windows on each side that an expected bag reaches at most
+    TEXT_SLOTS = 32  # widened rows that a reader holds, for the next pass over the same words
+
+
+cdef inline int slot_of(const int32_t* word, int slots) noexcept nogil:
+    """The slot for the row of a word in a text. That many words in a row get different ones, so a
+    word is widened once for all the windows that it is in. `slots` is a power of 2."""
+    return <size_t>word // sizeof(int32_t) & (slots - 1)
 
 
 cdef inline int check_ids(const int32_t[::1] ids, Py_ssize_t rows) except -1:
@@ -53,10 +60,11 @@ cdef inline int keep_known(const int32_t[::1] ids, Py_ssize_t rows, int32_t* kno
 
 
 cdef inline int list_neighbours(
-    int32_t* neighbours, float* weights, const int32_t* words, int64_t count, int64_t place,
+    int32_t* steps, float* weights, const int32_t* words, int64_t count, int64_t place,
     const float* keep, int window, bint shrink, int even_reach,
 ) noexcept nogil:
-    """The words and weights of the mean of the bags that training would sum around a place.
+    """The mean of the bags that training would sum around a place: the steps from there to its
+    words, and their weights. Returns their number.
 
     Training drops a neighbour with chance 1 - keep, and the words beyond it then move closer. So
     a neighbour is weighted by `keep`, and its distance is the sum of `keep` over the words between.
@@ -70,7 +78,7 @@ cdef inline int list_neighbours(
         while 0 <= other < count and distance < window and (
             (other - place) * direction <= BAG_SPAN * window
         ):
-            neighbours[listed] = words[other]
+            steps[listed] = other - place
             weights[listed] = keep[words[other]] * (1 - fall * reach_weight(distance, even_reach))
             distance += keep[words[other]]
             listed += 1

@@ -8,10 +8,11 @@ import numpy as np
 from ...queries.batches import Batch, Guesses, Sentence, require_finite
 from ...text.rows import listed_texts
 from ...util.lengths import with_length
+from ...vectors.neighbours import best
 from ..state import State
 from ._embed import expected_bags
 from ._score import Scorer
-from .batches import bag_weights, chains_of, encode, map_sentences, single, with_given_words
+from .batches import bag_weights, chains_of, encode, kept, map_sentences, single, with_given_words
 from .inputs import ScoredBag
 
 BATCH_SENTENCES = 256
@@ -76,7 +77,7 @@ def _guesses(state: State, batch: Batch, topn: int, exclude_seen: bool = False) 
     """For the gap after the batch's first sentence. Its second, if any, is the right side."""
     gap, layout = int(batch.offsets[1]), state.weights.layout
     ids = np.insert(batch.ids, gap, 0)  # any word will do: none is in its own context
-    context = _scorer(state).context_at(ids, gap)
+    context = kept(state, _scorer).context_at(ids, gap)
     if len(batch.sentences) == 1:  # the backward chain has read the end, which need not come yet
         context[layout.chain_columns()[layout.chain_size :]] = 0
     with np.errstate(over="ignore", invalid="ignore"):
@@ -84,9 +85,10 @@ def _guesses(state: State, batch: Batch, topn: int, exclude_seen: bool = False) 
     logs = gains + np.log(np.maximum(state.vocabulary.counts, 1))
     chances = np.exp(logs - logs.max())
     chances /= chances.sum()
-    order = np.argsort(-chances, kind="stable")
-    best = (order[~np.isin(order, batch.ids)] if exclude_seen else order)[:topn].tolist()
-    return [(state.vocabulary.words[word], float(chances[word])) for word in best]
+    if exclude_seen:
+        chances[batch.ids] = -1
+    found = best(chances, topn).tolist() if topn else []
+    return [(state.vocabulary.words[at], float(chances[at])) for at in found if chances[at] >= 0]
 
 
 def _scorer(state: State) -> Scorer:
