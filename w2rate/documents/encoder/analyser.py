@@ -5,10 +5,12 @@ these rules, so a change needs a new version.
 """
 
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import regex
+
+from ._letters import analyse
 
 ANALYSER = 1  # 0 is the tokenizer "text" of the other models
 
@@ -51,32 +53,25 @@ _OPTIONAL_MARKS = regex.compile(
 _LATIN_NAME = regex.compile(
     r"LATIN SMALL (?:LETTER|LIGATURE) (?:DOTLESS )?([A-Z]{1,2})(?: WITH .+)?"
 )
-_MOST_KEPT, _LONGEST_KEPT = 1 << 17, 40
-
-
-class _Analysed(dict[str, str]):
-    """No rule looks across a space, so each run between spaces is analysed once."""
-
-    def __missing__(self, run: str) -> str:
-        if run.isascii() and run.isalnum():  # the first two are short cuts
-            tokens = run.lower()
-        elif run.isascii() and run[-1] in ",.?!:;)" and run[:-1].isalnum():
-            tokens = f"{run[:-1].lower()} {run[-1]}"
-        else:
-            tokens = " ".join(_tokens(run))
-        if len(self) >= _MOST_KEPT:
-            self.clear()
-        if len(run) <= _LONGEST_KEPT:
-            self[run] = tokens
-        return tokens
-
-
-_analysed = _Analysed().__getitem__
+_MOST_KEPT, _LONGEST_KEPT = 1 << 16, 40
 
 
 def analysed(text: Any) -> Any:
     """A string's tokens, with spaces between them. A list of tokens stays as it is."""
-    return " ".join(map(_analysed, text.split())) if isinstance(text, str) else text
+    return analyse(str.__str__(text), _general) if isinstance(text, str) else text
+
+
+def _general(run: str) -> str:
+    """No rule looks across a space, so a short run between spaces is analysed once."""
+    return _kept(run) if len(run) <= _LONGEST_KEPT else by_the_rules(run)
+
+
+def by_the_rules(text: str) -> str:
+    """For any text. `analyse` does the same for ASCII, faster."""
+    return " ".join(token for run in text.split() for token in _tokens(run))
+
+
+_kept = lru_cache(_MOST_KEPT)(by_the_rules)
 
 
 def _tokens(run: str) -> list[str]:

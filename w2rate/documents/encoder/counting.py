@@ -60,9 +60,15 @@ def count_runs(
     starts = np.append(0, np.cumsum(kept))[offsets]
     if passages:
         starts = _passage_starts(starts)
-    counts = sparse_rows(np.ones(starts[-1], np.int32), columns[kept], starts, width)
-    counts.sum_duplicates()
-    return counts
+    # One sort for all rows is several times as quick as SciPy's for each.
+    entries = np.repeat(np.arange(len(starts) - 1, dtype=np.int64) << 32, starts[1:] - starts[:-1])
+    entries |= columns[kept]
+    entries.sort()
+    is_edge = np.ones(len(entries) + 1, bool)
+    is_edge[1:-1] = entries[1:] != entries[:-1]
+    edges = np.flatnonzero(is_edge)
+    counts, used = (edges[1:] - edges[:-1]).astype(np.int32), entries[edges[:-1]].astype(np.int32)
+    return sparse_rows(counts, used, edges.searchsorted(starts), width)
 
 
 def by_family(counts: "csr_matrix", families: Families) -> "csr_matrix":

@@ -5,15 +5,15 @@ collection into another.
 """
 
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from ._letters import Changes, count_changes
 from .analyser import code_parts, cores, folded
 from .growing import Growing
 
@@ -31,7 +31,9 @@ Change = tuple[str, str, int]  # an ending, one that may take its place, and the
 
 
 def is_punctuation(word: Any) -> bool:
-    return isinstance(word, str) and all(unicodedata.category(c)[0] == "P" for c in word)
+    if not isinstance(word, str) or word[:1].isalnum():
+        return False
+    return all(unicodedata.category(c)[0] == "P" for c in word)
 
 
 def has_forms(word: Any) -> bool:
@@ -43,24 +45,15 @@ def has_forms(word: Any) -> bool:
     )
 
 
-def letter_count(word: str) -> int:
-    """A Korean syllable has two or three."""
-    is_korean = "\uac00" <= word[:1] <= "\ud7a3"
-    return len(unicodedata.normalize("NFD", word)) if is_korean else len(word)
+def _is_plain(word: Any) -> bool:
+    """Whether it has no other spelling, and no part that may be a word."""
+    return type(word) is str and word.isascii() and word.isalpha() and word.islower()
 
 
 def common_endings(words: Sequence[Any]) -> list[Change]:
     """In the order in which they are tried. Stems of the least length are left out here."""
-    endings = defaultdict(list)
-    for word in islice(filter(has_forms, words), _WORDS_STUDIED):
-        for cut in range(max(len(word) - LONGEST_ENDING, 1), len(word) + 1):
-            endings[word[:cut]].append(word[cut:])
-    uses: Counter[tuple[str, str]] = Counter()
-    for stem, own in endings.items():
-        if len(own) > 1 and (size := letter_count(stem)) > SHORTEST_STEM:
-            for first, second in combinations(sorted(own)[:_MOST_FORMS], 2):
-                if not first or (first[0] != second[0] and size >= CHANGING_STEM):
-                    uses[second, first] += 1
+    studied = sorted(map(str, islice(filter(has_forms, words), _WORDS_STUDIED)))
+    uses = count_changes(studied, LONGEST_ENDING, SHORTEST_STEM, CHANGING_STEM, _MOST_FORMS)
     common = max(COMMON_USES, COMMON_SHARE * sum(uses[pair] for pair in uses if not pair[1]))
     changes = [
         (ending, other, LONG_STEM if count < common else CHANGING_STEM if other else SHORTEST_STEM)
@@ -83,30 +76,13 @@ class Rules:
     folds: bool = False  # whether case, accents and signs may differ in a match
     beginning: int = 0  # analyser 0 also joins the words that share this many first letters
 
-    @cached_property
-    def _changes(self) -> dict[tuple[str, int, bool], dict[str, int]]:
-        """For an ending, a stem's length and whether a word may grow: other endings, and ranks."""
-        changes: dict[tuple[str, int, bool], dict[str, int]] = defaultdict(dict)
-        for rank, (ending, other, least) in enumerate(self.endings or ()):
-            for size in range(least, LONG_STEM + 1):
-                for grows in {True, len(other) > len(ending)}:
-                    changes[ending, size, grows][other] = rank
-        return dict(changes)
+    @property
+    def changes(self) -> Changes:
+        return Changes(self.endings or (), LONGEST_ENDING, not self.beginning)
 
     def applies_to(self, word: Any) -> bool:
         fits = isinstance(word, str) and word.isalpha() if self.beginning else has_forms(word)
         return self.endings is not None and fits
-
-    def other_form(self, word: str, known: Container[Any], grows: bool = True) -> str | None:
-        """The likeliest known word that this one would be with another ending."""
-        forms = []
-        for cut in range(max(len(word) - LONGEST_ENDING, 1), len(word) + 1):
-            stem = word[:cut]
-            size = cut if self.beginning or word.isascii() else letter_count(stem)
-            ranks = self._changes.get((word[cut:], min(size, LONG_STEM), grows))
-            if ranks and (form := next(filter(known.__contains__, map(stem.__add__, ranks)), None)):
-                forms.append((ranks[form[cut:]], form))
-        return min(forms)[1] if forms else None
 
 
 class Families:
@@ -118,12 +94,14 @@ class Families:
         self.count = int(of_word.max(initial=-1)) + 1
         self._first_words = len(words)
         self._later_members: dict[int, list[int]] = {}
+        self._other_form = rules.changes.other_form
 
     @classmethod
     def of(cls, words: Sequence[Any], rules: Rules) -> "Families":
-        growing = cls([], np.zeros(0, np.int32), rules)
-        growing.admit(words)
-        return cls(words, growing.of_word.copy(), rules)
+        families = cls([], np.zeros(0, np.int32), rules)
+        families.admit(words)
+        families._first_words = len(words)
+        return families
 
     @property
     def of_word(self) -> np.ndarray:
@@ -140,20 +118,31 @@ class Families:
         spellings, beginnings, first = self._spellings, self._beginnings, len(self.words)
         self._of_word.extend(np.full(len(words), PUNCTUATION, np.int32))
         self.words += words
+        of_word, index, rules = self.of_word.data, self.index, self.rules
+        is_usual = rules.endings is not None and not rules.beginning
         # A stem comes before its forms.
-        for number, word in sorted(enumerate(words, first), key=lambda it: len(str(it[1]))):
-            if not is_punctuation(word):
-                if (relative := self._form_of(word, True, grows=first > 0)) >= 0:
-                    family = int(self.of_word[relative])
-                else:
-                    family, self.count = self.count, self.count + 1
-                self.of_word[number] = family
-                self._later_members.setdefault(family, []).append(number)
+        lengths = np.fromiter(map(len, map(str, words)), np.intp, len(words))
+        for number in (lengths.argsort(kind="stable") + first).tolist():
+            word = self.words[number]
+            if is_usual and _is_plain(word) and word not in spellings:  # a short cut for most words
+                form = self._other_form(word, index, first > 0)
+                relative = -1 if form is None else index[form]
+            elif is_punctuation(word):
+                index[word] = number
+                continue
+            else:
+                relative = self._form_of(word, True, grows=first > 0)
                 for key in self._keys(word):
                     spellings.setdefault(key, []).append(number)
                 if beginning := self._beginning(word):
                     beginnings.setdefault(beginning, number)
-            self.index[word] = number
+            if relative >= 0:
+                of_word[number] = of_word[relative]
+            else:
+                of_word[number], self.count = self.count, self.count + 1
+            if first:
+                self._later_members.setdefault(of_word[number], []).append(number)
+            index[word] = number
 
     def relative(self, word: Any) -> int:
         """The index of a known word that this unknown one is a form of, or -1."""
@@ -164,12 +153,12 @@ class Families:
             return -1
         if (found := self._respelt(word, surely)) >= 0 or not self.rules.applies_to(word):
             return found
-        if form := self.rules.other_form(word, self.index, grows):
+        if form := self._other_form(word, self.index, grows):
             return self.index[form]
         if self.rules.folds and not surely:
             key = folded(word)
-            form = self.rules.other_form(key, self.index) if key != word else None
-            if form := form or self.rules.other_form(key, self._spellings, grows=False):
+            form = self._other_form(key, self.index, True) if key != word else None
+            if form := form or self._other_form(key, self._spellings, False):
                 return self._respelt(form, surely)
         return self._beginnings.get(self._beginning(word), -1)
 
@@ -226,10 +215,11 @@ class Families:
     def _spelt(self, key: str) -> list[int]:
         return self._plainly(key) + self._spellings.get(key, [])
 
-    def _keys(self, word: Any) -> Iterator[str]:
-        if self.rules.folds and isinstance(word, str):
-            key = folded(word)
-            yield from [key] * (key != word) + cores(key)
+    def _keys(self, word: Any) -> list[str]:
+        if not (self.rules.folds and isinstance(word, str)):
+            return []
+        key = folded(word)
+        return [key] * (key != word) + cores(key)
 
     def _beginning(self, word: Any) -> str:
         size = self.rules.beginning
@@ -246,7 +236,7 @@ class Families:
         """The words that a plainer spelling stands for."""
         spellings: dict[str, list[int]] = {}
         for number in np.flatnonzero(self.of_word != PUNCTUATION).tolist():
-            for key in self._keys(self.words[number]):
+            for key in () if _is_plain(word := self.words[number]) else self._keys(word):
                 spellings.setdefault(key, []).append(number)
         return spellings
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ._letters import letter_count
 from .analyser import folded
-from .families import has_forms, letter_count
+from .families import has_forms
 
 # The letters that a word needs: for one slip, for a slip in its first letter, and for two slips.
 ONE_SLIP, ANY_START, TWO_SLIPS = 4, 6, 8
