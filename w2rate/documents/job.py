@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 # A chunk's first passages have few others to be told from, so it is several times the negatives.
 _CHUNK_PASSAGES = 512
+# A row is worth copying if a chunk uses it this often, and the copies stay in a core's cache.
+_USES_TO_COPY, _COPIED_FLOATS = 8, 1 << 18
 
 
 class PassageJob(Job):
@@ -25,14 +27,16 @@ class PassageJob(Job):
         self.size = int(passages.data.sum())
         self.has_lesson = 1 < self._count < self.size  # two passages, and one of several words
         self.chunk_count = -(-self._count // _CHUNK_PASSAGES)
+        self.chunk_count += self.chunk_count % 2 * (self.chunk_count > 1)  # or a thread would idle
         self.threads = min(threads, self.chunk_count)
         arrays = (
             passages.indptr.astype(np.int64),
             np.asarray(passages.indices, np.int32),
             passages.data,
         )
+        copies = _copies(passages, weights, self.threads)
         self._learners = [
-            Learner(*arrays, weights, recipe, LONGEST_PASSAGE) for _ in range(self.threads)
+            Learner(*arrays, weights, recipe, LONGEST_PASSAGE, *copies) for _ in range(self.threads)
         ]
 
     def shuffle(self, schedule: Schedule) -> None:
@@ -51,3 +55,14 @@ class PassageJob(Job):
 
     def explain_no_samples(self, words: int) -> str:
         return "the documents are too few and too short. Give more, or raise epochs."
+
+
+def _copies(passages: "csr_matrix", weights: Weights, threads: int) -> tuple[np.ndarray, ...]:
+    """The families that each thread copies, and each family's place among them, or -1."""
+    count, width = weights.rows.shape
+    spread = np.bincount(passages.indices, minlength=count) if threads > 1 else np.zeros(0)
+    common = np.flatnonzero(spread * _CHUNK_PASSAGES >= _USES_TO_COPY * passages.shape[0])
+    copied = np.sort(common[np.argsort(-spread[common], kind="stable")[: _COPIED_FLOATS // width]])
+    slots = np.full(count, -1, np.int32)
+    slots[copied] = np.arange(len(copied))
+    return copied.astype(np.int32), slots

@@ -12,5 +12,7 @@ class Learner:
         weights: Weights,
         recipe: Recipe,
         longest: int,
+        copied: np.ndarray,
+        slots: np.ndarray,
     ) -> None: ...
     def train(self, passages: np.ndarray, rate: float, seed: int) -> tuple[float, int, float]: ...

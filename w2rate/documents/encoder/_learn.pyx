@@ -15,6 +15,8 @@ from ...kernels._kernels cimport (
     active,
     enter_fast_floats,
     leave_fast_floats,
+    prefetch_for_later,
+    prefetch_item,
     random_bits,
 )
 
@@ -22,8 +24,8 @@ from ...kernels._kernels cimport (
 # One of the two parts of a passage.
 cdef struct Part:
     int count
-    int32_t* families
     float** rows
+    float** squares
     float* factors  # of each row in the sum
     float* unit  # the sum, at length 1
     float* gradient
@@ -41,6 +43,13 @@ cdef class Learner:
     cdef float* rows
     cdef float* squares
     cdef const float* importance
+    cdef const int32_t* slots  # each family's among the copies, or -1
+    cdef const int32_t* copied  # the family in each slot
+    cdef int copy_count
+    cdef float* copies  # their rows
+    cdef float* copy_squares
+    cdef float* origins  # the same, as they were when they were copied
+    cdef float* origin_squares
     cdef float* damped  # 1 + log(count)
     cdef float** choices  # the passage's own rest, and then the latest other ones
     cdef float* chances
@@ -49,8 +58,12 @@ cdef class Learner:
     cdef float scale
     cdef double query_words, overlap, dropout
 
-    def __init__(self, starts, families, counts, weights, recipe, int longest):
-        """Passage i is entries starts[i]:starts[i + 1], with at most `longest` words."""
+    def __init__(self, starts, families, counts, weights, recipe, int longest, copied, slots):
+        """Passage i is entries starts[i]:starts[i + 1], with at most `longest` words.
+
+        The `copied` families are so common that threads would pass their rows to and fro. Each
+        call of `train` works on its own copies of those, and then adds what it has learned.
+        """
         self.arena = Arena()
         self.starts = <int64_t*>self.arena.hold(starts, np.int64)
         self.families = <int32_t*>self.arena.hold(families, np.int32)
@@ -61,6 +74,12 @@ cdef class Learner:
         self.width, self.negatives = weights.rows.shape[1], max(round(recipe.negatives), 1)
         self.scale, self.query_words = recipe.scale, recipe.query_words
         self.overlap, self.dropout = recipe.overlap, recipe.dropout
+        self.copied = <int32_t*>self.arena.hold(copied, np.int32)
+        self.slots, self.copy_count = <int32_t*>self.arena.hold(slots, np.int32), len(copied)
+        self.copies = self.floats(self.copy_count * self.width)
+        self.origins = self.floats(self.copy_count * self.width)
+        self.copy_squares = self.floats(self.copy_count)
+        self.origin_squares = self.floats(self.copy_count)
 
         self.damped = self.floats(longest + 1)
         for count in range(1, longest + 1):
@@ -79,7 +98,7 @@ cdef class Learner:
         return <float*>self.arena.take(count * sizeof(float))
 
     cdef int make_room(self, Part* part, int longest) except -1:
-        part.families = <int32_t*>self.arena.take(longest * sizeof(int32_t))
+        part.squares = <float**>self.arena.take(longest * sizeof(float*))
         part.rows = <float**>self.arena.take(longest * sizeof(float*))
         part.factors = self.floats(longest)
         part.unit, part.gradient = self.floats(self.width), self.floats(self.width)
@@ -95,7 +114,10 @@ cdef class Learner:
         self.kernels = active()
         with nogil:
             saved = enter_fast_floats()
+            self.take_copies()
             for k in range(passages.shape[0]):
+                if k + 2 < passages.shape[0]:
+                    self.expect(passages[k + 1], passages[k + 2])
                 self.split(passages[k], &seed)
                 if not (self.compose(&self.query) and self.compose(&self.rest)):
                     continue
@@ -111,8 +133,41 @@ cdef class Learner:
                     self.width * sizeof(float),
                 )
                 seen += 1
+            self.merge_copies()
             leave_fast_floats(saved)
         return loss, max(seen - 1, 0), guessing
+
+    cdef void take_copies(self) noexcept nogil:
+        cdef Py_ssize_t slot, family, size = self.width * sizeof(float)
+        for slot in range(self.copy_count):
+            family = self.copied[slot]
+            memcpy(self.origins + slot * self.width, self.rows + family * self.width, size)
+            memcpy(self.copies + slot * self.width, self.origins + slot * self.width, size)
+            self.copy_squares[slot] = self.origin_squares[slot] = self.squares[family]
+
+    cdef void merge_copies(self) noexcept nogil:
+        """Steps shrink as AdaGrad would have shrunk them, had it known of the other threads'."""
+        cdef Py_ssize_t slot, family
+        cdef float* terms[3]
+        cdef float shares[3]
+        cdef float own, squares
+        for slot in range(self.copy_count):
+            family, own = self.copied[slot], self.copy_squares[slot]
+            if own == self.origin_squares[slot]:  # unused, or frozen
+                continue
+            squares = self.squares[family] + (own - self.origin_squares[slot])
+            self.squares[family] = squares
+            terms[0], terms[1] = self.copies + slot * self.width, self.origins + slot * self.width
+            terms[2], shares[2] = self.rows + family * self.width, 1
+            shares[0] = sqrtf(own / squares)
+            shares[1] = -shares[0]
+            self.kernels.gather(terms[2], terms, shares, 3, self.width)
+
+    cdef inline void expect(self, int64_t soon, int64_t later) noexcept nogil:
+        """Passages come in a random order, so each would be waited for."""
+        prefetch_item(self.starts + later)
+        prefetch_item(self.families + self.starts[soon])
+        prefetch_item(self.counts + self.starts[soon])
 
     cdef void split(self, int64_t passage, uint64_t* seed) noexcept nogil:
         """One draw sends each word to both parts, the query, neither or the rest."""
@@ -133,11 +188,16 @@ cdef class Learner:
             self.put(&self.rest, self.families[at], in_rest)
 
     cdef inline void put(self, Part* part, int32_t family, int count) noexcept nogil:
-        # Always written, and kept only if it counts: a branch here would be a coin toss.
-        part.families[part.count] = family
-        part.rows[part.count] = self.rows + <Py_ssize_t>family * self.width
+        if not count:
+            return
+        cdef Py_ssize_t slot = self.slots[family], row = family if slot < 0 else slot
+        part.rows[part.count] = (self.rows if slot < 0 else self.copies) + row * self.width
+        part.squares[part.count] = (self.squares if slot < 0 else self.copy_squares) + row
         part.factors[part.count] = self.importance[family] * self.damped[count]
-        part.count += count > 0
+        if slot < 0:
+            prefetch_item(self.squares + family)
+            prefetch_for_later(part.rows[part.count], self.width)
+        part.count += 1
 
     cdef bint compose(self, Part* part) noexcept nogil:
         """False for a part with no direction. A NaN goes on, to be seen in the loss."""
@@ -178,8 +238,8 @@ cdef class Learner:
         cdef int k
         for k in range(part.count):
             factor = part.factors[k]
-            squares = self.squares[part.families[k]] + factor * factor * square
-            self.squares[part.families[k]] = squares
+            squares = part.squares[k][0] + factor * factor * square
+            part.squares[k][0] = squares
             part.factors[k] = rate * factor / sqrtf(squares)
         self.kernels.scatter(part.rows, part.factors, part.count, part.gradient, self.width)
 
