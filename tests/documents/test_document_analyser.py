@@ -1,11 +1,12 @@
 """Words in every script, and the spellings that find them."""
 
+import random
 import time
 
 import pytest
 from collection import TICKETS, keys_of, topics, trained
 
-from w2rate.documents.encoder.analyser import analysed, folded
+from w2rate.documents.encoder.analyser import analysed, by_the_rules, folded
 from w2rate.documents.encoder.spelling import Speller
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -110,3 +111,19 @@ def test_the_speller_agrees_with_making_every_slip():
     words = sorted(once | twice | {"cccccccc", "abcaa"})
     one, two = ({words[row] for row in rows} for rows in Speller(words).near(word)[:2])
     assert one == once and two <= twice and len(two) > 0.95 * len(twice)  # no letter slips twice
+
+
+def test_the_compiled_rules_for_ascii_are_the_general_ones():
+    draw = random.Random(0)
+    pieces = [
+        *map(chr, range(128)),
+        *"aZ19 -/.+#',:_" * 12,
+        "é",
+        "\u00a0",
+        "\u3000",
+        "会",
+        "\ud800",
+    ]
+    for _ in range(20_000):
+        text = "".join(draw.choices(pieces, k=draw.randint(0, 9)))
+        assert analysed(text).split() == by_the_rules(text).split(), text

@@ -19,13 +19,19 @@ def problem(size, recipe):
     return passages, weights
 
 
-def compiled(passages, weights, recipe, order):
+def learner_of(passages, weights, recipe, copied=()):
     families, counts = zip(
         *(np.unique(words, return_counts=True) for words in passages), strict=True
     )
     starts = np.cumsum([0, *map(len, families)], dtype=np.int64)
     entries = (np.concatenate(each).astype(np.int32) for each in (families, counts))
-    return Learner(starts, *entries, weights, recipe, LONGEST_PASSAGE).train(order, 0.05, 7)
+    copied, slots = np.array(copied, np.int32), np.full(len(weights.rows), -1, np.int32)
+    slots[copied] = np.arange(len(copied))
+    return Learner(starts, *entries, weights, recipe, LONGEST_PASSAGE, copied, slots)
+
+
+def compiled(passages, weights, recipe, order, copied=()):
+    return learner_of(passages, weights, recipe, copied).train(order, 0.05, 7)
 
 
 @pytest.mark.parametrize("size", [5, 48, 150])
@@ -35,9 +41,9 @@ def test_every_kernel_takes_the_steps_of_the_reference(size, recipe, each_kernel
     order, expected = np.random.default_rng(0).permutation(30), copy.deepcopy(start)
     losses = reference.train([passages[i] for i in order], expected, recipe, 0.05, 7)
     assert abs(expected.rows - start.rows).max() > 0.01
-    for _ in each_kernel():
+    for _, copied in ((name, it) for name in each_kernel() for it in ((), range(0, 50, 3))):
         weights = copy.deepcopy(start)
-        loss, samples, _ = compiled(passages, weights, recipe, order)
+        loss, samples, _ = compiled(passages, weights, recipe, order, copied)
         assert samples == len(losses) and loss == pytest.approx(sum(losses), 1e-4)
         assert_allclose(weights.rows, expected.rows, atol=1e-4)
         assert_allclose(weights.squares, expected.squares, 1e-3)

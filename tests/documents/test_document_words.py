@@ -95,8 +95,9 @@ def test_counts_do_not_depend_on_the_blocks(block, monkeypatch):
         for word, after in zip(words, [*words[1:], 3], strict=False)
         if after == 3
     )
-    runs = counting.runs_of(ids, np.array([0, 1, 2, 3, 4, -1]))
-    found = np.concatenate([counting.closers(*run, columns[:5]) for run in runs])
+    words = np.array([0, 1, 2, 3, 4, -1])
+    found = counting.map_runs(lambda *run: counting.closers(*run, columns[:5]), ids, words, 2)
+    found = np.concatenate(found)
     assert Counter(columns[found]) == {column: last[column] for column in range(3)}
 
 

@@ -426,7 +426,7 @@ class Doc2Rate(CorpusModel[State]):
         self, state: State, corpus: Corpus, schedule: Schedule, request: Request
     ) -> PassageJob:
         columns = known_forms(corpus, state.vocabulary, state.families)
-        passages = passages_of(corpus, columns, state.families)
+        passages = passages_of(corpus, columns, state.families, self.settings.threads)
         if not request.resume:
             if self._lessons:
                 state.taught = self._lessons.taught(state, self._progress)

@@ -5,7 +5,6 @@ import os
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import starmap
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from ..text.corpus import Corpus, read_corpus
 from ..text.sources import check_source, corpus_files, is_source
 from ..text.tokens import is_token, plain
 from .encoder.analyser import analysed
-from .encoder.counting import closers, runs_of, sparse_rows, stacked
+from .encoder.counting import closers, map_runs, sparse_rows, stacked
 from .encoder.encoder import Bags, Reader
 from .encoder.pairs import common_pairs
 from .index.segment import Key
@@ -51,17 +50,17 @@ class Collection(Corpus):
     next_key: int = 0  # at least
     sample: list[tuple[str, Key]] = field(repr=False, default_factory=list)  # for a teacher
 
-    def bags(self, reader: Reader, columns: np.ndarray) -> Bags:
-        parts = list(starmap(reader.bags, runs_of(self.ids, columns)))
+    def bags(self, reader: Reader, columns: np.ndarray, threads: int) -> Bags:
+        parts = map_runs(reader.bags, self.ids, columns, threads)
         pairs = [part.pairs for part in parts if part.pairs is not None]
         words = stacked([part.words for part in parts], len(reader.vocabulary))
         return Bags(words, stacked(pairs, len(reader.pairs)) if pairs else None)
 
-    def closings(self, reader: Reader, columns: np.ndarray) -> np.ndarray:
+    def closings(self, reader: Reader, columns: np.ndarray, threads: int) -> np.ndarray:
         """How often each word comes last in a phrase."""
         of_word = reader.families.of_word
-        found = (closers(*run, of_word) for run in runs_of(self.ids, columns))
-        return np.asarray(sum(np.bincount(words, minlength=len(of_word)) for words in found))
+        found = map_runs(lambda *run: closers(*run, of_word), self.ids, columns, threads)
+        return np.bincount(np.concatenate(found), minlength=len(of_word))
 
     def pairs(self, reader: Reader, columns: np.ndarray, taught: Sequence[str]) -> np.ndarray:
         """The codes of those that are worth a vector, if a teacher is asked about these texts."""

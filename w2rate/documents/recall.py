@@ -51,15 +51,15 @@ class Recalled(Collection):
             used=used,
         )
 
-    def bags(self, reader: Reader, columns: np.ndarray) -> Bags:
+    def bags(self, reader: Reader, columns: np.ndarray, threads: int) -> Bags:
         old, words = self.state, reader.families.without_punctuation(columns)
         pairs = None
         if len(reader.pairs):
             pairs = old.segment.bags(len(old.vocabulary), len(old.pairs)).pairs
             pairs = pairs[:, self._pairs(columns)[1]].sorted_indices()  # type: ignore[index]
-        return Bags(count_rows(self.ids, words, len(reader.vocabulary)), pairs)
+        return Bags(count_rows(self.ids, words, len(reader.vocabulary), threads=threads), pairs)
 
-    def closings(self, reader: Reader, columns: np.ndarray) -> np.ndarray:
+    def closings(self, reader: Reader, columns: np.ndarray, threads: int) -> np.ndarray:
         if self.state.closings is None:
             raise ValueError(
                 "this model's file is too old to hold all that fit() needs of the documents: pass "

@@ -75,8 +75,8 @@ class State(CorpusState[DocumentTables]):
         endings = common_endings(vocabulary.words) if settings.stems else None
         families = Families.of(vocabulary.words, _rules(endings, settings))
         reader = Reader(vocabulary, families, settings.scanner, settings.analyses, NO_PAIRS)
-        columns = known_forms(collection, vocabulary, families)
-        passages = passages_of(collection, columns, families)
+        columns, threads = known_forms(collection, vocabulary, families), settings.threads
+        passages = passages_of(collection, columns, families, threads)
         recipe = recipe_for(passages.data.sum() / passages.shape[0], passages.shape[0])
         rows = families.count + len(vocabulary) + 2 * collection.sentence_count
         cure = "lower vector_size, or keep fewer words with min_count or max_final_vocab"
@@ -85,7 +85,8 @@ class State(CorpusState[DocumentTables]):
         uses = _word_uses(collection, columns, len(vocabulary))
         if taught:
             reader = replace(reader, pairs=collection.pairs(reader, columns, taught))
-        keys, bags = merged_by_tag(collection.bags(reader, columns), collection.tags, 0)
+        keys, bags = merged_by_tag(collection.bags(reader, columns, threads), collection.tags, 0)
+        closings = collection.closings(reader, columns, threads)
         state = cls(
             settings=settings,
             vocabulary=vocabulary,
@@ -93,9 +94,9 @@ class State(CorpusState[DocumentTables]):
             recipe=recipe,
             families=families,
             weights=Weights.start(
-                spread, passages.shape[0], settings.vector_size, recipe, [settings.seed]
+                spread, passages.shape[0], settings.vector_size, recipe, [settings.seed], threads
             ),
-            closings=(collection.closings(reader, columns) / uses.clip(1)).astype(np.float32),
+            closings=(closings / uses.clip(1)).astype(np.float32),
             pairs=reader.pairs,
             segment=Segment.of(keys, bags),
             next_key=next_key_after(keys, max(len(keys), collection.next_key)),
@@ -113,8 +114,7 @@ class State(CorpusState[DocumentTables]):
     def _content_shares(self, uses: np.ndarray) -> np.ndarray:
         """What each family's rarity is multiplied by."""
         is_word, count = self.families.of_word >= 0, self.families.count
-        shares, words = np.ones(count), np.flatnonzero(is_word).tolist()
-        shares[self.families.of_word[words]] = list(map(self.families.weight, words))
+        shares = self.families.weights()
         if not self.settings.mute_function_words or self.closings is None:
             return shares
         totals = (
@@ -190,14 +190,14 @@ class State(CorpusState[DocumentTables]):
         self.cached_readout, self.changed = tables, True
 
     def read_out(self) -> DocumentTables:
-        size, reader = self.settings.vector_size, self.reader
-        words = self.weights.word_vectors(self.families.of_word, size)
+        size, threads, reader = self.settings.vector_size, self.settings.threads, self.reader
+        words = self.weights.word_vectors(self.families.of_word, size, threads)
         bags, pairs = (
             self.segment.bags(len(words), len(self.pairs)),
             np.zeros((0, size), np.float32),
         )
-        vectors = pooled(bags.words, words)
-        whiten(words, vectors, self.recipe.whitening)
+        vectors = pooled(bags.words, words, threads)
+        whiten(words, vectors, self.recipe.whitening, threads)
         if self.taught:
             words, pairs = self.taught.joined(words, bags)
             vectors = Encoder(reader, words, pairs).vectors(bags)
@@ -393,10 +393,12 @@ def known_forms(corpus: Corpus, vocabulary: Vocabulary, families: Families) -> n
     return words
 
 
-def passages_of(corpus: Corpus, columns: np.ndarray, families: Families) -> "csr_matrix":
+def passages_of(
+    corpus: Corpus, columns: np.ndarray, families: Families, threads: int
+) -> "csr_matrix":
     """What training reads: the counts of families in each passage."""
     of_word = np.where(columns >= 0, families.of_word[columns], -1)
-    passages = count_rows(corpus.ids, of_word, families.count, passages=True)
+    passages = count_rows(corpus.ids, of_word, families.count, passages=True, threads=threads)
     if not passages.nnz:
         raise ValueError("nothing to train on: the documents have no known word")
     return passages

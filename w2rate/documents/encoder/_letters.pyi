@@ -9,6 +9,10 @@ def count_changes(
 
 class Changes:
     def __init__(
-        self, changes: Iterable[tuple[str, str, int]], longest: int, counts_letters: bool
+        self,
+        changes: Iterable[tuple[str, str, int]],
+        longest: int,
+        counts_letters: bool,
+        among: list[Any] | None = None,
     ) -> None: ...
     def other_form(self, word: str, known: dict[Any, Any], grows: bool) -> str | None: ...

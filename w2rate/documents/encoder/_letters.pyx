@@ -3,7 +3,7 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memmove
 
 import unicodedata
@@ -18,6 +18,7 @@ cdef enum:
     OPENS = 16  # a sign after it belongs to the next word
     OTHER = 32  # leaves its run to the general rules
 
+cdef uint64_t MIXER = 0x9E3779B97F4A7C15ULL
 cdef uint8_t[256] kinds = [
     OTHER if code > 126 or c == "`" or not (c.isprintable() or c.isspace())
     else LETTER * c.isalpha() | DIGIT * c.isdigit() | IN_WORD * (c.isalnum() or c == "_")
@@ -171,36 +172,68 @@ cdef Py_ssize_t shared_start(str first, str second):
     return at
 
 
+cdef inline uint64_t hashed(str text):
+    """That of a word is hashed(stem) * MIXER ** len(ending) + hashed(ending)."""
+    cdef uint64_t start = 0
+    cdef Py_UCS4 letter
+    for letter in text:
+        start = (start + <uint64_t>letter) * MIXER
+    return start
+
+
 @cython.final
 cdef class Changes:
-    """The changes of ending that a word may have, the likeliest first."""
+    """The changes of ending that a word may have."""
 
-    cdef dict by_ending
+    cdef dict spans  # for an ending: where its rules start, stop shrinking a word, and end
+    cdef list others
+    cdef uint64_t[:, ::1] rules  # a rank, the shortest stem, and the two terms of a hash
+    cdef uint8_t[::1] marks  # by the top bits of a hash, whether a word may have it
+    cdef int shift
     cdef Py_ssize_t longest
     cdef bint counts_letters
 
-    def __init__(self, changes, longest, counts_letters):
-        """Each is an ending, another, and the shortest stem, in characters or else in letters."""
-        self.by_ending, self.longest, self.counts_letters = {}, longest, counts_letters
+    def __init__(self, changes, longest, counts_letters, among=None):
+        """Each is an ending, another, and the shortest stem, in characters or else in letters. The
+        likeliest come first. If only the words `among` will be known, most tries are spared."""
+        self.spans, self.others, self.longest = {}, [], longest
+        self.counts_letters = counts_letters
+        rules, by_ending = [], {}
         for rank, (ending, other, least) in enumerate(changes):
-            for grows in {True, len(other) > len(ending)}:
-                self.by_ending.setdefault(ending, ([], []))[grows].append((rank, other, least))
+            factor = pow(int(MIXER), len(other), 1 << 64)
+            rule = other, (rank, least, factor, hashed(other))
+            by_ending.setdefault(ending, ([], []))[len(other) > len(ending)].append(rule)
+        for ending, (shrinking, growing) in by_ending.items():
+            start = len(rules)
+            for other, rule in shrinking + growing:
+                self.others.append(other)
+                rules.append(rule)
+            self.spans[ending] = start, start + len(shrinking), len(rules)
+        self.rules = np.array(rules, np.uint64).reshape(-1, 4)
+        self.shift = 63 if among is None else 60 - len(among).bit_length()
+        self.marks = np.full(1 << 64 - self.shift, among is None, np.uint8)
+        for word in among or ():
+            if isinstance(word, str):
+                self.marks[hashed(str(word)) >> self.shift] = 1
 
     def other_form(self, str word, dict known, bint grows):
         """The likeliest known word that this one would be with another ending, or None. It may be
         a longer one only if `grows`."""
-        cdef Py_ssize_t cut, size, rank, least, best = -1
-        cdef str stem, other, found = None
+        cdef Py_ssize_t cut, at
+        cdef uint64_t size, start, best = self.rules.shape[0]
+        cdef str stem, found = None
         for cut in range(max(len(word) - self.longest, 1), len(word) + 1):
-            both = self.by_ending.get(word[cut:])
-            if both is None:
+            span = self.spans.get(word[cut:])
+            if span is None:
                 continue
             stem = word[:cut]
-            size = letter_count(stem) if self.counts_letters else cut
-            for rank, other, least in <list>(<tuple>both)[grows]:
-                if 0 <= best < rank:
-                    break
-                if size >= least and stem + other in known:
-                    best, found = rank, stem + other
-                    break
+            size, start = letter_count(stem) if self.counts_letters else cut, hashed(stem)
+            for at in range(<Py_ssize_t>span[0], <Py_ssize_t>span[1 + grows]):
+                if (
+                    self.rules[at, 0] < best
+                    and self.rules[at, 1] <= size
+                    and self.marks[start * self.rules[at, 2] + self.rules[at, 3] >> self.shift]
+                    and stem + self.others[at] in known
+                ):
+                    best, found = self.rules[at, 0], stem + self.others[at]
         return found

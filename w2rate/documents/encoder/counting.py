@@ -1,18 +1,20 @@
 """Turns a stream of ids, with END after each document, into sparse matrices of counts."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from ...text._text import END
+from ...util.threads import map_blocks
 from .families import PUNCTUATION, Families
 from .recipe import LONGEST_PASSAGE
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-_BLOCK = 1 << 18
+T = TypeVar("T")
+_BLOCK = 1 << 17
 
 
 def sparse_rows(
@@ -23,12 +25,21 @@ def sparse_rows(
     return csr_matrix((values, columns, starts), (len(starts) - 1, width))
 
 
-def runs_of(ids: np.ndarray, columns: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For a few documents at a time, `columns[id]` for each token, and the documents' offsets."""
-    for block in _blocks(ids):
-        is_end = block == END
+def map_runs(
+    work: Callable[[np.ndarray, np.ndarray], T],
+    ids: np.ndarray,
+    columns: np.ndarray,
+    threads: int = 1,
+) -> list[T]:
+    """`work` is given a few documents at a time: `columns[id]` for each token, and the offsets."""
+    blocks = list(_blocks(ids))
+
+    def of_block(one: slice) -> T:
+        is_end = (block := blocks[one.start]) == END
         ends = np.flatnonzero(is_end)
-        yield columns[block[~is_end]], np.append(0, ends - np.arange(len(ends)))
+        return work(columns.take(block[~is_end]), np.append(0, ends - np.arange(len(ends))))
+
+    return map_blocks(of_block, len(blocks), 1, threads)
 
 
 def stacked(parts: Iterable["csr_matrix"], width: int) -> "csr_matrix":
@@ -43,21 +54,22 @@ def stacked(parts: Iterable["csr_matrix"], width: int) -> "csr_matrix":
 
 
 def count_rows(
-    ids: np.ndarray, columns: np.ndarray, width: int, passages: bool = False
+    ids: np.ndarray, columns: np.ndarray, width: int, passages: bool = False, threads: int = 1
 ) -> "csr_matrix":
     """How often each document has each column. `columns[id]` is negative for an id to skip.
 
     With `passages`, a long document makes several rows, and an empty one none.
     """
-    return stacked((count_runs(*run, width, passages) for run in runs_of(ids, columns)), width)
+    parts = map_runs(lambda *run: count_runs(*run, width, passages), ids, columns, threads)
+    return stacked(parts, width)
 
 
 def count_runs(
     columns: np.ndarray, offsets: np.ndarray, width: int, passages: bool = False
 ) -> "csr_matrix":
     """The same, where document i is columns[offsets[i]:offsets[i + 1]]."""
-    kept = columns >= 0
-    starts = np.append(0, np.cumsum(kept))[offsets]
+    kept = np.flatnonzero(columns >= 0)
+    starts = kept.searchsorted(offsets)
     if passages:
         starts = _passage_starts(starts)
     # One sort for all rows is several times as quick as SciPy's for each.
@@ -82,7 +94,7 @@ def by_family(counts: "csr_matrix", families: Families) -> "csr_matrix":
 def closers(words: np.ndarray, offsets: np.ndarray, of_word: np.ndarray) -> np.ndarray:
     """The words that come just before punctuation or a document's end. An unknown one, which is
     negative, is skipped, but ends no phrase."""
-    is_mark = (words >= 0) & (of_word[words] == PUNCTUATION)
+    is_mark = (words >= 0) & (of_word.take(words) == PUNCTUATION)
     closes = np.roll(is_mark, -1)
     closes[offsets[offsets > 0] - 1] = True
     return np.asarray(words[closes & ~is_mark & (words >= 0)])

@@ -76,9 +76,8 @@ class Rules:
     folds: bool = False  # whether case, accents and signs may differ in a match
     beginning: int = 0  # analyser 0 also joins the words that share this many first letters
 
-    @property
-    def changes(self) -> Changes:
-        return Changes(self.endings or (), LONGEST_ENDING, not self.beginning)
+    def changes(self, among: list[Any] | None = None) -> Changes:
+        return Changes(self.endings or (), LONGEST_ENDING, not self.beginning, among)
 
     def applies_to(self, word: Any) -> bool:
         fits = isinstance(word, str) and word.isalpha() if self.beginning else has_forms(word)
@@ -94,12 +93,13 @@ class Families:
         self.count = int(of_word.max(initial=-1)) + 1
         self._first_words = len(words)
         self._later_members: dict[int, list[int]] = {}
-        self._other_form = rules.changes.other_form
 
     @classmethod
     def of(cls, words: Sequence[Any], rules: Rules) -> "Families":
         families = cls([], np.zeros(0, np.int32), rules)
+        families._changes = rules.changes(among=list(words))
         families.admit(words)
+        del families._changes
         families._first_words = len(words)
         return families
 
@@ -125,7 +125,7 @@ class Families:
         for number in (lengths.argsort(kind="stable") + first).tolist():
             word = self.words[number]
             if is_usual and _is_plain(word) and word not in spellings:  # a short cut for most words
-                form = self._other_form(word, index, first > 0)
+                form = self._changes.other_form(word, index, first > 0)
                 relative = -1 if form is None else index[form]
             elif is_punctuation(word):
                 index[word] = number
@@ -153,12 +153,12 @@ class Families:
             return -1
         if (found := self._respelt(word, surely)) >= 0 or not self.rules.applies_to(word):
             return found
-        if form := self._other_form(word, self.index, grows):
+        if form := self._changes.other_form(str(word), self.index, grows):
             return self.index[form]
         if self.rules.folds and not surely:
             key = folded(word)
-            form = self._other_form(key, self.index, True) if key != word else None
-            if form := form or self._other_form(key, self._spellings, False):
+            form = self._changes.other_form(key, self.index, True) if key != word else None
+            if form := form or self._changes.other_form(key, self._spellings, False):
                 return self._respelt(form, surely)
         return self._beginnings.get(self._beginning(word), -1)
 
@@ -196,6 +196,14 @@ class Families:
         parts = code_parts(self.words[word]) if self.rules.folds else []
         return CODE_WEIGHT if parts and all(part in self.index for part in parts) else 1
 
+    def weights(self) -> np.ndarray:
+        """Of each family. Only a code has less than 1."""
+        weights, of_word = np.ones(self.count), self.of_word
+        for word in (at for at, word in enumerate(self.words) if not str(word).isalnum()):
+            if of_word[word] >= 0 and (weight := self.weight(word)) < 1:
+                weights[of_word[word]] = weight
+        return weights
+
     def members(self, family: int) -> np.ndarray:
         order, starts = self._by_family
         first = (
@@ -206,7 +214,7 @@ class Families:
 
     def without_punctuation(self, words: np.ndarray) -> np.ndarray:
         """Word indices, with -1 for punctuation as for an unknown word."""
-        return np.where(self.of_word[words] == PUNCTUATION, -1, words)
+        return np.where(self.of_word.take(words) == PUNCTUATION, -1, words)
 
     def _plainly(self, key: str) -> list[int]:
         at = self.index.get(key, -1)
@@ -224,6 +232,13 @@ class Families:
     def _beginning(self, word: Any) -> str:
         size = self.rules.beginning
         return word[:size] if size and self.rules.applies_to(word) and len(word) >= size else ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_changes"}
+
+    @cached_property
+    def _changes(self) -> Changes:
+        return self.rules.changes()
 
     @cached_property
     def _by_family(self) -> tuple[np.ndarray, np.ndarray]:

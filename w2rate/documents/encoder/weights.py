@@ -1,7 +1,8 @@
 """A row and a weight for each family of words, and the vectors that are read out of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ...files.tensor_file import Stored
 from ...kernels._kernels import padded_size
 from ...util.lengths import with_length
 from ...util.resources import aligned_copy, aligned_zeros
+from ...util.threads import map_blocks
 from .counting import sparse_rows
 from .recipe import Recipe
 
@@ -18,7 +20,8 @@ if TYPE_CHECKING:
 FIRST_SQUARES = 1e-3  # AdaGrad's sum before any step
 # A word is muted if it closes a phrase less than this share as often as the rare words do.
 FULL_CLOSING, LEAST_CLOSING, CLOSINGS_PRESUMED = 0.9, 0.02, 2
-_BLOCK_FLOATS = 1 << 20
+T = TypeVar("T")
+_BLOCK_FLOATS, _GRAM_PARTS = 1 << 18, 8
 
 
 @dataclass(eq=False)
@@ -29,18 +32,30 @@ class Weights:
 
     @classmethod
     def start(
-        cls, spread: np.ndarray, passages: int, size: int, recipe: Recipe, seed: list[int]
+        cls,
+        spread: np.ndarray,
+        passages: int,
+        size: int,
+        recipe: Recipe,
+        seed: list[int],
+        threads: int = 1,
     ) -> "Weights":
         """For families that are each in `spread` of the passages.
 
         Random signs make the rows all but orthogonal, so that the untrained cosine of two texts is
         already near that of their TF-IDF vectors.
         """
-        random, rows = np.random.default_rng(seed), aligned_zeros((len(spread), padded_size(size)))
+        rows = aligned_zeros((len(spread), padded_size(size)))
         entry = (spread / (spread + recipe.half_start) / np.sqrt(size)).astype(np.float32)
-        for block in _blocks(len(rows), size):
-            signs = 2 * random.integers(2, size=(len(entry[block]), size), dtype=np.int8) - 1
-            rows[block, :size] = signs * entry[block, None]
+        bits = np.random.default_rng(seed).integers(
+            256, size=(len(rows), -(-size // 8)), dtype="u1"
+        )
+
+        def fill(block: slice) -> None:
+            signs = 2 * np.unpackbits(bits[block], axis=1, count=size).view(np.int8) - 1
+            np.multiply(signs, entry[block, None], out=rows[block, :size])
+
+        _in_blocks(fill, rows, threads)
         return cls(rows, np.full(len(rows), FIRST_SQUARES, np.float32), rarities(spread, passages))
 
     def subset(self, families: np.ndarray) -> "Weights":
@@ -68,11 +83,16 @@ class Weights:
             stored.tensor("family_importance", np.float32, (count,)),
         )
 
-    def word_vectors(self, families: np.ndarray, size: int) -> np.ndarray:
+    def word_vectors(self, families: np.ndarray, size: int, threads: int = 1) -> np.ndarray:
         """Each word's part in a document's sum. Punctuation has none."""
-        vectors = self.rows[families, :size]
-        vectors *= (self.importance[families] * (families >= 0))[:, None]
-        return np.asarray(vectors)
+        vectors = np.empty((len(families), size), np.float32)
+        factors = self.importance[families] * (families >= 0)
+
+        def fill(block: slice) -> None:
+            np.multiply(self.rows[families[block], :size], factors[block, None], vectors[block])
+
+        _in_blocks(fill, vectors, threads)
+        return vectors
 
 
 def rarities(spread: np.ndarray, passages: int) -> np.ndarray:
@@ -100,25 +120,31 @@ def damped(counts: "csr_matrix", width: int) -> "csr_matrix":
     return sparse_rows(values, counts.indices, counts.indptr, width)
 
 
-def pooled(counts: "csr_matrix", word_vectors: np.ndarray) -> np.ndarray:
+def pooled(counts: "csr_matrix", word_vectors: np.ndarray, threads: int = 1) -> np.ndarray:
     """Each document's sum of (1 + log count) * word vector, at length 1."""
-    sums = damped(counts, len(word_vectors)) @ word_vectors
-    return with_length(sums, out=sums)
+    vectors = np.empty((counts.shape[0], word_vectors.shape[1]), np.float32)
+
+    def fill(block: slice) -> None:
+        with_length(damped(counts[block], len(word_vectors)) @ word_vectors, out=vectors[block])
+
+    _in_blocks(fill, vectors, threads)
+    return vectors
 
 
-def whiten(words: np.ndarray, documents: np.ndarray, power: float) -> None:
+def whiten(words: np.ndarray, documents: np.ndarray, power: float, threads: int) -> None:
     """Shrink, in both tables, the directions along which many documents lie. The broad topics
     would otherwise drown the words that tell neighbours apart."""
-    variances, directions = np.linalg.eigh((documents.T @ documents).astype(np.float64))
+    share = max(-(-len(documents) // _GRAM_PARTS), 4 * documents.shape[1])
+    grams = map_blocks(lambda at: documents[at].T @ documents[at], len(documents), share, threads)
+    variances, directions = np.linalg.eigh(sum(grams, np.zeros((words.shape[1],) * 2)))
     # The tenth bounds the gain of a direction that a small collection happens not to use.
     gains = (np.maximum(variances, 0) / (variances.mean() or 1) + 0.1) ** -power
     change = ((directions * gains) @ directions.T).astype(np.float32)
-    for table in (words, documents):
-        for block in _blocks(*table.shape):
-            table[block] = table[block] @ change
-    with_length(documents, out=documents)
+    _in_blocks(lambda at: np.copyto(words[at], words[at] @ change), words, threads)
+    _in_blocks(
+        lambda at: with_length(documents[at] @ change, out=documents[at]), documents, threads
+    )
 
 
-def _blocks(rows: int, size: int) -> list[slice]:
-    step = max(1, _BLOCK_FLOATS // size)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+def _in_blocks(work: Callable[[slice], T], table: np.ndarray, threads: int) -> list[T]:
+    return map_blocks(work, len(table), max(1, _BLOCK_FLOATS // table.shape[1]), threads)
