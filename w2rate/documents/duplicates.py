@@ -9,7 +9,7 @@ import numpy as np
 
 from .encoder.counting import by_family, sparse_rows
 from .encoder.weights import damped
-from .index._match import WIDEST_BAND, band_keys, close_in_runs, pair_products
+from .index._match import WIDEST_BAND, agreeing_in_runs, band_keys, close_in_runs, pair_products
 from .index.segment import Key, Segment
 from .recall import bag_hashes
 from .state import State
@@ -23,6 +23,8 @@ MOST_COMPARED = 10_000  # in a collection of up to this many, every pair is
 LEAST_HASHED = 0.7  # below this threshold, so many pairs share a band that hashing gains nothing
 # A pair at the threshold shares one band with this chance or more, and so misses all in 1%.
 BAND_CHANCE, BANDS = 0.25, 16
+# The same for vectors alone, whose bands are the signs of some of their projections.
+LEAST_SIGNED, SIGN_CHANCE, SIGN_BANDS, SIGNS = 0.8, 0.06, 96, 512
 _SIDE = 1024  # of a block of cosines
 _PAIRS_AT_ONCE = 256
 _ROUNDING = 1e-5  # equal texts must pass a threshold of 1
@@ -87,7 +89,7 @@ def find_groups(state: State, threshold: float, by_words_too: bool, exact: bool)
     # One text stands for all of its exact copies, whose pairs would be too many.
     _, firsts, kinds = np.unique(hashes, return_index=True, return_inverse=True)
     heads, later = firsts[kinds], np.flatnonzero(firsts[kinds] != texts.rows)
-    alike = np.minimum(texts.cosines(heads[later], later), 1 - _ROUNDING) >= 1 - _ROUNDING
+    alike = texts.cosines(heads[later], later) >= 1 - _ROUNDING
     groups: dict[int, list[int]] = {}
     for row, head in zip(later[alike].tolist(), heads[later[alike]].tolist(), strict=True):
         groups.setdefault(head, [head]).append(row)
@@ -158,14 +160,12 @@ def _for_kernels(words: "csr_matrix") -> "csr_matrix":
 def _pairs(texts: _Texts, threshold: float, exact: bool, cure: str) -> tuple[np.ndarray, ...]:
     """Places, later places and scores, with the best first."""
     bar, count = min(threshold, 1 - _ROUNDING), len(texts.rows)
-    is_hashed = (
-        not exact
-        and texts.words is not None
-        and count > MOST_COMPARED
-        and bar >= LEAST_HASHED - _ROUNDING
+    least, hashed = (
+        (LEAST_SIGNED, _signed_alike) if texts.words is None else (LEAST_HASHED, _in_one_band)
     )
+    is_hashed = not exact and count > MOST_COMPARED and bar >= least - _ROUNDING
     found, total = [np.zeros(0, np.int64)], 0
-    for first, second in _in_one_band(texts, bar) if is_hashed else _with_close_vectors(texts, bar):
+    for first, second in (hashed if is_hashed else _with_close_vectors)(texts, bar):
         is_checked = is_hashed or texts.words is None
         kept = slice(None) if is_checked else texts.word_scores(first, second) >= bar
         found.append(first[kept] * count + second[kept])
@@ -204,6 +204,35 @@ def _with_close_vectors(texts: _Texts, bar: float) -> Iterator[Pairs]:
             first, second = np.divmod(np.flatnonzero(cosines >= bar), cosines.shape[1])
             if (once := first + start < second + other).any():
                 yield first[once] + start, second[once] + other
+
+
+def _signed_alike(texts: _Texts, bar: float) -> Iterator[Pairs]:
+    """By SimHash. Two vectors lie on different sides of a random plane with the chance of their
+    angle over pi, and share a band if none of its planes parts them."""
+    random, count = np.random.default_rng(0), len(texts.rows)
+    planes = random.standard_normal((texts.segment.vectors.shape[1], SIGNS), np.float32)
+    signs, is_used = np.empty((count, SIGNS // 8), np.uint8), np.empty(count, bool)
+    for start in range(0, count, _SIDE):
+        units = texts.segment.units(texts.rows[(block := slice(start, start + _SIDE))])
+        signs[block], is_used[block] = np.packbits(units @ planes > 0, axis=1), units.any(axis=1)
+    places, bits, signs = np.flatnonzero(is_used), count.bit_length(), signs.view(np.uint64)
+    parted = math.acos(bar) / math.pi
+    width = min(int(math.log(SIGN_CHANCE) / math.log1p(-parted)), 64)
+    most = int(SIGNS * parted + 3.5 * (SIGNS * parted * (1 - parted)) ** 0.5) + 1
+    columns, found = signs[places].T.copy(), np.empty((2 * len(places), 2), np.int64)
+    for _ in range(SIGN_BANDS):
+        masks = np.zeros(len(columns), np.uint64)  # no two have a bit in the same place
+        chosen = np.uint64(1) << random.permutation(64)[:width].astype(np.uint64)
+        np.bitwise_or.at(masks, random.integers(len(masks), size=width), chosen)
+        keys = np.bitwise_or.reduce(columns & masks[:, None]) * np.uint64(0x9E3779B97F4A7C15)
+        entries = keys >> np.uint64(bits) << np.uint64(bits) | places.view(np.uint64)
+        entries.sort()
+        place = 0
+        while place < len(entries):
+            place, size = agreeing_in_runs(signs, entries, bits, place, most, found)
+            first, second = found[:size].T
+            close = texts.cosines(first, second) >= bar
+            yield first[close], second[close]
 
 
 def _in_one_band(texts: _Texts, bar: float) -> Iterator[Pairs]:

@@ -110,7 +110,7 @@ def _queries(
         wider = {word: guesses[at] for at, word in enumerate(listed, start) if at in guesses}
         uses = sorted(Counter(filter(forms.__contains__, listed)).items())
         terms = [
-            Term(word, count * families.weight(word), wider.get(word, forms[word]))
+            Term(count * families.weight(word), wider.get(word, forms[word]))
             for word, count in uses
         ]
         is_given = by != "words" and more is not None and more[row].any()

@@ -129,6 +129,29 @@ cpdef Py_ssize_t letter_count(str word):
     return len(unicodedata.normalize("NFD", word) if is_korean else word)
 
 
+def slips_between(str first, str second, int most):
+    """The fewest that turn one word into the other, or else `most` + 1."""
+    return slips_from(first, 0, second, 0, most)
+
+
+cdef int slips_from(str first, Py_ssize_t a, str second, Py_ssize_t b, int most):
+    while a < len(first) and b < len(second) and <Py_UCS4>first[a] == <Py_UCS4>second[b]:
+        a, b = a + 1, b + 1
+    cdef Py_ssize_t left = len(first) - a, right = len(second) - b
+    if not (left and right):
+        return min(left + right, most + 1)
+    if not most:
+        return 1
+    cdef int fewest = min(
+        slips_from(first, a + 1, second, b + 1, most - 1),
+        slips_from(first, a + 1, second, b, most - 1),
+        slips_from(first, a, second, b + 1, most - 1),
+    )
+    if min(left, right) > 1 and first[a] == second[b + 1] and first[a + 1] == second[b]:
+        fewest = min(fewest, slips_from(first, a + 2, second, b + 2, most - 1))
+    return 1 + fewest
+
+
 def count_changes(list words, int longest, int shortest_stem, int changing_stem, int most_forms):
     """How often one of these sorted words becomes another if its ending is changed for an earlier
     one, by pair of endings. A stem is all that two words share, and must be over `shortest_stem`

@@ -187,10 +187,11 @@ class Families:
         return found
 
     def matches(self, words: Sequence[int]) -> np.ndarray:
-        """In rising order, every form of these words and of their variants."""
+        """Every form of these words and of their variants, with the first word first."""
         spelt = [*words, *(other for word in words for other in self.variants(self.words[word]))]
-        groups = [self.members(family) for family in set(self.of_word[spelt].tolist())]
-        return groups[0] if len(groups) == 1 else np.sort(np.concatenate(groups))
+        families = sorted(set(self.of_word[spelt].tolist()))
+        forms = (form for family in families for form in self.members(family).tolist())
+        return np.array([words[0], *(form for form in forms if form != words[0])], np.int32)
 
     def weight(self, word: int) -> float:
         parts = code_parts(self.words[word]) if self.rules.folds else []

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._letters import letter_count
+from ._letters import letter_count, slips_between
 from .analyser import folded
 from .families import has_forms
 
@@ -39,7 +39,7 @@ class Speller:
         for row in rows[(extra | missing) == 0].tolist():
             other = folded(self._words[row])
             fits = size >= ANY_START or other[0] == word[0]
-            if fits and (slips := _slips(word, other, most)) <= most:
+            if fits and (slips := slips_between(word, other, most)) <= most:
                 found[max(slips, 1) - 1].append(row)
         return [*found, self._begun_alike(word)]
 
@@ -75,19 +75,3 @@ def _sketched(words: list[str]) -> tuple[np.ndarray, np.ndarray]:
     codes = np.frombuffer("".join(words).encode("utf-32-le"), "<u4").astype(np.uint64)
     bits = np.uint64(1) << (codes & np.uint64(63))
     return np.bitwise_or.reduceat(bits, lengths.cumsum() - lengths), lengths
-
-
-def _slips(first: str, second: str, most: int) -> int:
-    """The fewest that turn one into the other, or else `most` + 1."""
-    if first == second:
-        return 0
-    if not most or abs(len(first) - len(second)) > most:
-        return most + 1
-    same = 0
-    while first[same : same + 1] == second[same : same + 1]:
-        same += 1
-    first, second = first[same:], second[same:]
-    ways = [(first[1:], second[1:]), (first[1:], second), (first, second[1:])]
-    if first[:2] == second[1::-1]:
-        ways.append((first[2:], second[2:]))
-    return 1 + min(_slips(*way, most - 1) for way in ways)

@@ -3,18 +3,19 @@ import numpy as np
 WIDEST_BAND: int
 
 def add_matches(
-    word: int,
-    family: np.ndarray,
+    rows: np.ndarray,
+    counts: np.ndarray,
+    own: int,
     word_weight: float,
     family_weight: float,
-    starts: np.ndarray,
-    documents: np.ndarray,
-    counts: np.ndarray,
     dampers: np.ndarray,
     scores: np.ndarray,
     others: np.ndarray,
     live: int,
 ) -> None: ...
+def agreeing_in_runs(
+    signs: np.ndarray, entries: np.ndarray, row_bits: int, place: int, most: int, found: np.ndarray
+) -> tuple[int, int]: ...
 def sums(scores: np.ndarray) -> tuple[float, float]: ...
 def band_keys(
     starts: np.ndarray, columns: np.ndarray, weights: np.ndarray, draws: np.ndarray

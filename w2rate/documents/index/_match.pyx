@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 cdef extern from *:
     void prefetch "__builtin_prefetch"(const void* address) noexcept nogil
+    int set_bits "__builtin_popcountll"(uint64_t bits) noexcept nogil
 
 cdef enum:
     BAND = 8
@@ -22,57 +23,47 @@ cdef inline float rarity(Py_ssize_t holders, Py_ssize_t documents) noexcept nogi
 
 
 def add_matches(
-    int32_t word,
-    const int32_t[::1] family,
+    const int32_t[::1] rows,
+    const int32_t[::1] counts,
+    Py_ssize_t own,
     float word_weight,
     float family_weight,
-    const int64_t[::1] starts,
-    const int32_t[::1] documents,
-    const int32_t[::1] counts,
     const float[::1] dampers,
     float[::1] scores,
     int32_t[::1] others,
     Py_ssize_t live,
 ):
-    """Add to `scores` the BM25 of `word`, and that of its whole family taken as one word.
+    """Add to `scores` the BM25 of a word, and that of its whole family taken as one word.
 
-    Word w's postings are starts[w]:starts[w + 1]. `others` is zeros before and after. In between it
-    counts the other forms, so that the word's own postings, often the longest, are scored once.
-    `live` is the number of documents in the collection.
+    The first `own` postings are the word's, and the rest its other forms'. `others` is zeros before
+    and after. In between it counts those forms, so that the word's own postings, often the longest,
+    are scored once. `live` is the number of documents in the collection.
     """
-    cdef Py_ssize_t k, at, start = starts[word], stop = starts[word + 1], more_holders = 0
-    cdef int32_t document
-    cdef float own, total, damper
-    cdef bint has_others
+    cdef Py_ssize_t at, stop = rows.shape[0], holders = own
+    cdef int32_t row
+    cdef float count, total, damper
     with nogil:
-        for k in range(family.shape[0]):
-            if family[k] != word:
-                for at in range(starts[family[k]], starts[family[k] + 1]):
-                    more_holders += others[documents[at]] == 0
-                    others[documents[at]] += counts[at]
-        has_others = more_holders > 0
-        if has_others:
-            for at in range(start, stop):
-                more_holders -= others[documents[at]] != 0
-        word_weight *= rarity(stop - start, live)
-        family_weight *= rarity(stop - start + more_holders, live)
+        for at in range(own, stop):
+            holders += others[rows[at]] == 0
+            others[rows[at]] += counts[at]
+        for at in range(own if stop > own else 0):
+            holders -= others[rows[at]] != 0
+        word_weight *= rarity(own, live)
+        family_weight *= rarity(holders, live)
 
-        for at in range(start, stop):
-            document, own = documents[at], counts[at]
-            damper = dampers[document]
-            if has_others and others[document]:
-                total, others[document] = own + others[document], 0
-                scores[document] += (
-                    word_weight * own / (own + damper) + family_weight * total / (total + damper)
-                )
+        for at in range(own):
+            row, count = rows[at], counts[at]
+            damper = dampers[row]
+            if stop > own and others[row]:
+                total, others[row] = count + others[row], 0
+                total = family_weight * total / (total + damper)
+                scores[row] += word_weight * count / (count + damper) + total
             else:
-                scores[document] += (word_weight + family_weight) * own / (own + damper)
-        for k in range(family.shape[0]):
-            if family[k] != word:
-                for at in range(starts[family[k]], starts[family[k] + 1]):
-                    document = documents[at]
-                    total, others[document] = others[document], 0
-                    scores[document] += family_weight * total / (total + dampers[document])
+                scores[row] += (word_weight + family_weight) * count / (count + damper)
+        for at in range(own, stop):
+            row = rows[at]
+            total, others[row] = others[row], 0
+            scores[row] += family_weight * total / (total + dampers[row])
 
 
 def sums(const float[::1] scores):
@@ -212,4 +203,36 @@ def close_in_runs(
             compared += other - place
             for at in range(starts[first], starts[first + 1]):
                 dense[columns[at]] = 0
+    return place, count
+
+
+def agreeing_in_runs(
+    const uint64_t[:, ::1] signs,
+    const uint64_t[::1] entries,
+    int row_bits,
+    Py_ssize_t place,
+    int most,
+    int64_t[:, ::1] found,
+):
+    """As `close_in_runs`, for the pairs whose rows of `signs` differ in at most `most` bits."""
+    cdef Py_ssize_t k, other, size = entries.shape[0], count = 0, compared = 0
+    cdef uint64_t key, mask = (<uint64_t>1 << row_bits) - 1
+    cdef int64_t first, second
+    cdef int differing
+    with nogil:
+        while place < size and count <= size and compared < MOST_AT_ONCE:
+            other = place + AHEAD
+            if other + 1 < size and shares_key(entries, other, mask):
+                prefetch(&signs[entries[other] & mask, 0])
+            key, first, other = entries[place] | mask, entries[place] & mask, place + 1
+            place += 1
+            while other < size and entries[other] <= key:
+                second, differing = entries[other] & mask, 0
+                for k in range(signs.shape[1]):
+                    differing += set_bits(signs[first, k] ^ signs[second, k])
+                if differing <= most:
+                    found[count, 0], found[count, 1] = first, second
+                    count += 1
+                other += 1
+            compared += other - place
     return place, count

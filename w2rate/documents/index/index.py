@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -106,26 +107,22 @@ class Index:
 
     # Words
 
-    def postings(self, words: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The places of these rising words in an index, and its starts, live rows and counts."""
-        first = self.segments[0].words
-        if self.is_whole and first.documents.dtype == np.int32 and len(first.words):
-            places = first.words.searchsorted(words)
-            if (first.words[places.clip(max=len(first.words) - 1)] == words).all():  # no copy
-                return places.astype(np.int32), first.starts, first.documents, first.counts
-        rows: list[list[np.ndarray]] = [[] for _ in words]
-        counts: list[list[np.ndarray]] = [[] for _ in words]
-        for at, segment in enumerate(self.segments):
-            for word, run in enumerate(segment.words.runs(words)):
-                if run.stop > run.start:
-                    own, uses = segment.words.documents[run], segment.words.counts[run]
-                    if self.sizes[at] < len(segment):
-                        kept = self.live[at][own]
-                        own, uses = own[kept], uses[kept]
-                    rows[word].append(np.asarray(own, np.int32) + self.firsts[at] if at else own)
-                    counts[word].append(uses)
-        starts = np.cumsum([0, *(sum(map(len, runs)) for runs in rows)])
-        return np.arange(len(words), dtype=np.int32), starts, _joined(rows), _joined(counts)
+    def postings(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        """The live rows that hold each of these words in turn, their counts, and how many of them
+        are the first word's."""
+        rows, counts, firsts = [], [], 0
+        runs = zip(*(segment.words.runs(words) for segment in self.segments), strict=True)
+        for place, of_word in enumerate(runs):
+            for at, run in enumerate(of_word):
+                segment = self.segments[at]
+                own, uses = segment.words.documents[run], segment.words.counts[run]
+                if self.sizes[at] < len(segment):
+                    kept = self.live[at][own]
+                    own, uses = own[kept], uses[kept]
+                rows.append(np.asarray(own, np.int32) + self.firsts[at] if at else own)
+                counts.append(uses)
+                firsts += 0 if place else len(own)
+        return _joined(rows), _joined(counts), firsts
 
     def holder_count(self, words: np.ndarray) -> int:
         """The sum over these words of the live documents that hold each."""
@@ -136,16 +133,9 @@ class Index:
                 total += len(own) if size == len(segment) else int(np.count_nonzero(live[own]))
         return total
 
-    def dampers(self, saturation: float, penalty: float) -> np.ndarray:
-        """The count at which a word earns half of its BM25, in each row."""
-        if (saturation, penalty) not in self._dampers:
-            lengths = np.concatenate([each.lengths for each in self.segments], dtype=np.float32)
-            lengths *= saturation * penalty / (self.total_length / max(len(self), 1) or 1)
-            self._dampers[saturation, penalty] = lengths + np.float32(saturation * (1 - penalty))
-        return self._dampers[saturation, penalty]
-
     @cached_property
-    def _dampers(self) -> dict[tuple[float, float], np.ndarray]:
+    def remembered(self) -> dict[Any, Any]:
+        """For whatever a query works out from this index alone, and a later one can use."""
         return {}
 
     # Vectors
@@ -170,8 +160,7 @@ class Index:
         return sum(sums), sum(squares)
 
 
-def _joined(lists: list[list[np.ndarray]]) -> np.ndarray:
-    runs = [run for own in lists for run in own]
+def _joined(runs: list[np.ndarray]) -> np.ndarray:
     if len(runs) == 1:
         return np.asarray(runs[0], np.int32)
-    return np.concatenate([np.zeros(0, np.int32), *runs], dtype=np.int32, casting="unsafe")
+    return np.concatenate(runs, dtype=np.int32, casting="unsafe")

@@ -61,8 +61,10 @@ class Postings:
     def runs(self, words: np.ndarray) -> list[slice]:
         """For each of these words, its part of `documents` and `counts`."""
         words = np.asarray(words, np.int32)  # or NumPy would widen all of ours
-        sides = (self.starts[self.words.searchsorted(words, side)] for side in ("left", "right"))
-        return list(map(slice, *(side.tolist() for side in sides)))
+        starts = self.starts[self.words.searchsorted(words)].tolist()
+        return list(
+            map(slice, starts, self.starts[self.words.searchsorted(words, "right")].tolist())
+        )
 
     def all_starts(self, width: int) -> np.ndarray:
         """`starts` for each of the first `width` words."""
