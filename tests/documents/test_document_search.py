@@ -296,16 +296,19 @@ def test_copies_pass_a_threshold_of_one_and_empty_documents_never_match():
     }
 
 
-def test_hashing_finds_nearly_all_pairs_and_no_others(monkeypatch):
+@pytest.mark.parametrize(("by", "least"), [("both", 0.7), ("vectors", 0.8)])
+def test_hashing_finds_nearly_all_pairs_and_no_others(monkeypatch, by, least):
     draw, words = random.Random(0), [f"w{n}" for n in range(3000)]
     texts = [draw.sample(words, 20) for _ in range(400)]
     texts += [draw.sample(text, draw.randint(14, 20)) + draw.sample(words, 1) for text in texts]
-    model = trained(texts)
+    model = trained([*texts, [], []])
     monkeypatch.setattr(duplicates, "MOST_COMPARED", 0)
-    exact = {threshold: model.duplicates(threshold, exact=True) for threshold in (0.7, 0.9)}
+    exact = {
+        threshold: model.duplicates(threshold, by=by, exact=True) for threshold in (least, 0.9)
+    }
     monkeypatch.setattr(duplicates, "_with_close_vectors", None)
     for threshold, pairs in exact.items():
-        hashed = model.duplicates(threshold)
+        hashed = model.duplicates(threshold, by=by)
         assert set(hashed) <= set(pairs) and len(hashed) >= 0.98 * len(pairs) > 100
 
 
