@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from w2rate.tables import database, event_log
-from w2rate.tables.event_log import as_time, read_item_texts, read_log
+from w2rate.tables.dates import as_time
+from w2rate.tables.event_log import read_item_texts, read_log
 
 NOON = 1706702400.0  # 2024-01-31 12:00 UTC
 DAY = 86400.0

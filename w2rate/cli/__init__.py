@@ -14,6 +14,7 @@ from . import (
     classify,
     compact,
     convert,
+    demo,
     documents,
     evaluate,
     events,
@@ -69,7 +70,8 @@ class _Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="w2rate",
-        description="Word and sentence embeddings that know word order, trained on CPUs.",
+        description="Embeddings that know order, trained on CPUs: words and sentences, search of\n"
+        "documents, text classification, and what comes next in sequences and logs of events.",
         epilog="Start with `w2rate demo`. Each command has its own --help.\n"
         "A file named - is standard input or output. An output is checked before work starts,\n"
         "is replaced only by a complete one, and is never an input.\n"
@@ -91,6 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
         evaluate,
         show,
         classify,
+        demo,
     ):
         module.add_commands(commands)
     return parser

@@ -45,7 +45,8 @@ def add_commands(commands: Any) -> None:
 def evaluate(args: argparse.Namespace) -> None:
     """Score a model on SentEval's tasks, on word pairs and on analogies.
 
-    Scores are accuracies in percent, or correlations times 100.
+    Scores are accuracies in percent, or correlations times 100. The JSON has tasks by name, and
+    pairs and analogies by file.
     """
     if not (args.data or args.pairs or args.analogies):
         raise ValueError("nothing to evaluate on: give --data, --pairs or --analogies")

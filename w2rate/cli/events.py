@@ -121,7 +121,7 @@ def train_events(args: argparse.Namespace) -> None:
         fixed = [name for name in _given(args, ["ties", *_NUMBERS]) if name != "workers"]
         if fixed := fixed + ["no_time"] * args.no_time:
             raise ValueError(f"the saved model keeps its own {fixed[0]}: leave that flag out")
-        model = load_events(args, "this", saved)
+        model = load_events(args, "--update" if args.update else "--resume", saved)
         model.workers = args.workers
     else:
         model = Event2Rate(**_settings(args))
@@ -142,11 +142,8 @@ def recommend(args: argparse.Namespace) -> None:
     """Write the likeliest next items of every user of a log: user, rank, item, probability."""
     check_output(args.output, args.model, *args.logs)
     tracker = load_events(args, "recommend").track(source_of(*args.logs))
-    users, asked = (
-        tracker.users,
-        {"topn": args.topn, "at": args.at, "exclude_seen": args.exclude_seen},
-    )
-    if not users:
+    asked = {"topn": args.topn, "at": args.at, "exclude_seen": args.exclude_seen}
+    if not (users := tracker.users):
         raise ValueError("the log has no rows, so there is nobody to recommend to")
     with table_output(args.output, ["user", "rank", "item", "probability"], args.json) as write:
         for start in range(0, len(users), _USERS_AT_ONCE):
@@ -175,11 +172,9 @@ def plot_events(args: argparse.Namespace) -> None:
 
     def draw() -> Any:
         model, log = load_events(args, "plot-events"), source_of(*args.logs)
-        return (
-            plots.plot_process(model, log)
-            if args.case is None
-            else plots.plot_case(model, log, args.case)
-        )
+        if args.case is None:
+            return plots.plot_process(model, log)
+        return plots.plot_case(model, log, args.case)
 
     write_picture(args.output, draw, args.model, *args.logs)
 

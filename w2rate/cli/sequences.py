@@ -102,6 +102,7 @@ def next_(args: argparse.Namespace) -> None:
     """Print what is likeliest to follow each line.
 
     Line n answers line n, with tokens and their probabilities parted by tabs.
+    --json gives the keys tokens and probabilities.
     A blank line gets the usual openers. Any Word2Rate answers, but --mode forward is made for it.
     """
     model = load_word2rate(args.model, "next")
@@ -128,7 +129,8 @@ def surprise(args: argparse.Namespace) -> None:
     A step's surprise is -ln(probability): 7 is one in a thousand, and 14 one in a million.
     The columns, parted by tabs, are the worst step's surprise, the mean, the line's number,
     the worst step's number and token, and the line. The last step of a line is its end.
-    Lines and steps count from 1. --json also gives every step's surprise.
+    Lines and steps count from 1. --json gives the keys worst, mean, line, step, token (null at
+    the end), tokens, and surprise, which has every step's.
     The model must be trained with --mode forward, or with --elmo.
     """
     model = load_model(args.model)

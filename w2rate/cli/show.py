@@ -6,7 +6,6 @@ from typing import Any
 
 from ..steps import chance_text, name_of, steps_of, walk_of
 from ..word2rate import Word2Rate
-from . import demo
 from .common import options
 from .common.files import STANDARD, load_word2rate
 from .common.pictures import write_picture
@@ -29,7 +28,6 @@ def add_commands(commands: Any) -> None:
     add("-o", "--output", metavar="FILE", help="a .png, .svg or .pdf to draw (needs matplotlib)")
     add("-n", "--topn", metavar="N", type=options.count, default=8, help="words in each list")
     options.add_json(parser)
-    demo.add_commands(commands)
 
 
 def inspect(args: argparse.Namespace) -> None:

@@ -45,10 +45,8 @@ class Counts(NamedTuple):
             tensor("pool", np.int32, POOL_ITEMS),
             tensor("clocks", np.int64, 2),
         )
-        listed, numbers = (
-            np.append(items, counts.pool),
-            (counts.trends, counts.totals, counts.weights),
-        )
+        listed = np.append(items, counts.pool)
+        numbers = counts.trends, counts.totals, counts.weights
         if not (
             rows <= most_rows
             and 0 <= lengths.min(initial=0) <= lengths.max(initial=0) <= MOST_NEAR_ITEMS

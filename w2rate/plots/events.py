@@ -14,7 +14,8 @@ from ..events.constants import day_of
 from ..events.model import Event2Rate
 from ..events.timeline import NEW_USER
 from ..steps import chance_text
-from ..tables.event_log import EventLog, as_id
+from ..tables.event_log import EventLog
+from ..tables.ids import as_id
 from ..util.checks import check_int
 from .style import ALERT, AS_TEXT, new_axes, short
 
@@ -23,6 +24,8 @@ _LONGEST_NAME = 32
 _BLUE, _GREY = "#1c7ed6", "#868e96"
 _UNITS = (("d", 1), ("h", 1 / 24), ("min", 1 / 1440), ("s", 1 / 86_400))  # in days
 _BOX, _LANE = 1.3, 0.95  # inches: half a box's width, and between the arcs beside them
+_CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
+_ARROW_HEAD: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 12}
 
 
 class _Arrow(NamedTuple):
@@ -39,65 +42,39 @@ def plot_process(model: Event2Rate, log: Any, arrows: int = 24, ax: Axes | None 
     It counts the log's own steps, and shows at most 20 activities. The model says which cases
     have ended, so one that is still open draws no arrow to the end.
     """
-    events = logs.learnable(logs.read(log, model.settings))
+    arrows = check_int("arrows", arrows, 1)
+    if not len(events := model._read(log)):
+        raise ValueError("the log has no rows, so there is nothing to draw")
     found, places = _arrows(model, events)
     names = [*(short(item, _LONGEST_NAME) for item in events.items), "start", "end"]
     shown, nodes = list[_Arrow](), set[int]()
     for arrow in sorted(found, key=lambda arrow: -arrow.cases):
-        if len(nodes | set(arrow[:2])) <= MOST_ACTIVITIES and len(shown) < check_int(
-            "arrows", arrows, 1
-        ):
+        if len(nodes | set(arrow[:2])) <= MOST_ACTIVITIES and len(shown) < arrows:
             shown.append(arrow)
             nodes |= set(arrow[:2])
     row = {node: at for at, node in enumerate(sorted(nodes, key=places.__getitem__))}
-    spans = {row[arrow.target] - row[arrow.source] for arrow in shown}
-    right, left = (
-        sorted(s for s in spans if s > 1),
-        sorted((s for s in spans if s < 0), reverse=True),
-    )
+    # Arrows that span as many rows share a lane: on the right if they skip, on the left if back.
+    spans = sorted({row[arrow.target] - row[arrow.source] for arrow in shown}, key=abs)
+    right, left = [span for span in spans if span > 1], [span for span in spans if span < 0]
     edges = -_BOX - _LANE * (len(left) + 0.6), _BOX + _LANE * (len(right) + 0.6)
     ax = ax or new_axes(edges[1] - edges[0], 0.8 * len(row) + 0.6)
     for node, at in row.items():
         colour = "#dee2e6" if node >= len(events.items) else "#e7f5ff"
         ax.barh(at, 2 * _BOX, 0.46, -_BOX, color=colour, edgecolor=_GREY, linewidth=0.6)
-        ax.text(0, at - 0.05, names[node], ha="center", va="center", fontsize=9, **AS_TEXT)
+        ax.text(0, at - 0.05, names[node], fontsize=9, **_CENTRED, **AS_TEXT)
     day = day_of(events.times, events.clock)
     for arrow in shown:
         first, last = row[arrow.source], row[arrow.target]
         is_timed = events.clock != "rows" and not np.isnan(arrow.wait)
         label = chance_text(arrow.chance) + (f", {_duration(arrow.wait, day)}" if is_timed else "")
         if last == first:
-            ax.text(
-                0,
-                first + 0.13,
-                f"again: {label}",
-                ha="center",
-                va="center",
-                fontsize=7,
-                color=ALERT,
-            )
+            ax.text(0, first + 0.13, f"again: {label}", fontsize=7, color=ALERT, **_CENTRED)
             continue
-        if last - first == 1:
-            path, spot = Path([(0, first + 0.23), (0, last - 0.23)]), (0.55, first + 0.5)
-        else:
-            side, lanes = (1, right) if last > first else (-1, left)
-            reach, x = side * _LANE * (lanes.index(last - first) + 0.7), side * _BOX
-            top, bottom = first + 0.1, last - 0.1
-            corners = [(x, top), (x + reach / 0.75, top), (x + reach / 0.75, bottom), (x, bottom)]
-            path, spot = (
-                Path(corners, [Path.MOVETO, *[Path.CURVE4] * 3]),
-                (x + reach, (first + last) / 2),
-            )
+        path, spot = _route(first, last, right if last > first else left)
         width, colour = 0.6 + 3 * arrow.cases / shown[0].cases, _BLUE if last > first else ALERT
-        style: dict[str, Any] = {
-            "arrowstyle": "-|>",
-            "mutation_scale": 12,
-            "linewidth": width,
-            "color": colour,
-        }
-        ax.add_patch(FancyArrowPatch(path=path, **style))
+        ax.add_patch(FancyArrowPatch(path=path, linewidth=width, color=colour, **_ARROW_HEAD))
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1, "alpha": 0.9}
-        ax.text(*spot, label, ha="center", va="center", fontsize=8, bbox=box)
+        ax.text(*spot, label, fontsize=8, bbox=box, **_CENTRED)
     share = sum(arrow.cases for arrow in shown) / sum(arrow.cases for arrow in found)
     ax.set_title(
         f"{len(events.users):,} cases: chance and median wait, for {share:.0%} of the steps",
@@ -108,16 +85,24 @@ def plot_process(model: Event2Rate, log: Any, arrows: int = 24, ax: Axes | None 
     return ax.figure  # type: ignore[return-value]
 
 
+def _route(first: int, last: int, lanes: list[int]) -> tuple[Path, tuple[float, float]]:
+    """An arrow's path from one row to another, and the place of its label."""
+    if last - first == 1:
+        return Path([(0, first + 0.23), (0, last - 0.23)]), (0.55, first + 0.5)
+    side, top, bottom = 1 if last > first else -1, first + 0.1, last - 0.1
+    reach, x = side * _LANE * (lanes.index(last - first) + 0.7), side * _BOX
+    corners = [(x, top), (x + reach / 0.75, top), (x + reach / 0.75, bottom), (x, bottom)]
+    return Path(corners, [Path.MOVETO, *[Path.CURVE4] * 3]), (x + reach, (first + last) / 2)
+
+
 def _arrows(model: Event2Rate, events: EventLog) -> tuple[list[_Arrow], np.ndarray]:
     """Every step that occurs, and how early in a case each activity comes."""
     kinds, ordered = len(events.items), events.ordered or model.ties == "ordered"
-    cases = logs.by_time(events, np.arange(kinds, dtype=np.int32), ordered).timeline.by_user(
-        ordered
-    )
-    tracker, start, end = model.track(events), kinds, kinds + 1
+    timeline = logs.by_time(events, np.arange(kinds, dtype=np.int32), ordered).timeline
+    cases, tracker, start, end = timeline.by_user(ordered), model.track(events), kinds, kinds + 1
     ended = tracker.ended(events.users)
     if events.clock != "rows":
-        silent = dict(tracker.overdue(float(events.times.max())))
+        silent = dict(tracker.overdue())
         ended = ended / np.array([silent[user] for user in events.users])
     is_first, lasts = cases.opens == NEW_USER, cases.firsts + cases.lengths - 1
     sources = np.append(np.where(is_first, start, np.roll(cases.items, 1)), cases.items[lasts])
@@ -128,14 +113,8 @@ def _arrows(model: Event2Rate, events: EventLog) -> tuple[list[_Arrow], np.ndarr
     order, totals = np.lexsort((waits, keys)), np.bincount(sources, weights)
     keys, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
     sums, (sources, targets) = np.add.reduceat(weights[order], starts), np.divmod(keys, end + 1)
-    columns = (
-        sources,
-        targets,
-        sums,
-        sums / np.maximum(totals[sources], 1e-30),
-        waits[order][starts + counts // 2],
-    )
-    found = map(_Arrow, *(column.tolist() for column in columns))
+    chances, medians = sums / np.maximum(totals[sources], 1e-30), waits[order][starts + counts // 2]
+    found = map(_Arrow, *(column.tolist() for column in (sources, targets, sums, chances, medians)))
     early = (cases.steps() + 0.5) / np.repeat(cases.lengths, cases.lengths)
     places = np.bincount(cases.items, early) / np.bincount(cases.items)
     return [arrow for arrow in found if arrow.cases >= 0.5], np.append(places, [-1, 2])
@@ -143,7 +122,7 @@ def _arrows(model: Event2Rate, events: EventLog) -> tuple[list[_Arrow], np.ndarr
 
 def plot_case(model: Event2Rate, log: Any, case: Any, ax: Axes | None = None) -> Figure:
     """A case's last 40 events with the surprise of each kind and gap, and what is expected."""
-    events = logs.read(log, model.settings)
+    events = model._read(log)
     number = logs.find({user: at for at, user in enumerate(events.users)}, as_id(case))
     if number is None:
         raise ValueError(f"the log has no case {case!r}")

@@ -16,7 +16,7 @@ from ..files.names import find_files, is_source
 from ..util.checks import check_bool, thread_count
 from .columns import Column, checked_column, position
 from .database import Database, open_database, path_literal
-from .dates import BadTime, as_time, from_digits, hours_in_seconds, may_be_digits
+from .dates import BadTime, from_digits, hours_in_seconds, may_be_digits
 from .files import (
     EXTENSIONS,
     Delimited,
@@ -33,7 +33,7 @@ from .log_columns import Coded, Loaded, Times, coded_in_memory, times_in_memory
 from .memory import as_columns, column_names, column_of, rows_in_memory
 from .xes import Xes, is_xes
 
-__all__ = ["EventLog", "as_id", "as_time", "read_item_texts", "read_log"]
+__all__ = ["EventLog", "read_item_texts", "read_log"]
 
 _MOST_THREADS = 4  # each costs memory, and more gain little
 _ROWS_AT_ONCE, _ROWS_A_LINE = 1 << 22, 512

@@ -31,12 +31,8 @@ METHODS: dict[str, dict[str, tuple[Any, ...]]] = {
 
 class Counting:
     def __init__(self, timeline: Timeline, histories: Histories, items: int, topn: int) -> None:
-        self._stream, self._histories, self._items, self._topn = (
-            timeline.items,
-            histories,
-            items,
-            topn,
-        )
+        self._stream, self._histories = timeline.items, histories
+        self._items, self._topn = items, topn
         own, columns = histories.at(histories.earlier >= len(histories) - 2 * _MOST_EVENTS), []
         for apart in range(1, _REACH + 1):
             later = np.flatnonzero(own.users[apart:] == own.users[:-apart]) + apart
@@ -64,10 +60,8 @@ class Counting:
         for basket, popular in zip(baskets, self._trends(settings["trend"], baskets), strict=True):
             own = slice(max(basket.first, basket.start - _MOST_OWN), basket.start)
             if method == "own frequency":
-                ages: np.ndarray = np.cumsum(self._histories.opens[own][::-1] > 0)[::-1] - (
-                    self._histories.opens[own] > 0
-                )
-                scores = 1e-9 * popular
+                numbers = np.cumsum(self._histories.opens[own] > 0)  # of the events' baskets
+                ages, scores = numbers[-1] - numbers, 1e-9 * popular
                 np.add.at(scores, items[own], 0.5 ** (ages / settings["half_life"]))
             elif method == "live transitions":
                 scores = settings["trend_weight"] * popular

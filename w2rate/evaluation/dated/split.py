@@ -50,17 +50,10 @@ class DateResult:
     model: Event2Rate = field(repr=False)
 
     def __str__(self) -> str:
-        rows = [
-            (
-                f"{self.baskets:,} baskets",
-                f"NDCG@{self.topn}",
-                "repeats",
-                "new to the user",
-                "coverage",
-            )
-        ]
+        heads = [f"NDCG@{self.topn}", "repeats", "new to the user", "coverage"]
+        rows = [[f"{self.baskets:,} baskets", *heads]]
         for name, (*figures, coverage) in self.ranking.items():
-            rows.append((name, *(f"{each:.3f}" for each in figures), f"{coverage:.1%}"))  # type: ignore[arg-type]
+            rows.append([name, *(f"{each:.3f}" for each in figures), f"{coverage:.1%}"])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         for title, figures_by_name, spec in (
@@ -183,10 +176,7 @@ def report(
     model: Event2Rate, split: Split, topn: int, tracker: Tracker, texts: Texts
 ) -> DateResult:
     histories, baskets, ids = split.histories, split.baskets, split.log.items
-    index, has_few = (
-        {item: at for at, item in enumerate(ids)},
-        len(model.wv) <= FEW_KINDS,
-    )
+    index, has_few = {item: at for at, item in enumerate(ids)}, len(model.wv) <= FEW_KINDS
     lists, guesses, waits = [], [], []
     for user, time in split.walk(model, tracker, split.cut, baskets, texts):
         lists.append([index[item] for item, _ in tracker.predict_next(user, topn, at=time)])
@@ -201,13 +191,9 @@ def report(
             counting.lists(method, chosen[method], baskets), baskets, histories, topn
         )
 
-    _, users, starts, _ = np.array(baskets).T
-    earlier, next_activity, gap_error, interval = (
-        histories.at(histories.earlier < split.cut),
-        {},
-        {},
-        np.nan,
-    )
+    _, users, starts, _ = np.array(baskets).T  # a user is known by their first event
+    earlier = histories.at(histories.earlier < split.cut)
+    next_activity, gap_error, interval = {}, {}, np.nan
     if has_few:
         trigram = Trigram(earlier)
         plain = [trigram.guess(histories.items[b.first : b.start]) for b in baskets]
@@ -217,10 +203,8 @@ def report(
             ]
             next_activity[name] = Figure.of(hits, users)
     if waits:
-        gaps, (low, middle, high) = (
-            histories.times[starts] - histories.times[starts - 1],
-            np.array(waits).T,
-        )
+        gaps = histories.times[starts] - histories.times[starts - 1]
+        low, middle, high = np.array(waits).T
         usual = median_gaps(earlier, len(ids))[histories.items[starts - 1]]
         for name, guessed in ((MODEL, middle), ("median for the last item", usual)):
             gap_error[name] = Figure.of(abs(guessed - gaps), users)

@@ -30,10 +30,8 @@ class Trigram:
 def median_gaps(histories: Histories, items: int) -> np.ndarray:
     """After each item. One that was never followed has the median of all gaps."""
     gaps, lasts = histories.gaps(), histories.items[:-1][histories.opens[1:] == NEW_BASKET]
-    medians, order = (
-        np.full(items, np.median(gaps) if len(gaps) else 0.0),
-        np.lexsort((gaps, lasts)),
-    )
+    medians = np.full(items, np.median(gaps) if len(gaps) else 0.0)
+    order = np.lexsort((gaps, lasts))
     followed, starts, counts = np.unique(lasts[order], return_index=True, return_counts=True)
     medians[followed] = gaps[order][starts + counts // 2]
     return medians

@@ -21,10 +21,10 @@ cdef class Forecaster:
     cdef float* weights
     cdef float** rows
 
-    cdef void describe(self, float* out, const User* user, double time) noexcept
-    cdef const float* forecast(self, const User* user, double time) noexcept
+    cdef void describe(self, float* out, const User* user, double time) noexcept nogil
+    cdef const float* forecast(self, const User* user, double time) noexcept nogil
     cdef void layer(
         self, float* out, const float* inputs, int count, float* table, int width
-    ) noexcept
+    ) noexcept nogil
     cdef void judge_gap(self, float* out, double gap) noexcept
     cdef double beyond(self, int at, double gap) noexcept

@@ -24,7 +24,7 @@ def input_count(int size, int kinds):
     return 4 + size + PER_KIND * kinds + 3 * MARKS + UNKNOWN_TIME + ASKED
 
 
-cdef inline float* mark(float* out, double time, const double* marks) noexcept:
+cdef inline float* mark(float* out, double time, const double* marks) noexcept nogil:
     cdef int k
     for k in range(MARKS):
         out[k] = 0.5 * (time > marks[k])
@@ -54,7 +54,7 @@ cdef class Forecaster:
         self.out = <float*>arena.take(4 * self.outputs)
         self.scratch = <float*>arena.take(4 * padded(self.bins + 1))
 
-    cdef void describe(self, float* out, const User* user, double time) noexcept:
+    cdef void describe(self, float* out, const User* user, double time) noexcept nogil:
         cdef const Summary* summary = &user.summary
         cdef double elapsed = summary.last - summary.first
         cdef const float* counts
@@ -87,7 +87,7 @@ cdef class Forecaster:
             out[UNKNOWN_TIME] = 1
             mark(out + UNKNOWN_TIME + 1, time - summary.last, self.marks)
 
-    cdef const float* forecast(self, const User* user, double time) noexcept:
+    cdef const float* forecast(self, const User* user, double time) noexcept nogil:
         cdef int k
         self.describe(self.features, user, time)
         self.layer(self.hidden, self.features, self.inputs, self.first, self.hidden_size)
@@ -99,7 +99,7 @@ cdef class Forecaster:
 
     cdef void layer(
         self, float* out, const float* inputs, int count, float* table, int width
-    ) noexcept:
+    ) noexcept nogil:
         """Most inputs are 0, and their rows are not read."""
         cdef int k, used = 0
         for k in range(count):

@@ -28,9 +28,9 @@ cdef class Live:
     cdef int pool[POOL]
     cdef int64_t until_pool, events
 
-    cdef int add(self, int item, double time, const int* recent, int recents) except -1
-    cdef int add_pair(self, int first, int second, float weight) except -1
-    cdef void rescale(self, int trend) noexcept
-    cdef float popularity(self, int item) noexcept
-    cdef void popularities(self, float* out) noexcept
-    cdef int draw_pool(self) except -1
+    cdef int add(self, int item, double time, const int* recent, int recents) except -1 nogil
+    cdef int add_pair(self, int first, int second, float weight) except -1 nogil
+    cdef void rescale(self, int trend) noexcept nogil
+    cdef float popularity(self, int item) noexcept nogil
+    cdef void popularities(self, float* out) noexcept nogil
+    cdef int draw_pool(self) except -1 with gil

@@ -20,13 +20,14 @@ cdef double MOST_BOOST = 1e12
 MOST_NEAR_ITEMS, POOL_ITEMS, TREND_COUNT = MOST_NEAR, POOL, TRENDS
 
 
-cdef int reserve(Row* row, int room) except -1:
+cdef int reserve(Row* row, int room) except -1 nogil:
     cdef int* items = <int*>realloc(row.items, 4 * room)
     row.items = items if items else row.items
     cdef float* weights = <float*>realloc(row.weights, 8 * room)
     row.weights = weights if weights else row.weights
     if not (items and weights):
-        raise MemoryError
+        with gil:
+            raise MemoryError
     row.room = room
     return 0
 
@@ -121,14 +122,15 @@ cdef class Live:
         cdef int[:, ::1] recent = np.zeros((count, self.reach + 1), np.intc)
         cdef int* own
         cdef int k, recents
-        for k in range(items.shape[0]):
-            own, recents = &recent[users[k], 0], 0
-            while recents < self.reach and own[recents]:
-                recents += 1
-            if k >= first:
-                self.add(items[k], times[k], own, recents)
-            memmove(own + 1, own, 4 * self.reach)
-            own[0] = items[k]
+        with nogil:
+            for k in range(items.shape[0]):
+                own, recents = &recent[users[k], 0], 0
+                while recents < self.reach and own[recents]:
+                    recents += 1
+                if k >= first:
+                    self.add(items[k], times[k], own, recents)
+                memmove(own + 1, own, 4 * self.reach)
+                own[0] = items[k]
         self.draw_pool()
 
     def popular(self):
@@ -137,7 +139,7 @@ cdef class Live:
         self.popularities(&out[0])
         return np.asarray(out)[: self.count]
 
-    cdef int add(self, int item, double time, const int* recent, int recents) except -1:
+    cdef int add(self, int item, double time, const int* recent, int recents) except -1 nogil:
         """`recent` is the user's items, the latest first."""
         cdef int k
         if item < FIRST_WORD:
@@ -159,13 +161,14 @@ cdef class Live:
         self.until_pool -= 1
         return self.draw_pool() if self.until_pool < 0 else 0
 
-    cdef int add_pair(self, int first, int second, float weight) except -1:
+    cdef int add_pair(self, int first, int second, float weight) except -1 nogil:
         cdef Row* row = &self.rows[first]
         cdef float faded = weight * self.boosts[TRENDS]
         cdef uint64_t random = self.events
-        cdef int k, other, at = -1
+        cdef int k, other, _, at = 0
         for k in range(row.count):  # with no branch, this is done in SIMD
-            at = max(at, k if row.items[k] == second else -1)
+            at |= (k + 1) & -<int>(row.items[k] == second)
+        at -= 1
         if at < 0:
             if row.count < MOST_NEAR:
                 if row.count == row.room:
@@ -185,7 +188,7 @@ cdef class Live:
         row.totals[1] += faded
         return 0
 
-    cdef void rescale(self, int trend) noexcept:
+    cdef void rescale(self, int trend) noexcept nogil:
         cdef float factor = 1 / self.boosts[trend]
         cdef int k, j
         self.boosts[trend] = 1
@@ -199,14 +202,14 @@ cdef class Live:
             for j in range(self.rows[k].count):
                 self.rows[k].weights[2 * j + 1] *= factor
 
-    cdef float popularity(self, int item) noexcept:
+    cdef float popularity(self, int item) noexcept nogil:
         cdef double share = self.even_share / (self.count - FIRST_WORD)
         cdef int k
         for k in range(TRENDS):
             share += self.shares[k] * self.trends[k, item] / max(self.totals[k], 1)
         return share
 
-    cdef void popularities(self, float* out) noexcept:
+    cdef void popularities(self, float* out) noexcept nogil:
         cdef float* rows[TRENDS]
         cdef float weights[TRENDS]
         cdef float even = self.even_share / (self.count - FIRST_WORD)
@@ -218,7 +221,7 @@ cdef class Live:
             out[k] += even
         out[0] = out[1] = 0
 
-    cdef int draw_pool(self) except -1:
+    cdef int draw_pool(self) except -1 with gil:
         """Evenly spaced by popularity. Drawing so seldom costs an event next to nothing."""
         sums = np.cumsum(self.popular(), dtype=np.float64)
         self.pool = sums.searchsorted((np.arange(POOL) + 0.5) / POOL * sums.max()).tolist()
@@ -226,5 +229,5 @@ cdef class Live:
         return 0
 
 
-cdef inline float strength(Live live, const Row* row, int at) noexcept:
+cdef inline float strength(Live live, const Row* row, int at) noexcept nogil:
     return row.weights[2 * at] + row.weights[2 * at + 1] / live.boosts[TRENDS]

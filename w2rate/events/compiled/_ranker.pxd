@@ -29,12 +29,12 @@ cdef class Reranker:
     cdef float* hidden
     cdef int muted  # an item that `explain` leaves out
 
-    cdef int follow_pairs(self, const User* user, double now) noexcept
-    cdef void like_words(self, const User* user, bint clears) noexcept
-    cdef void choose_candidates(self, int touched) noexcept
-    cdef inline void propose(self, int item) noexcept
-    cdef void describe_user(self, float* out, const User* user, double time) noexcept
-    cdef inline float in_scale(self, double gap) noexcept
-    cdef void describe_item(self, float* out, int item, double now) noexcept
-    cdef void describe_candidates(self, const User* user, double time) noexcept
+    cdef int follow_pairs(self, const User* user, double now) noexcept nogil
+    cdef void like_words(self, const User* user, bint clears) noexcept nogil
+    cdef void choose_candidates(self, int touched) noexcept nogil
+    cdef inline void propose(self, int item) noexcept nogil
+    cdef void describe_user(self, float* out, const User* user, double time) noexcept nogil
+    cdef inline float in_scale(self, double gap) noexcept nogil
+    cdef void describe_item(self, float* out, int item, double now) noexcept nogil
+    cdef void describe_candidates(self, const User* user, double time) noexcept nogil
     cdef void rerank(self) noexcept

@@ -51,7 +51,7 @@ cdef class Reranker:
             self.size = ranker.network.first.shape[1]
             self.hidden = <float*>arena.take(4 * (CANDIDATES + TILE_ROWS) * self.size)
 
-    cdef int follow_pairs(self, const User* user, double now) noexcept:
+    cdef int follow_pairs(self, const User* user, double now) noexcept nogil:
         """Sum the rows of the user's last items. Returns how many items they touch."""
         cdef float age = 1, fade = 1 / self.live.boosts[TRENDS], plain, faded, fresh, weight
         cdef const Row* row
@@ -76,7 +76,7 @@ cdef class Reranker:
             age *= AGEING
         return count
 
-    cdef void like_words(self, const User* user, bint clears) noexcept:
+    cdef void like_words(self, const User* user, bint clears) noexcept nogil:
         cdef const uint16_t* terms
         cdef float age = 1.0 / 65535 / 65535
         cdef int k, j
@@ -90,7 +90,7 @@ cdef class Reranker:
                     self.liked[2 * terms[j] + 1] += (k == 0) * age * terms[TERMS + j]
             age *= AGEING
 
-    cdef void choose_candidates(self, int touched) noexcept:
+    cdef void choose_candidates(self, int touched) noexcept nogil:
         """An item with no chance is never one."""
         cdef int* found = &self.candidates[CANDIDATES]
         cdef float* nearness = self.nearness
@@ -116,13 +116,13 @@ cdef class Reranker:
         for k in range(self.candidate_count):
             self.places[self.candidates[k]] = 0
 
-    cdef inline void propose(self, int item) noexcept:
+    cdef inline void propose(self, int item) noexcept nogil:
         if self.chances[item] > 0 and not self.places[item]:
             self.candidates[self.candidate_count] = item
             self.candidate_count += 1
             self.places[item] = self.candidate_count
 
-    cdef void describe_user(self, float* out, const User* user, double time) noexcept:
+    cdef void describe_user(self, float* out, const User* user, double time) noexcept nogil:
         cdef float age = 1
         cdef int k
         out[0], out[1] = 1 + user.summary.baskets, 1 + user.own.count
@@ -131,10 +131,10 @@ cdef class Reranker:
             out[4] += age * self.live.popularity(<int>user.summary.items[k])
             age *= AGEING
 
-    cdef inline float in_scale(self, double gap) noexcept:
+    cdef inline float in_scale(self, double gap) noexcept nogil:
         return 1 + min(fmax(gap, 0) / self.time_scale, 1e30)
 
-    cdef void describe_item(self, float* out, int item, double now) noexcept:
+    cdef void describe_item(self, float* out, int item, double now) noexcept nogil:
         cdef const float* links = self.links + LINKS * <Py_ssize_t>item
         cdef const uint16_t* terms = self.terms + 2 * TERMS * <Py_ssize_t>item
         cdef float alike = 0.1, like_last = 0.1
@@ -151,7 +151,7 @@ cdef class Reranker:
         for k in range(2):
             out[16 + k] = self.in_scale(now - self.live.times[item, k])
 
-    cdef void describe_candidates(self, const User* user, double time) noexcept:
+    cdef void describe_candidates(self, const User* user, double time) noexcept nogil:
         cdef double now = self.live.now if isnan(time) else time
         cdef int k, own, touched = self.follow_pairs(user, now)
         cdef float common[5]

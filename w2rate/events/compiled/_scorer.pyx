@@ -169,11 +169,11 @@ cdef class Scorer:
 
     # The chains' chances
 
-    cdef void set_context(self, const User* user, double time) noexcept:
+    cdef void set_context(self, const User* user, double time) noexcept nogil:
         self.chains.fade(self.fades, time - user.summary.last if user.summary.baskets else 0)
         self.chains.context(self.context, user.state, self.fades, self.chains.ones, time)
 
-    cdef void add_habits(self, float* logits, const User* user, double time) noexcept:
+    cdef void add_habits(self, float* logits, const User* user, double time) noexcept nogil:
         """To the chains' logits of the user's own items."""
         cdef int k
         for k in range(user.own.count):
@@ -183,7 +183,9 @@ cdef class Scorer:
             self.chains.shared_habits + (ROW_FLOATS if isnan(time) else 0), self.chains.habits,
         )
 
-    cdef void chain_logits(self, float* logits, int count, const User* user, double time) noexcept:
+    cdef void chain_logits(
+        self, float* logits, int count, const User* user, double time
+    ) noexcept nogil:
         cdef int k
         self.set_context(user, time)
         self.kernels.queries.dots(logits, self.context, self.targets, count, self.chains.width)
@@ -194,7 +196,7 @@ cdef class Scorer:
             if user.own.items[k] < count:
                 logits[user.own.items[k]] = self.own_logits[k]
 
-    cdef void first_chances(self, const User* user, double time) noexcept:
+    cdef void first_chances(self, const User* user, double time) noexcept nogil:
         """Of every item, before the ranker."""
         cdef float* chances = &self.chances[0]
         cdef const float* extra
@@ -223,7 +225,7 @@ cdef class Scorer:
                     chances[k] = max(self.live.popularity(k) - even, 0)
         self.normalise()
 
-    cdef void normalise(self) noexcept:
+    cdef void normalise(self) noexcept nogil:
         cdef float* chances = &self.chances[0]
         cdef float sums[ROW_FLOATS]
         cdef float total = 0
@@ -283,8 +285,9 @@ cdef class Scorer:
     def example(self, int place, double time):
         """What the ranker would be given: the candidates, their chances and their features."""
         cdef User* user = self.users.closed(place, self.chains)
-        self.first_chances(user, time)
-        self.ranker.describe_candidates(user, time)
+        with nogil:
+            self.first_chances(user, time)
+            self.ranker.describe_candidates(user, time)
         candidates = np.asarray(self.ranker.candidates)[: self.ranker.candidate_count]
         chances, features = np.asarray(self.chances), np.asarray(self.ranker.features)
         return candidates, chances[candidates], features[: len(candidates)]
@@ -347,19 +350,20 @@ cdef class Scorer:
         cdef float[:, ::1] inputs = np.empty((count, self.forecaster.inputs), np.float32)
         cdef float[:, :, ::1] logits = np.zeros((count, 2, FIRST_WORD + kinds), np.float32)
         cdef User* user = self.users.closed(-1, self.chains)
-        while start < items.shape[0]:
-            stop = start + 1
-            while not opens[stop]:
-                stop += 1
-            self.forecaster.describe(&inputs[at, 0], user, times[start])
-            for k in range(2 if kinds else 0):
-                self.chain_logits(
-                    &logits[at, k, 0], FIRST_WORD + kinds, user, times[start] if k else NAN
-                )
-            self.users.advance(user, self.chains, &items[start], stop - start, times[start])
-            start, at = stop, at + 1
-            if opens[stop] == 2:
-                self.forecaster.describe(&inputs[at, 0], user, NAN)
-                self.users.begin(user, self.chains)
-                at += 1
+        with nogil:
+            while start < items.shape[0]:
+                stop = start + 1
+                while not opens[stop]:
+                    stop += 1
+                self.forecaster.describe(&inputs[at, 0], user, times[start])
+                for k in range(2 if kinds else 0):
+                    self.chain_logits(
+                        &logits[at, k, 0], FIRST_WORD + kinds, user, times[start] if k else NAN
+                    )
+                self.users.advance(user, self.chains, &items[start], stop - start, times[start])
+                start, at = stop, at + 1
+                if opens[stop] == 2:
+                    self.forecaster.describe(&inputs[at, 0], user, NAN)
+                    self.users.begin(user, self.chains)
+                    at += 1
         return np.asarray(inputs), np.asarray(logits)[..., FIRST_WORD:]

@@ -37,10 +37,10 @@ cdef class Users:
     cdef float* step
     cdef float* states
 
-    cdef void begin(self, User* user, Chains chains) noexcept
+    cdef void begin(self, User* user, Chains chains) noexcept nogil
     cdef int advance(
         self, User* user, Chains chains, const int* items, int count, double time
-    ) except -1
+    ) except -1 nogil
     cdef User* ready_for(self, int place, Chains chains, double time, bint ordered) except NULL
     cdef int add(self, User* user, int item, double time) except -1
     cdef User* closed(self, int place, Chains chains) except NULL

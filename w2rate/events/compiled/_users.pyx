@@ -15,14 +15,15 @@ import numpy as np
 SUMMARY_NUMBERS = sizeof(Summary) // 8
 
 
-cdef void* resized(void* block, size_t size) except NULL:
+cdef void* resized(void* block, size_t size) except NULL nogil:
     block = realloc(block, max(size, 1))
     if not block:
-        raise MemoryError
+        with gil:
+            raise MemoryError
     return block
 
 
-cdef int extend(Ids* ids, const int* more, int count) except -1:
+cdef int extend(Ids* ids, const int* more, int count) except -1 nogil:
     if ids.count + count > ids.room:
         ids.at = <int*>resized(ids.at, <size_t>8 * (ids.count + count))
         ids.room = 2 * (ids.count + count)
@@ -32,7 +33,7 @@ cdef int extend(Ids* ids, const int* more, int count) except -1:
     return 0
 
 
-cdef int reserve_own(User* user, int count) except -1:
+cdef int reserve_own(User* user, int count) except -1 nogil:
     if min(count, MOST_OWN) > user.own_room:
         count = min(max(count, user.own_room + user.own_room // 4), MOST_OWN)
         user.own.items = <int*>resized(user.own.items, 4 * count)
@@ -54,7 +55,7 @@ cdef list listed(const int* ids, int count):
     return [ids[k] for k in range(count)]
 
 
-cdef int drop_repeats(Ids* ids) except -1:
+cdef int drop_repeats(Ids* ids) except -1 with gil:
     """It leaves room for as many again, so that it is seldom needed."""
     cdef const int[::1] distinct = np.array(sorted(set(listed(ids.at, ids.count))), np.intc)
     ids.count = ids.room = 0
@@ -172,14 +173,14 @@ cdef class Users:
             extend(&user.older, &items[at + lengths[k, 1]], lengths[k, 2])
             at += lengths[k, 1] + lengths[k, 2]
 
-    cdef void begin(self, User* user, Chains chains) noexcept:
+    cdef void begin(self, User* user, Chains chains) noexcept nogil:
         memset(&user.summary, 0, sizeof(Summary))
         memcpy(user.state, chains.scanner.chains + (2 * BOUNDARY + 1) * self.width, 4 * self.width)
         user.own.count = user.older.count = 0
 
     cdef int advance(
         self, User* user, Chains chains, const int* items, int count, double time
-    ) except -1:
+    ) except -1 nogil:
         """Take a whole basket."""
         cdef Summary* summary = &user.summary
         cdef Step step = Step(self.step, NULL)

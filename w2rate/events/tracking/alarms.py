@@ -101,6 +101,16 @@ def _renumbered(timeline: Timeline) -> tuple[Timeline, np.ndarray]:
     return timeline._replace(users=places.astype(np.int32)), np.arange(len(users), dtype=np.int32)
 
 
+def passing(worst: np.ndarray, limits: Threshold) -> list[tuple[int, str, float]]:
+    """The rows of `worst_surprises` that pass a limit, with the signal and by how much, the worst
+    first. A wrong step or a stuck case also upsets the counts, so those are named only alone."""
+    over = worst - np.array(limits)
+    signals = np.where(over[:, :3].max(axis=1) > 0, over[:, :3].argmax(axis=1), 3)
+    over = over[np.arange(len(over)), signals]
+    order = np.argsort(-over, kind="stable")[: np.count_nonzero(over > 0)].tolist()
+    return [(at, SIGNALS[signals[at]], float(over[at])) for at in order]
+
+
 def threshold_for(normal: np.ndarray, false_alarms: float, timing: bool) -> Threshold:
     """`normal` is `worst_surprises` of normal cases. The signals that vary share the rate."""
     rate, count = check_float("false_alarms", false_alarms, 0, 0.5, above=True), len(normal)

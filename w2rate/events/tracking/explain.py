@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...sequences.weights import UNKNOWN
 from ..constants import Constants
 from .catalogue import Catalogue
 
@@ -18,16 +19,14 @@ def reasons(
     scorer = catalogue.scorer
     parts = _parts_of_state(catalogue, constants, scorer.recent(place))
 
-    def log_odds(earlier: int = 0, trend: bool = False) -> float:
+    def log_odds(earlier: int = -1, trend: bool = False) -> float:
         chance = scorer.chance_without(place, time, row, earlier, parts.get(earlier), trend)
         return math.log(max(chance, 1e-30) / max(1 - chance, 1e-7))
 
-    names = {other: f"after {catalogue.ids[other]}" for other in parts if other} | {
-        row: OWN_REPEATS
-    }
-    real = log_odds(-1)
+    names = {other: f"after {catalogue.ids[other]}" for other in parts if other != UNKNOWN}
+    names[row], real = OWN_REPEATS, log_odds()
     gains = {name: real - log_odds(other) for other, name in names.items()}
-    gains[TREND] = real - log_odds(-1, trend=True)
+    gains[TREND] = real - log_odds(trend=True)
     total = sum(gain for gain in gains.values() if gain > 0)
     shares = [(name, gain / total) for name, gain in gains.items() if gain > _LEAST_SHARE * total]
     return sorted(shares, key=lambda pair: -pair[1])
