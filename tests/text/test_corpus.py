@@ -243,10 +243,10 @@ def test_a_file_is_read_by_every_worker_with_exact_counts(tmp_path):
     numbers = np.random.default_rng(0).zipf(2, (25_000, 10))
     rows = [list(map(str, row)) for row in numbers.tolist()]
     path = saved(tmp_path, "\n".join(map(" ".join, rows)).encode())
-    meeting, threads = threading.Barrier(8, timeout=30), set()
+    meeting, threads, calls = threading.Barrier(8, timeout=30), set(), itertools.count()
 
     def marked(text):
-        if threading.get_ident() not in threads:
+        if next(calls) >= 4 and threading.get_ident() not in threads:  # the first wave is short
             threads.add(threading.get_ident())
             meeting.wait()
         return marked_text(text)

@@ -24,7 +24,9 @@ def hashes(name, count):
 
 
 def with_words(record, of, counts):
-    return record.updated(of, np.broadcast_to(counts, len(of)), np.zeros(len(of), bool))
+    return record.updated(
+        of, np.broadcast_to(counts, len(of)), np.zeros(len(of), bool), np.ones(len(of), bool)
+    )
 
 
 def test_the_hash_is_the_documented_one():

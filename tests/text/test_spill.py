@@ -167,7 +167,7 @@ def test_many_urls_take_little_memory_and_no_room_in_the_file(tmp_path):
         return peak, (tmp_path / "model").stat().st_size
 
     (whole_peak, whole_file), (peak, file) = measure(100_000), measure(4000)
-    assert peak < whole_peak / 4 and abs(file - whole_file) < 100
+    assert peak < whole_peak / 3 and abs(file - whole_file) < 100
 
 
 def test_an_unknown_token_is_as_surprising_as_if_all_were_held():

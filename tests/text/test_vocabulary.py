@@ -140,7 +140,10 @@ def test_inconsistent_contents_are_refused(words, counts, message):
 def test_threads_rank_and_find_words_as_one_does(monkeypatch):
     monkeypatch.setattr("w2rate.text.tokens._BLOCK", 7)
     draw = np.random.default_rng(0)
-    words, counts = [f"{n:x}é" * (n % 5 + 1) for n in draw.permutation(500)], draw.zipf(1.5, 500)
+    words, counts = (
+        [f"{n:x}é" * (n % 5 + 1) for n in draw.permutation(500)],
+        draw.zipf(1.2, 500) % 10**9,
+    )
     held = Words(WordTable(words), workers=3)
     vocabulary = Vocabulary.build(held, counts, min_count=2)
     wanted = [word for count, word in sorted(zip(-counts, words, strict=True)) if count <= -2]

@@ -10,6 +10,7 @@ from support import ANIMALS, FOODS, plan_of, small, topic_sentences
 
 from w2rate import Word2Rate
 from w2rate.files.tensor_file import write_file
+from w2rate.text.tokens import Words
 from w2rate.words import rare_matrices
 
 RARE = [f"{stem}{ending}" for stem in ("walk", "talk", "jump") for ending in ("ed", "ing", "s")]
@@ -95,5 +96,5 @@ def test_initial_weights_do_not_depend_on_the_threads(monkeypatch):
 
 def test_an_ending_s_row_is_the_checksum_of_the_last_two_letters():
     words = ["", "a", "ba", "\0a", "aa", "é", "語𐐨", "a語𐐨", 7, 17, "walks", "s"]
-    wanted = [zlib.crc32(str(word)[-2:].encode()) % 256 for word in words]
-    assert rare_matrices._ending_rows(words).tolist() == wanted
+    wanted = [zlib.crc32(str(word)[-2:].encode()) for word in words]
+    assert Words.of(words).ending_checksums().tolist() == wanted

@@ -1,10 +1,12 @@
-"""The passes over a block before its scan, and over its ids after it. None holds the GIL."""
+"""The passes over a block other than its scan, and those over its ids. None holds the GIL."""
+
+import numpy as np
 
 from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr
 
-from ._scanning cimport END_ID, END_MARK, load_little_endian
+from ._scanning cimport END_ID, END_MARK, INTEGER_MARK, closing_mark, load_little_endian
 
 
 def mark_lines(bytes text):
@@ -70,6 +72,34 @@ def marked_text(bytes text):
             byte = END_MARK if byte == 0x0A else byte
             target[i] = at_return if byte == 0x0D else byte
     return block if sound else None
+
+
+def ending_checksums(bytes block):
+    """zlib's CRC-32 of the last two characters of each word of a `WordTable.block`."""
+    cdef const uint8_t* at = <const uint8_t*>PyBytes_AsString(block)
+    cdef const uint8_t* end = at + len(block)
+    cdef const uint8_t* stop
+    cdef const uint8_t* byte
+    result = np.empty(len(block) // 2, np.uint32)
+    cdef uint32_t[::1] checksums = result
+    cdef uint32_t checksum
+    cdef Py_ssize_t count = 0
+    cdef int letters, _bit
+    with nogil:
+        while at + 1 < end:
+            byte = stop = closing_mark(at, end)
+            letters, checksum = 0, 0xFFFFFFFFU
+            while letters < 2 and (byte - 1)[0] < INTEGER_MARK and byte > at + 1:
+                byte -= 1
+                letters += byte[0] & 0xC0 != 0x80
+            while byte < stop:
+                checksum ^= byte[0]
+                byte += 1
+                for _bit in range(8):
+                    checksum = checksum >> 1 ^ (checksum & 1) * 0xEDB88320U
+            checksums[count] = ~checksum
+            at, count = stop + 1, count + 1
+    return result[:count]
 
 
 def close_up(int32_t[::1] ids):

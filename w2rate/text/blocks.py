@@ -83,7 +83,8 @@ def range_blocks(
         file.seek(0)
         in_parts = encoding == "utf-8" and not Stream(path, file).mistaken()
         while in_parts and start < stop:
-            if (end := _next_gap(file, start + 2 * BLOCK_SIZE, stop)) is None:
+            # With its reach to a gap, a part is too short for a token that is too long.
+            if (end := _next_gap(file, start + 3 * BLOCK_SIZE, stop)) is None:
                 break
             yield partial(_part_block, path, errors, start, end, end == stop)
             start = end

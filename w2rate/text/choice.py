@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 import numpy as np
@@ -71,7 +71,7 @@ def sampled(blocks: Iterator[Block]) -> tuple[list[str], Iterator[Block]]:
         if size >= _BYTES:
             break
     unmade = [at for at, block in enumerate(first) if not isinstance(block, bytes)]
-    for at in unmade[:: len(unmade) // 8 + 1]:
+    for at in unmade[:: len(unmade) // 6 + 1]:
         first[at] = made(first[at])
     data = b"".join(block for block in first if isinstance(block, bytes))
     ends = np.flatnonzero(np.frombuffer(data + SENTENCE_END, np.uint8) == SENTENCE_END[0])
@@ -93,7 +93,7 @@ def _spread(rows: Sequence[Any], kind: type = str) -> list[Any]:
 def _is_unspaced(sentences: list[list[str]]) -> bool:
     tokens = list(chain.from_iterable(sentences))
     # Long names of items come again and again, and clauses do not.
-    clauses = set(filter(_CLAUSE.search, tokens))
+    clauses = set(filter(_CLAUSE.search, filterfalse(str.isascii, tokens)))
     clauses.update(words[0] for words in sentences if not words[1:] and _UNSPACED.search(words[0]))
     return 2 * _length(filter(_is_no_address, clauses)) > _length(tokens)
 
@@ -157,11 +157,11 @@ def _is_prose(sentences: list[list[str]]) -> bool:
     tokens = list(chain.from_iterable(sentences))
     if len(tokens) < 1.2 * len(sentences):  # a list of words
         return False
-    known = set(map(str.lower, tokens))
-    if sum(_encloses_words(token, known) for token in tokens) > _ENCLOSING_SHARE * len(tokens):
+    known, marked = set(map(str.lower, tokens)), list(filterfalse(str.isalnum, tokens))
+    if sum(_encloses_words(token, known) for token in marked) > _ENCLOSING_SHARE * len(tokens):
         return True
-    glued = list(filter(_word_before_mark, tokens))
-    alone = sum(not token.strip(_MARKS) for token in tokens)
+    glued = list(filter(_word_before_mark, marked))
+    alone = sum(not token.strip(_MARKS) for token in marked)
     if len(glued) <= max(alone, _GLUED_SHARE * len(tokens)):
         return False
     # A name such as "R.E.M." is never without its mark, ends few rows, and ends in no comma. But
@@ -174,7 +174,7 @@ def _is_prose(sentences: list[list[str]]) -> bool:
 
 def _encloses_words(token: str, known: set[str]) -> bool:
     """Whether it is words that also stand alone, with a comma, bracket or quote glued on."""
-    if token.isalnum() or not _INNER_MARKS.search(token):
+    if not _INNER_MARKS.search(token):
         return False
     words = list(filter(None, _INNER_MARKS.split(token.lower())))
     return bool(words) and all(word.isalpha() and word in known for word in words)

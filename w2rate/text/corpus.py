@@ -11,7 +11,7 @@ import mmap
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import KW_ONLY, dataclass, field, replace
 from io import FileIO
@@ -111,7 +111,7 @@ def read_corpus(
 
 
 def rewritten(
-    corpus: Corpus, chunks: Iterator[NDArray[np.int32]], words: list[Any], each: Each
+    corpus: Corpus, chunks: Iterator[NDArray[np.int32]], words: Sequence[Any], each: Each
 ) -> Corpus:
     """The same sentences as other ids, which number these words in every shard."""
     counter = _Counter()
@@ -209,7 +209,9 @@ class _Reader:
     def read(self, blocks: Iterator[Block]) -> None:
         """The source is walked on the calling thread: it may be tied to it, as a database cursor
         is, and only there can Ctrl-C break a wait for input."""
-        size = _BLOCKS_A_WORKER * self.workers
+        # The first waves are short, as every block of one brings the same common words.
+        most = _BLOCKS_A_WORKER * self.workers
+        size = min(4, most)
         while wave := [self.pool.submit(self._scan, block) for block in islice(blocks, size)]:
             scanned, known = [job.result() for job in wave], len(self.table)
             self._await_storing()
@@ -217,6 +219,7 @@ class _Reader:
                 self._admit(block, known)
             if len(self.table) > self.needs.segment_words:
                 self._spill_segment()
+            size = min(4 * size, most)
 
     def _scan(self, block: Block) -> _Scanned:
         text, new = made(block), WordTable(room=_NEW_WORDS)

@@ -67,14 +67,17 @@ class RareWords:
             np.maximum(found, self.counts[places] * (self.codes[places] == wanted), out=found)
         return found
 
-    def updated(self, hashes: np.ndarray, totals: np.ndarray, admitted: np.ndarray) -> "RareWords":
-        """With new totals, and without the words that were admitted. A short code always stays,
-        as it may be another word's."""
-        stay = ~np.isin(self.codes, _codes(hashes[admitted])) if len(self) else slice(0)
-        return RareWords(
-            np.concatenate([self.codes[stay], _codes(hashes[~admitted])]),
-            np.concatenate([self.counts[stay], totals[~admitted]]),
-        )
+    def updated(
+        self, hashes: np.ndarray, totals: np.ndarray, admitted: np.ndarray, rare: np.ndarray
+    ) -> "RareWords":
+        """With the totals of the words that are `rare`, and without those that were `admitted`.
+        A short code always stays, as it may be another word's."""
+        places = np.flatnonzero(rare)
+        codes, counts = _codes(hashes[places]), totals[places]
+        if not len(self):
+            return RareWords(codes, counts)
+        stay = ~np.isin(self.codes, _codes(hashes[admitted]))
+        return RareWords(np.append(self.codes[stay], codes), np.append(self.counts[stay], counts))
 
     @classmethod
     def from_stored(cls, stored: Stored) -> "RareWords":

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..files.tensor_file import Stored, string_tensors
 from ..util.threads import for_each, map_blocks
+from ._passes import ending_checksums
 from ._text import WordTable
 
 Token = str | int
@@ -71,6 +72,10 @@ class Words(Sequence[Any]):
         """Of the spellings. Do not write to them."""
         return self._of_each(self.table.hashes)
 
+    def ending_checksums(self) -> NDArray[np.uint32]:
+        """The CRC-32 of each word's last two characters."""
+        return self._of_each(lambda ids: ending_checksums(self.table.block(ids)))
+
     def found_in(self, other: WordTable) -> NDArray[np.int32]:
         """What `other.scan` answers for each word. Do not write to it: the latest is kept."""
         found = self._found
@@ -81,9 +86,11 @@ class Words(Sequence[Any]):
 
     def ranked(self, ids: NDArray[Any], counts: NDArray[np.int64]) -> NDArray[np.int32]:
         """These ids by falling count, and then by spelling. `counts` are those of all the words."""
-        order = ids[np.argsort(-counts[ids])].astype(np.int32)
-        rising = -counts[order]
-        cuts = sorted(set(rising.searchsorted(rising[::_BLOCK]).tolist()))  # between two counts
+        # Threads sort ranges of counts, into which 16 bits put the words in one pass.
+        keys = ~np.minimum(counts[ids], 0xFFFF).astype(np.uint16)
+        places = np.argsort(keys, kind="stable")
+        order, rising = ids[places].astype(np.int32), keys[places]
+        cuts = sorted(set(rising.searchsorted(rising[::_BLOCK]).tolist()))
         for_each(lambda part: self.table.sort(part, counts), np.split(order, cuts), self.workers)
         return order
 

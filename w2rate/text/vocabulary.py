@@ -66,6 +66,9 @@ class Vocabulary:
     def index(self) -> dict[Token, int]:
         return {word: i for i, word in enumerate(self._words)}
 
+    def ending_checksums(self, workers: int) -> NDArray[np.uint32]:
+        return Words(self._table, workers).ending_checksums()
+
     def __len__(self) -> int:
         return len(self._words)
 
@@ -157,24 +160,24 @@ class Vocabulary:
             is_new = indices == UNKNOWN
             np.add.at(own_counts, indices[~is_new], counts[~is_new])
         is_new[-1:] &= len(words) > 0 and words[-1] != LEFT_OUT
-        totals = counts + self._rare_words.counts_of(words.hashes)
-        counts = totals[is_new]
+        if len(self._rare_words):
+            counts = counts + self._rare_words.counts_of(words.hashes)
         threshold = max(min_count, floor and floor + 1)
         limits = {"max_final_vocab": max_final_vocab, "max_vocab_size": max_vocab_size}
         most, limit = min((n or MAX_COUNT, f"{name}={n}") for name, n in limits.items())
-        if (room := max(most - len(self), 0)) < len(counts):
-            threshold = max(threshold, int(np.sort(counts)[-room - 1]) + 1)
-        admitted = counts >= threshold
+        if (room := max(most - len(self), 0)) < np.count_nonzero(is_new):
+            threshold = max(threshold, int(np.sort(counts[is_new])[-room - 1]) + 1)
+        admitted = is_new & (counts >= threshold)
         if not len(self) and not admitted.any():
-            raise ValueError(_explain_empty(counts, tokens, floor, min_count, limit))
-        order = words.ranked(np.flatnonzero(is_new)[admitted], totals)
+            raise ValueError(_explain_empty(counts[is_new], tokens, floor, min_count, limit))
+        order = words.ranked(np.flatnonzero(admitted), counts)
         table, weights = WordTable(room=len(self) + len(order)), self._phrase_weights
         table.absorb(self._table)
         table.absorb(words.table, order)
         return Vocabulary(
             Words(table),
-            np.concatenate([own_counts, totals[order]]),
-            self._rare_words.updated(words.hashes[is_new], counts, admitted),
+            np.concatenate([own_counts, counts[order]]),
+            self._rare_words.updated(words.hashes, counts, admitted, is_new & ~admitted),
             None if weights is None else np.pad(weights, (0, len(order))),
         )
 
@@ -192,8 +195,9 @@ class Vocabulary:
         words = [self._words[row] for row in rows.tolist()]
         return Vocabulary(words, self._counts[rows], None, weights)
 
-    def tensors(self) -> dict[str, np.ndarray]:
-        tensors = token_tensors("words", self._words) | {"vocabulary_counts": self._counts}
+    def tensors(self, with_words: bool = True) -> dict[str, np.ndarray]:
+        tensors = token_tensors("words", self._words) if with_words else {}
+        tensors["vocabulary_counts"] = self._counts
         if self._phrase_weights is not None:
             tensors["phrase_weights"] = self._phrase_weights
         return tensors
@@ -353,14 +357,15 @@ class Vocabulary:
         known = self._weighted_phrases()
         text = Text(corpus.ids, rows, workers, each)
         found = learn_phrases(text, words.words, uses, corpus.token_count, limits[0], known)
-        counts = {phrase: count for phrase, (_, count) in found.items()}
-        # A token of a list may be spelt as a phrase is.
-        own = corpus.counts + np.array([counts.pop(word, 0) for word in corpus.words], np.int64)
-        all_counts = np.concatenate([np.array(list(counts.values()), np.int64), own])
-        both = replace(corpus, words=[*counts, *corpus.words], counts=all_counts)
-        grown = self.grown(both, *limits)
-        weights = np.array([found.get(word, [0])[0] for word in grown.words], np.int32)
-        return Vocabulary(grown.words, grown.counts, grown.rare_words, weights)
+        table, own = WordTable(found, len(found) + len(corpus.words)), Words.of(corpus.words)
+        ids = table.absorb(own.table)  # a token of a list may be spelt as a phrase is
+        counts = np.zeros(len(table), np.int64)
+        counts[: len(found)] = [count for _, count in found.values()]
+        counts[ids] += corpus.counts
+        grown = self.grown(replace(corpus, words=Words(table, workers), counts=counts), *limits)
+        rows, weights = grown.translation(Words.of(list(found))), np.zeros(len(grown), np.int32)
+        weights[rows[rows >= 0]] = np.array([weight for weight, _ in found.values()])[rows >= 0]
+        return Vocabulary(Words(grown._table), grown.counts, grown.rare_words, weights)
 
     def _weighted_phrases(self) -> dict[str, int]:
         weights = () if self._phrase_weights is None else self._phrase_weights.tolist()
@@ -373,7 +378,7 @@ class Vocabulary:
         rows = self.translation(corpus.words)
         text = Text(corpus.ids, np.where(rows < 0, len(self), rows), workers)
         chunks = self.phrases.for_training(text, self._counts)
-        return rewritten(corpus, chunks, [*self._words, LEFT_OUT], each)
+        return rewritten(corpus, chunks, Words.of([*self._words, LEFT_OUT]), each)
 
 
 def _wrong_type(place: str, known: Token) -> TypeError:

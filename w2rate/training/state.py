@@ -163,11 +163,12 @@ class CorpusState(RunState, Generic[R]):
 
     def contents(self, read_out: bool = True) -> Contents:
         metadata, tensors = self.own_contents()
-        tensors |= self.vocabulary.tensors()
+        queried = {}
         if self.trained and not self.divergence and (read_out or self.cached_readout):
-            tensors |= self.readout.tensors()
+            queried = self.readout.tensors()
         elif self.edits is not None:
-            tensors |= {_EDITS + name: it for name, it in self.edits._tensors().items()}
+            queried = {_EDITS + name: it for name, it in self.edits._tensors().items()}
+        tensors |= self.vocabulary.tensors(with_words="words" not in queried) | queried
         if self.start:
             about, given = self.start.contents("vectors" in tensors and not self.wv_edits)
             metadata, tensors = metadata | about, tensors | given

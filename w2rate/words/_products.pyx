@@ -40,8 +40,8 @@ def moments(const float[:, ::1] rows):
     with nogil:
         for strip in range((count + STRIP - 1) // STRIP):
             start = strip * STRIP
-            kernels.sequences.multiply(&part[0, 0], Strided(&rows[start, 0], 1, width), &rows[start, 0],
-                             width, min(STRIP, count - start), width)
+            kernels.sequences.multiply(&part[0, 0], Strided(&rows[start, 0], 1, width),
+                                       &rows[start, 0], width, min(STRIP, count - start), width)
             for i in range(width):
                 for j in range(width):
                     total[i, j] += part[i, j]
@@ -61,7 +61,8 @@ def product(const float[:, ::1] rows, const float[:, ::1] mapping):
         for strip in range((count + STRIP - 1) // STRIP):
             start = strip * STRIP
             kernels.sequences.multiply(&out[start, 0], Strided(&rows[start, 0], rows.shape[1], 1),
-                             &mapping[0, 0], min(STRIP, count - start), mapping.shape[0], width)
+                                       &mapping[0, 0], min(STRIP, count - start),
+                                       mapping.shape[0], width)
     return result
 
 

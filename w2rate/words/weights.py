@@ -112,7 +112,7 @@ def initial_weights(
     layout, words, known = Layout.of(settings), len(vocabulary), old.vocabulary_size if old else 0
     rows = None
     if layout.staged and (old is None or old.matrix_rows is not None):
-        rows = assign_rows(vocabulary, old.matrix_rows if old else None)
+        rows = assign_rows(vocabulary, old.matrix_rows if old else None, settings.threads)
     shapes = table_shapes(settings, words, rows)
     require_memory(
         4 * sum(map(math.prod, shapes.values())) + other_bytes, _savings(settings, words)

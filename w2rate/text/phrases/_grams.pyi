@@ -15,8 +15,9 @@ class Grams:
     def join(
         self,
         words: NDArray[np.int32],
-        lengths: NDArray[np.uint8],
         weights: NDArray[np.int32],
         apart: NDArray[np.float32] | None = None,
         place: int = 0,
     ) -> NDArray[np.int32]: ...
+
+def looked_up(ids: NDArray[np.int32], numbers: NDArray[np.int32]) -> NDArray[np.int32]: ...

@@ -17,6 +17,7 @@ from .text import Text
 
 ROOM = 12_000_000  # runs in all threads' tables together, at 30 bytes each
 MOST_KEPT = 1_000_000  # runs of one length: only the commonest go on
+_TOKENS_A_RUN = {2: 3, 3: 6, 4: 18}  # about the fewest in prose, of the runs that are counted
 _HASHES = 1 << 32
 
 Counted = tuple[NDArray[np.int32], NDArray[np.int32]]
@@ -37,7 +38,7 @@ def frequent_runs(text: Text, length: int, least: int, shorter: Grams | None) ->
 
 
 def _count(text: Text, length: int, least: int, shorter: Grams | None) -> Counted:
-    room = max(min(len(text.ids) // 3, ROOM) // text.workers, 1024)
+    room = max(min(len(text.ids) // _TOKENS_A_RUN[length], ROOM) // text.workers, 1024)
     ranges, lock, stopping = _cut(0, _HASHES, text.workers), threading.Lock(), threading.Event()
     found: Counted = np.zeros((0, LONGEST), np.int32), np.zeros(0, np.int32)
 
@@ -51,8 +52,13 @@ def _count(text: Text, length: int, least: int, shorter: Grams | None) -> Counte
                 # Different runs grow more slowly than the text.
                 ranges.extend(_cut(low, high, 1 + math.floor((len(text.ids) / stop) ** 0.8)))
                 return
+        own = table.items(least)
+        if shorter is not None:  # its sieve lets a few others through
+            cuts = (shorter.get(own[0][:, at : at + length - 1].copy()) > 0 for at in (0, 1))
+            whole = np.logical_and(*cuts)
+            own = own[0][whole], own[1][whole]
         with lock:
-            grams, counts = map(np.concatenate, zip(found, table.items(least), strict=True))
+            grams, counts = map(np.concatenate, zip(found, own, strict=True))
             least = max(least, _least_kept(counts))
             found = grams[counts >= least], counts[counts >= least]
 

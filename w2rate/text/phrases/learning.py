@@ -41,28 +41,27 @@ def learn_phrases(
     weights = _candidates(text, words, uses, tokens, least) | dict(known)
     index = {word: number for number, word in enumerate(words)}
     # A run within a better one is seldom taken. Once it is gone, the others are counted again.
+    spellings, runs = list(weights), runs_of(list(weights), index)
     for _ in range(2):
-        spellings = list(weights)
         numbered = np.append(np.zeros(len(words)), list(weights.values())).astype(np.int32)
         numbers = np.arange(len(words), len(numbered), dtype=np.int32)
-        counts = Phrases(runs_of(spellings, index), numbers, numbered).counts(text).tolist()
+        counts = Phrases(runs, numbers, numbered).counts(text).tolist()
         found = {
             phrase: (weights[phrase], count)
             for phrase, count in zip(spellings, counts, strict=True)
             if count >= least or phrase in known
         }
+        runs, spellings = runs[[phrase in found for phrase in spellings]], list(found)
         weights = {phrase: weight for phrase, (weight, _) in found.items()}
     return found
 
 
 def runs_of(phrases: Sequence[str], index: Mapping[Any, int]) -> NDArray[np.int32]:
     """The padded run of each phrase. It is all padding if the index lacks one of the words."""
-    grams = np.full((len(phrases), LONGEST), -1, np.int32)
-    for gram, phrase in zip(grams, phrases, strict=True):
-        parts = [index.get(word, -1) for word in phrase.split(" ")]
-        if 2 <= len(parts) <= LONGEST and min(parts) >= 0:
-            gram[: len(parts)] = parts
-    return grams
+    runs = ([index.get(word, -1) for word in phrase.split(" ")] for phrase in phrases)
+    whole = (run if 2 <= len(run) <= LONGEST and min(run) >= 0 else [] for run in runs)
+    padded = [run + [-1] * (LONGEST - len(run)) for run in whole]
+    return np.array(padded, np.int32).reshape(-1, LONGEST)
 
 
 def _candidates(
@@ -71,7 +70,7 @@ def _candidates(
     may_end, may_join = np.zeros((2, len(words) + 1), bool)
     for number in np.flatnonzero(uses >= least).tolist():
         if isinstance(word := words[number], str) and " " not in word:
-            may_end[number] = any(map(str.isalnum, word))
+            may_end[number] = word.isalnum() or any(map(str.isalnum, word))
             may_join[number] = may_end[number] or word in _WITHIN
     numbers = np.where(may_join[np.maximum(text.numbers, -1)], text.numbers, -1)
     text = Text(text.ids, numbers, text.workers, text.each)

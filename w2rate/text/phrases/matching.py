@@ -21,23 +21,20 @@ class Phrases:
     ) -> None:
         self.grams, self.numbers, self._weights = grams, numbers, weights
         self._table = Grams.of(grams, numbers + 1)
-        self._lengths = np.zeros(len(weights), np.uint8)
-        np.bitwise_or.at(self._lengths, grams[:, 0], 1 << (grams >= 0).sum(axis=1, dtype=np.uint8))
 
     def join(self, words: NDArray[np.int32]) -> NDArray[np.int32]:
         """With each phrase in place of its words. Negative numbers stay."""
-        return self._table.join(words, self._lengths, self._weights)
+        return self._table.join(words, self._weights)
 
     def counts(self, text: Text) -> NDArray[np.int64]:
         """How often `join` gives each phrase, in all shards."""
-        is_phrase = np.zeros(len(self._weights), bool)
-        is_phrase[self.numbers] = True
+        first = self.numbers.min(initial=len(self._weights))
 
         def found(words: NDArray[np.int32], _: int) -> NDArray[np.int32]:
             joined = self.join(words)
-            return joined[is_phrase.take(joined, mode="clip") & (joined >= 0)]
+            return joined[joined >= first]
 
-        counts = np.zeros(len(is_phrase), np.int64)
+        counts = np.zeros(len(self._weights), np.int64)
         for numbers in text.map(found):
             counts += np.bincount(numbers, minlength=len(counts))
         return np.asarray(sum(text.each(counts[self.numbers])))
@@ -52,6 +49,4 @@ class Phrases:
         needs = np.clip(lacking / np.maximum(within, 1), 0, 0.5)
         apart = np.zeros(len(counts), np.float32)
         apart[self.numbers] = (needs[self.grams] * is_word).max(axis=1)
-        return text.map(
-            lambda words, start: self._table.join(words, self._lengths, self._weights, apart, start)
-        )
+        return text.map(lambda words, start: self._table.join(words, self._weights, apart, start))

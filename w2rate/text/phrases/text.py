@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...util.threads import map_blocks
+from ._grams import looked_up
 
 T = TypeVar("T")
 CHUNK = 1 << 17
@@ -27,7 +28,7 @@ class Text:
         each: Callable[[Any], Iterable[Any]] = lambda value: [value],
     ) -> None:
         self.ids, self.numbers, self.workers, self.each = ids, numbers, workers, each
-        self._lookup = np.append(numbers, -1).astype(np.int32)
+        self._lookup = np.append(-1, numbers).astype(np.int32)
         edges = [0]
         while edges[-1] < len(ids):
             # At a sentence's end if one is near, so that no phrase is cut.
@@ -37,11 +38,11 @@ class Text:
         self.chunks = list(pairwise(edges))
 
     def words(self, start: int, stop: int) -> NDArray[np.int32]:
-        return self._lookup.take(self.ids[start:stop])
+        return looked_up(self.ids[start:stop], self._lookup)
 
     def map(self, work: Callable[[NDArray[np.int32], int], T]) -> Iterator[T]:
         """`work(words, start)` for each chunk, in order. Only a few results are held at once."""
-        wave = 4 * self.workers
+        wave = 8 * self.workers
         for first in range(0, len(self.chunks), wave):
             chunks = self.chunks[first : first + wave]
 
