@@ -85,7 +85,8 @@ def test_only_the_commonest_runs_are_kept(monkeypatch):
 def test_shards_add_up_their_counts():
     shard = Text(zipf_ids(), np.arange(299), each=lambda value: [value, value])
     twice = {run: 2 * count for run, count in true_counts(zipf_ids(), 3, 3).items()}
-    assert as_dict(*counting.frequent_runs(shard, 3, 5, None)) == twice
+    shorter = Grams.of(*counting.frequent_runs(shard, 2, 5, None))
+    assert as_dict(*counting.frequent_runs(shard, 3, 5, shorter)) == twice
 
 
 @pytest.mark.parametrize("seed", range(5))
