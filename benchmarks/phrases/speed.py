@@ -12,15 +12,13 @@ from w2rate import Word2Rate
 EPOCHS = 5
 
 
-def gensim_model(path, workers: int, through_file: bool):
+def gensim_model(path, workers: int):
     """One pass of Phrases, which joins two words and any connectors between. Its manual streams
-    the result into Word2Vec; writing it to a file first is faster."""
+    the result into Word2Vec; writing it to a file first, as here, is about twice as fast."""
     sentences = LineSentence(str(path))
     phrases = Phrases(
         sentences, scoring="npmi", threshold=0.5, connector_words=ENGLISH_CONNECTOR_WORDS
     ).freeze()
-    if not through_file:
-        return Word2Vec(phrases[sentences], workers=workers, epochs=EPOCHS).wv
     with (joined := path.with_suffix(".gensim.txt")).open("w", encoding="utf-8") as file:
         file.writelines(" ".join(sentence) + "\n" for sentence in phrases[sentences])
     return Word2Vec(corpus_file=str(joined), workers=workers, epochs=EPOCHS).wv
@@ -47,8 +45,7 @@ def main() -> None:
     runs = {
         "w2rate, phrases=True": ours(True),
         "w2rate, without": ours(False),
-        "gensim, streamed": timed(lambda: gensim_model(path, args.workers, False)),
-        "gensim, through a file": timed(lambda: gensim_model(path, args.workers, True)),
+        "gensim": timed(lambda: gensim_model(path, args.workers)),
     }
     own, rows = runs["w2rate, phrases=True"][1], []
     for name, (wv, took) in runs.items():

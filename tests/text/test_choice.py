@@ -195,6 +195,8 @@ def delimited(rows, **options):
 CELLS = [list(record.values()) for record in RECORDS]
 TABLES = {
     "header.csv": delimited([RECORDS[0], *CELLS]),
+    "titled.csv": "Report\n" * 3
+    + delimited([["", *RECORDS[0], ""], *(["", *c, ""] for c in CELLS)]),
     "none.csv": delimited(CELLS),
     "semicolons.csv.gz": delimited([RECORDS[0], *CELLS], delimiter=";"),
     "one.csv": delimited([["text"], *zip(PROSE)]),

@@ -206,7 +206,8 @@ def choose_column(file: Any, encoding: str) -> Column | None:
             if 4 * sum(places > 1 for places in cells.values()) > len(cells):  # baskets
                 return None
             found = _column_of_text(dict(enumerate(columns)), file)
-            return found if found is None or not _is_header(rows) else rows[0][found]
+            is_named = found is not None and rows[0][found] and _is_header(rows)
+            return rows[0][found] if is_named else found
     # A writer quotes the sentences of a lone column that hold a comma.
     rows = _even_rows(text, DELIMITERS[extension][0], is_whole, least_width=1)
     if not rows or not re.search('^".*[^"]"\\r?$', text, re.M):
@@ -238,13 +239,15 @@ def _even_rows(text: str, delimiter: str, is_whole: bool, least_width: int = 2) 
     even = [row for row in rows if len(row) == width]
     # A sentence's comma has a space after it, and a table's has none.
     is_prose = width > 1 and 2 * sum(row[-1][:1] == " " for row in even) > count
-    return even if width >= least_width and count >= 0.95 * len(rows) and not is_prose else []
+    others = len(rows) - count  # such as titles and notes
+    is_table = others <= max(len(rows) / 20, min(len(rows) / 5, 5)) and not is_prose
+    return even if is_table and width >= least_width else []
 
 
 def _is_header(rows: list[list[str]]) -> bool:
     """Names are short, are no numbers, and do not come again below."""
     return all(
-        len(name.split()) <= 3 and not name[:1].isdigit() and name not in below
+        len(name.split()) <= 3 and not name[:1].isdigit() and not (name and name in below)
         for name, *below in zip(*rows, strict=True)
     )
 

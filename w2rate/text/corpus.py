@@ -35,7 +35,7 @@ from .tokens import Words
 LEFT_OUT = "\0left out\0"
 _WHAT = "the encoded corpus, at 4 bytes a token"
 _IDS_AT_ONCE = 1 << 20
-_BLOCKS_A_WORKER = 2  # in a wave
+_LONGEST_WAVE = 512  # blocks, whose ids and new words are held at once
 _NEW_WORDS = 4000  # that a block's own table has room for at first
 
 
@@ -210,7 +210,7 @@ class _Reader:
         """The source is walked on the calling thread: it may be tied to it, as a database cursor
         is, and only there can Ctrl-C break a wait for input."""
         # The first waves are short, as every block of one brings the same common words.
-        most = _BLOCKS_A_WORKER * self.workers
+        most = min(2 * self.workers, _LONGEST_WAVE)
         size = min(4, most)
         while wave := [self.pool.submit(self._scan, block) for block in islice(blocks, size)]:
             scanned, known = [job.result() for job in wave], len(self.table)
