@@ -43,6 +43,9 @@ def test_text_shows_the_column_that_was_trained_on(run, tmp_path):
     assert run("train t.jsonl --column body --documents -o c.w2r -q")[0] == 0
     out = run("search c.w2r reset -n 1 --text t.jsonl")[1]
     assert out.split()[1] == "9" and out.endswith("reset the account password.\n")
+    assert run("add c.w2r - --lines -q", "a zebra\n")[0] == 0
+    model = Doc2Rate.load("c.w2r")
+    assert model.search("zebra")[0][0] == 10 and model.column == "body"
 
 
 def test_a_query_that_finds_nothing_is_reported_and_the_others_answered(run):

@@ -42,7 +42,7 @@ def test_a_model_learns_what_only_its_teacher_knows_and_then_needs_none(tmp_path
     for other in (Doc2Rate.load(tmp_path / "model", mmap="r"), pickle.loads(pickle.dumps(model))):
         assert other.teacher is None and other.search("m1x m2x") == model.search("m1x m2x")
         other.add(["m1x m2x m3x new", TEXTS[0]]).remove(1).train()
-        assert likeness(other) > 0.6
+        assert likeness(other) > 0.6 and likeness(other.remove(2).fit()) > 0.6
         assert_allclose(other.dv[[600, 601]], other.embed(["m1x m2x m3x new", TEXTS[0]]), atol=1e-5)
     for words in (None, 30):
         small = pickle.loads(pickle.dumps(model.compact(words)))

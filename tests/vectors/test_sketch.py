@@ -1,5 +1,7 @@
 """The sketch's ceilings are never too low, so a search through it is exact."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -112,6 +114,11 @@ def test_a_search_follows_edits_and_a_mapped_file(tmp_path):
     assert_exact(wv, query)
     wv.add_vector(1000, query)
     assert_exact(wv, query)
+    twin = copy.copy(wv)
+    for key in range(995, 1400):
+        wv[key] = query + random.standard_normal(24)
+        assert_exact(wv, query)
+    assert_exact(twin, query)
     wv.vectors = -wv.vectors
     assert_exact(wv, query)
 

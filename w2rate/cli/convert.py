@@ -74,7 +74,10 @@ def add_commands(commands: Any) -> None:
 def embed(args: argparse.Namespace) -> None:
     """Write a vector for each line of a text.
 
-    Row n belongs to line n: a line that is blank or has no known word gets a row too.
+    Row n belongs to line n: a line that is blank or has no known word gets a row too. The
+    output's name chooses the format: a float32 array for .npy, which holds all rows in memory,
+    commas for .csv, JSON for .jsonl, and tabs for .tsv, .txt, .vec or no ending. It is compressed
+    if the name goes on with .gz, .bz2, .xz or .zst.
     """
     if args.json and extension_of(args.output) == ".npy":
         raise ValueError("--json writes text, so its output cannot be a .npy file")
@@ -123,7 +126,8 @@ def export(args: argparse.Namespace) -> None:
     """Write word vectors for other programs, or convert theirs.
 
     word2vec is text with a header, binary is word2vec's .bin, and glove is text with no header.
-    projector is a folder for TensorBoard, and w2rate is a smaller file for KeyedVectors.load.
+    projector is a folder for TensorBoard, and w2rate is a smaller file for KeyedVectors.load. The
+    first three are compressed if the name goes on with .gz, .bz2, .xz or .zst.
     """
     form = args.format or _named_format(args.output, _FORMAT_OF, "--format")
     if form == "w2rate" and (packing := compression_of(args.output)):

@@ -60,6 +60,7 @@ def add_commands(commands: Any) -> None:
     flag(
         "--keys", metavar="KEY", nargs="+", help="one for each line or row; one in use is replaced"
     )
+    flag("--lines", action="store_true", help="read plain lines, though training had --column")
     _add_saving(parser)
 
     parser = _command(commands, remove, "w2rate remove tickets.w2r 17 42")
@@ -162,6 +163,7 @@ def add(args: argparse.Namespace) -> None:
     model = _load(args.model)
     check_output(args.output or args.model, *args.files, binary=True)
     before = set(model.dv)
+    column, model.column = model.column, None if args.lines else model.column
     if args.keys is None:
         model.add(source_of(*args.files))
     else:
@@ -170,6 +172,7 @@ def add(args: argparse.Namespace) -> None:
         if not len(texts) == len(keys) == len(set(keys)):
             raise ValueError(f"--keys needs {len(texts):,} different keys, one for each document")
         model.add(TaggedDocument(text, [key]) for key, text in zip(keys, texts, strict=True))
+    model.column = column
     new = [key for key in model.dv if key not in before]
     _save(model, args, f"; {len(new):,} new, from key {new[0]} on" if new else "")
 

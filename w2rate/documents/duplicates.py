@@ -160,10 +160,11 @@ def _for_kernels(words: "csr_matrix") -> "csr_matrix":
 def _pairs(texts: _Texts, threshold: float, exact: bool, cure: str) -> tuple[np.ndarray, ...]:
     """Places, later places and scores, with the best first."""
     bar, count = min(threshold, 1 - _ROUNDING), len(texts.rows)
-    least, hashed = (
-        (LEAST_SIGNED, _signed_alike) if texts.words is None else (LEAST_HASHED, _in_one_band)
-    )
-    is_hashed = not exact and count > MOST_COMPARED and bar >= least - _ROUNDING
+    if texts.words is None:
+        hashed, least, most = _signed_alike, LEAST_SIGNED, 3 * MOST_COMPARED
+    else:
+        hashed, least, most = _in_one_band, LEAST_HASHED, MOST_COMPARED
+    is_hashed = not exact and count > most and bar >= least - _ROUNDING
     found, total = [np.zeros(0, np.int64)], 0
     for first, second in (hashed if is_hashed else _with_close_vectors)(texts, bar):
         is_checked = is_hashed or texts.words is None

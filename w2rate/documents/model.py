@@ -2,70 +2,72 @@
 
 import reprlib
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..errors import InputWarning, warn
 from ..files.local import FilePath
-from ..files.tensor_file import Stored
 from ..teachers.teacher import Teacher
-from ..text.corpus import Corpus
 from ..text.rows import listed_texts
-from ..text.sources import as_files
 from ..text.tokens import twin
-from ..training.communicator import Team
-from ..training.corpus_model import CorpusModel
-from ..training.loop import Job
-from ..training.run_checks import one_source, require_sentences
-from ..training.schedule import Schedule
+from ..training.run_checks import one_source
 from ..training.trainable import Request
 from ..util.checks import check_bool, check_float, check_int
 from ..util.keyword_hints import hints_keywords
 from ..vectors.keyed import KeyedVectors
 from .duplicates import find_duplicates, find_groups
 from .encoder.analyser import analysed
-from .encoder.teaching import VECTOR_SHARE
+from .fitting import DocumentFitting
 from .index.segment import Key
-from .job import PassageJob
 from .lessons import Lessons
 from .reading import (
-    Collection,
     as_rows,
     documents_of,
-    is_keyed,
     is_numbered,
     listed_keys,
     offered,
-    read_collection,
 )
-from .recall import Recalled, new_documents, texts_by_key
+from .recall import texts_by_key
 from .search import SIGNALS, embed_texts, search_for
 from .settings import DocumentSettings
-from .state import State, known_forms, passages_of
+from .state import State
 from .topics import Topic, find_topics
 
 
-class Doc2Rate(CorpusModel[State]):
+class Doc2Rate(DocumentFitting):
     """Searches, embeds and de-duplicates a collection. Any number of threads may query it.
 
-    `documents` is an iterable of strings, token lists or `TaggedDocument`s, a dict or a pandas
-    column of them, a file with a document a line, or a folder with a document a file. `teacher` is
-    any function from a list of texts to their vectors. The constructor never trains: call
-    `train()`. See docs/documents.md, and for `pretrained` and `freeze` docs/pretrained.md.
+    The constructor never trains: call `train()`. The model holds each document's key, word counts
+    and vector, but not its text. Settings that are not listed here are as for `Word2Rate`.
+
+    Args:
+        documents: Strings or token lists, keyed by their numbers from 0; a dict or a pandas column
+            of them, keyed by its keys or index; `TaggedDocument`s, where a tag on several rows is
+            one document with all of their words; a file with a document a line; or a folder, glob
+            or list of `Path`s with a document a file, keyed by its path. A key is a string or an
+            integer. An empty document keeps its key, and has a vector of zeros.
+        teacher: A function from a list of texts to their vectors, or a `Teacher`. It is asked about
+            a sample, and the trained model needs neither it nor its packages.
+        pretrained: Word vectors to start from, which also place words that the collection lacks.
+        freeze: Do not train the pretrained words. This makes `search` worse.
+        vector_size: By default 256, or that of `pretrained`. At most 4,096.
+        min_count: A rarer word cannot be searched for, unless it is a form of a known one. `add`
+            keeps every word.
+        epochs: By default from 12 for titles to 50 for abstracts.
+        alpha: AdaGrad's rate, by default from 0.033 for titles to 1 for abstracts.
+        stems: The forms of a word share a vector and match each other, and misspelt queries are
+            corrected. Turn it off for names or ids that are made only of letters.
+        mute_function_words: Lower the weight of words that seldom end a phrase. Turn it off if the
+            order of the tokens is artificial, as when they are sorted.
+        tokenizer: "text" serves every script, by Unicode's rules. With "whitespace", nothing is
+            split off or folded.
+        column: Of a table or its file. Each cell is a document, keyed by its row.
+        per_file: Whether each file is a document, or each line. By default a lone file gives lines,
+            unless it is added to a collection of files.
     """
 
     _KIND = "documents"
-    _SETTINGS = DocumentSettings
-    _ADJUSTABLE = ("alpha", "per_file", *CorpusModel._ADJUSTABLE)
-    _READING = ("per_file", *CorpusModel._READING)
-    _LOCAL = (*CorpusModel._LOCAL, "_lessons")
-    _NOT_PICKLED = (*CorpusModel._NOT_PICKLED, "_lessons")
-
-    settings: DocumentSettings
-    _lessons: Lessons | None = None
-    _folder: str | None = None  # the collection's, while documents are read that will join it
 
     @hints_keywords
     def __init__(
@@ -123,7 +125,8 @@ class Doc2Rate(CorpusModel[State]):
     @hints_keywords
     def fit(self, documents: Any = None, y: None = None) -> Self:
         """Start afresh, with these as the collection, or else with the collection as it now is.
-        `y` is ignored."""
+        A model whose teacher is gone keeps what it was taught only in the second case. `y` is
+        ignored."""
         return super().fit(documents)
 
     @hints_keywords
@@ -186,8 +189,12 @@ class Doc2Rate(CorpusModel[State]):
     # Changes
 
     def add(self, documents: Any) -> Self:
-        """Make more documents searchable, with no training. One whose key is there replaces it.
-        Those without keys take the next numbers."""
+        """Make more documents searchable, in time in proportion to them. Other threads may search.
+
+        One whose key is there replaces it. Those without keys take the next numbers, and no number
+        is given twice. Nothing is trained: new words match at once, but mean nothing to the vectors
+        until `train`. The next `save`, `dv`, `wv`, `duplicates` or `topics` copies the model once.
+        """
         state = self._changing_state()
         with state.lock, self._training():
             self._note_inputs(documents)
@@ -211,7 +218,12 @@ class Doc2Rate(CorpusModel[State]):
         return self
 
     def remove(self, keys: Any) -> Self:
-        """Take one document or several out of the collection. If a key is not there, none is."""
+        """Take one document or several out of the collection. Their words stay in `wv` until `fit`,
+        if they were trained on.
+
+        Raises:
+            KeyError: If a key is not there. Nothing is then removed.
+        """
         state, keys = self._changing_state(), listed_keys("remove", keys)
         with state.lock, self._training():
             tables = state.current()
@@ -240,7 +252,8 @@ class Doc2Rate(CorpusModel[State]):
     @property
     def dv(self) -> KeyedVectors:
         """The documents' vectors, at length 1, under their keys. After `add` or `remove` it is a
-        new one, which takes a copy of them all."""
+        new one, which takes a copy of them all. A vector assigned to it is scaled to length 1,
+        searched and saved, and outlasts training."""
         return self._trained_state().readout.dv
 
     def embed(self, texts: Any) -> np.ndarray:
@@ -265,9 +278,18 @@ class Doc2Rate(CorpusModel[State]):
     def search(self, queries: Any, topn: int = 10, *, by: str = "both", among: Any = None) -> Any:
         """For each query, `[(key, score), ...]` with the best first. One string gives one list.
 
-        `by` is "vectors" for the cosine, "words" for BM25, or "both". With the last two, documents
-        that hold every word of the query come before all others. `among` are the only keys that
-        may be returned.
+        The search is exact. A query whose words no document holds gives `[]`, and a warning. The
+        first call makes a sketch of the vectors, which takes an eighth of their memory.
+
+        Args:
+            queries: A string, or a list of strings or of token lists.
+            topn: The most documents for each.
+            by: "vectors" for the cosine. "words" for BM25, in which the word as written counts a
+                quarter and any of its forms the rest. "both" for the mean of the two, each in
+                standard deviations above its mean for this query; with a teacher, the cosine counts
+                70%. With the last two, documents that hold every known word of the query, as it is
+                written, come before all others.
+            among: The only keys that may be returned. Those that are not there are passed over.
         """
         rows, is_one = listed_texts(as_rows(queries))
         topn, by = check_int("topn", topn, 0), _signal(by, SIGNALS)
@@ -280,21 +302,30 @@ class Doc2Rate(CorpusModel[State]):
     ) -> list[tuple[Key, Key, float]]:
         """`(key, later key, score)` for each pair that reaches `threshold`, with the best first.
 
-        With `by="vectors"`, the score is the cosine in `dv`, which is high for two short texts on
-        one subject. With "both", it is the lower of that and the cosine of their weighted words.
-        In a large collection those pairs are found by hashing, which misses a few, unless `exact`.
+        Args:
+            threshold: The least score, above 0 and at most 1.
+            by: "vectors" for the cosine in `dv`, which is high for two short texts on one subject.
+                "both" for the lower of that and the cosine of their weighted words, where a text
+                with more negations than the other loses as much as two words.
+            exact: Compare every pair, in time by the square of their number. That is done anyway
+                for up to 10,000 documents or below a threshold of 0.7 (by vectors: 30,000 and 0.8).
+                Otherwise pairs are found by hashing, which misses about 1% at the threshold.
+
+        Raises:
+            ValueError: If over 5 million pairs reach the threshold.
         """
         return find_duplicates(self._trained_state(), *_likeness(threshold, by, exact))
 
     def duplicate_groups(
         self, threshold: float = 0.9, *, by: str = "both", exact: bool = False
     ) -> list[list[Key]]:
-        """Groups of keys, the largest first, in which every two documents are `duplicates`."""
+        """Groups of keys, the largest first, in which every two documents are `duplicates`.
+        So unlike texts are never chained. Any number of exact copies is fine."""
         return find_groups(self._trained_state(), *_likeness(threshold, by, exact))
 
     def topics(self, n: int = 10, words: int = 5) -> list[Topic]:
-        """`(words that name it, keys)` for at most `n` topics, the largest first. Each document
-        that has words is in one, and the most typical come first."""
+        """`(words that name it, keys)` for at most `n` topics, the largest first, by k-means. Each
+        document that has words is in one, and the most typical come first."""
         return find_topics(
             self._trained_state(), check_int("n", n, 1), check_int("words", words, 1)
         )
@@ -334,121 +365,6 @@ class Doc2Rate(CorpusModel[State]):
     def _trained_state(self) -> State:
         (state := self._live_state()).settle()
         return state
-
-    def _attributes(self) -> dict[str, Any]:
-        """A teacher goes along only with a model that has yet to learn from it."""
-        is_needed = self._lessons and not (self._state and self._state.trained)
-        return super()._attributes() | ({"_lessons": self._lessons} if is_needed else {})
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        if self._lessons:  # a teacher may be large, or hold a connection
-            memo[id(self._lessons.teacher)] = self._lessons.teacher
-        if self._state:
-            self._state.settle()
-        twin = super().__deepcopy__(memo)
-        twin._lessons = self._lessons and self._lessons.copy()
-        return twin
-
-    # What CorpusModel asks for
-
-    def _hold(self, source: Any) -> None:
-        if is_keyed(source):
-            self._source = source
-        else:
-            super()._hold(as_files(source))
-
-    def _encode(self, source: Any, team: Team) -> Corpus:
-        self._note_inputs(source := as_files(source))
-        pool = self._lessons.pool() if self._lessons else None
-        documents = documents_of(source, self.settings, self._folder)
-        return read_collection(documents, self.settings, pool, **self._needed_words())
-
-    def _take_corpus(self, source: Any) -> Corpus:
-        state = self._state
-        if state and state.changed and source is None and self._source is None:
-            return Recalled.of(state, self._lessons.noted() if self._lessons else [])
-        return super()._take_corpus(source)
-
-    def _train_from(self, state: State | None, request: Request) -> Self:
-        if self._state:
-            self._state.settle()
-        if state and request.source is not None and not request.resume:
-            self._new_schedule(request)  # a bad argument is refused before anything is read
-            request = self._checked_request(request)
-            self._folder = state.folder
-            try:
-                corpus = self._take_corpus(request.source)
-            finally:
-                del self._folder
-            assert isinstance(corpus, Collection)
-            state, request = self._with_new_documents(state, corpus), replace(request, source=None)
-        return super()._train_from(state, request)
-
-    def _with_new_documents(self, state: State, given: Collection) -> State:
-        """The model's own state stays as it is, until something is learned."""
-        documents, rows = new_documents(state, given)
-        if not rows:
-            return state
-        grown = replace(state, trained=True, history=list(state.history))
-        tables, keys = grown.current().added(documents, self.settings.seed)
-        grown.swap(tables, keys)
-        grown.settle()
-        grown.trained = state.trained
-        if self._lessons:
-            key_of = dict(zip(keys if given.tags else rows, keys, strict=True))
-            self._lessons.note((text, key_of[at]) for text, at in given.sample if at in key_of)
-        return grown
-
-    def _check_corpus(self, corpus: Corpus) -> None:
-        """Lone words may be a catalogue's names, but not if they have no keys and mostly recur."""
-        assert isinstance(corpus, Collection)
-        words = corpus.token_count
-        if not corpus.tags and 2 * len(corpus.words) < words == corpus.sentence_count:
-            require_sentences(corpus)
-
-    def _new_schedule(self, request: Request) -> Schedule:
-        epochs = self.settings.epochs if request.epochs is None else request.epochs
-        # 0 is replaced by the recipe's. The rate is constant: AdaGrad lowers the steps by itself.
-        return Schedule(0 if epochs is None else check_int("epochs", epochs, 1))
-
-    def _new_state(self, corpus: Corpus) -> State:
-        assert isinstance(corpus, Collection)
-        vocabulary, lessons = self._vocabulary(corpus), self._lessons
-        taught = lessons.begin(corpus.sample) if lessons else []
-        state = State.of(corpus, vocabulary, self.settings, self._new_start(vocabulary), taught)
-        state.changed = isinstance(corpus, Recalled)
-        return state
-
-    def _stored_state(self, stored: Stored) -> State:
-        return State.from_stored(stored, self.settings)
-
-    def _job(
-        self, state: State, corpus: Corpus, schedule: Schedule, request: Request
-    ) -> PassageJob:
-        columns = known_forms(corpus, state.vocabulary, state.families)
-        passages = passages_of(corpus, columns, state.families, self.settings.threads)
-        if not request.resume:
-            if self._lessons:
-                state.taught = self._lessons.taught(state, self._progress)
-            if state.changed:
-                state.refit_to_collection()
-            if state.taught:
-                state.recipe = replace(state.recipe, vector_share=VECTOR_SHARE)
-            state.learned_words = len(state.vocabulary)
-        schedule.epochs = schedule.epochs or round(state.recipe.epochs)
-        state.weights = state.weights.writable()
-        alpha = self.settings.alpha or state.recipe.alpha
-        return PassageJob(passages, state.weights, state.recipe, alpha, self.settings.threads)
-
-    def _run_job(self, state: State, job: Job, schedule: Schedule, request: Request) -> None:
-        """A lone document, or lone words, teach nothing. They are indexed all the same."""
-        assert isinstance(job, PassageJob)
-        if job.has_lesson:
-            return super()._run_job(state, job, schedule, request)
-        state.after_writing()
-        state.trained, self._state = True, state
-        if request.checkpoint is not None:
-            self.save(request.checkpoint)
 
 
 def _likeness(threshold: float, by: str, exact: bool) -> tuple[float, bool, bool]:

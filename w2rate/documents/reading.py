@@ -22,12 +22,18 @@ from .encoder.analyser import analysed
 from .encoder.counting import closers, map_runs, sparse_rows, stacked
 from .encoder.encoder import Bags, Reader
 from .encoder.pairs import common_pairs
+from .encoder.teaching import Taught
 from .index.segment import Key
 from .settings import DocumentSettings
 
 
 class TaggedDocument(NamedTuple):
-    """A text, or its tokens, with a list of keys. gensim's class of this name serves as well."""
+    """A text, or its tokens, with a list of keys. gensim's class of this name serves as well.
+
+    Attributes:
+        words: A string, or a list of string or integer tokens.
+        tags: Strings or integers. A tag on several rows is one document with all of their words.
+    """
 
     words: str | Sequence[Any]
     tags: Sequence[Key]
@@ -61,6 +67,10 @@ class Collection(Corpus):
         of_word = reader.families.of_word
         found = map_runs(lambda *run: closers(*run, of_word), self.ids, columns, threads)
         return np.bincount(np.concatenate(found), minlength=len(of_word))
+
+    def taught(self, columns: np.ndarray) -> Taught | None:
+        """What a teacher has said of these documents before."""
+        return None
 
     def pairs(self, reader: Reader, columns: np.ndarray, taught: Sequence[str]) -> np.ndarray:
         """The codes of those that are worth a vector, if a teacher is asked about these texts."""

@@ -13,6 +13,7 @@ from .encoder.encoder import Bags, Reader
 from .encoder.families import is_punctuation
 from .encoder.pairs import renumbered
 from .encoder.recipe import LONGEST_PASSAGE
+from .encoder.teaching import Taught
 from .index.segment import Key
 from .reading import Collection, Documents, read_collection
 from .state import State, known_forms
@@ -71,10 +72,17 @@ class Recalled(Collection):
     def pairs(self, reader: Reader, columns: np.ndarray, taught: Any) -> np.ndarray:
         return self._pairs(columns)[0]
 
+    def taught(self, columns: np.ndarray) -> Taught | None:
+        taught = self.state.taught
+        return taught and taught.renumbered(self._new_ids(columns), self._pairs(columns)[1])
+
     def _pairs(self, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return renumbered(self.state.pairs, self._new_ids(columns))
+
+    def _new_ids(self, columns: np.ndarray) -> np.ndarray:
         new_ids = np.full(len(self.state.vocabulary), -1)
         new_ids[self.used] = columns
-        return renumbered(self.state.pairs, new_ids)
+        return new_ids
 
 
 def bag_hashes(counts: "csr_matrix") -> np.ndarray:

@@ -1,4 +1,32 @@
-"""What a Doc2Rate knows: its words, their weights, and the collection that it searches."""
+"""What a Doc2Rate knows: its words, their weights, and the collection that it searches.
+
+A file is of kind `documents`. There are N keys and F families of words. The metadata is as for
+`glove`, with:
+
+- `recipe`: the numbers behind training and search.
+- `analyser`, among the settings: 1 for Doc2Rate's own rules for words.
+- `endings`: triples of an ending, its replacement and the shortest stem, or null.
+- `next_key`, `changed`: the next automatic key, and whether the collection has changed since it was
+  read.
+- `first_words`, `learned_words`: the size of the vocabulary at first, and at the latest run.
+- `folder`: the folder's base name, if each document is a file.
+- `own_share`: with a teacher, the share of a cosine that comes from the model's own vectors.
+
+- `vocabulary_counts`, `families` (V): each word's count, and its family or -1 for punctuation.
+- `family_rows`, `family_squares`, `family_importance` (F x padded, F, F): the weights, their
+  AdaGrad sums, and each row's fixed factor.
+- `keys`, `document_vectors` (N, N x `vector_size`): `dv`; the keys are stored as `words` are.
+- `index_starts`, `index_documents`, `index_counts` (V + 1, P, P): word w's documents, rising, and
+  its counts there are entries `starts[w]:starts[w + 1]`.
+- `index_lengths` (N): each document's words.
+- `word_closings` (V): if present, the share of each word's uses that end a phrase.
+- `assigned_rows`, `assigned_vectors` (A, A x `vector_size`): edits to `dv`, if any.
+- `pairs`, `pair_parts` (Q, Q x `vector_size`): with a teacher: pairs of words as `first << 32 |
+  second`, and their vectors.
+- `pair_starts`, `pair_documents`, `pair_counts`: their postings, as for words.
+- `taught_words`, `taught_vectors`, `taught_doubts`: what the teacher gave for those words and then
+  the pairs, which only training reads.
+"""
 
 import threading
 from collections.abc import Sequence
@@ -83,7 +111,8 @@ class State(CorpusState[DocumentTables]):
         require_memory(4 * rows * settings.vector_size, cure)
         spread = np.bincount(passages.indices, minlength=families.count)
         uses = _word_uses(collection, columns, len(vocabulary))
-        if taught:
+        earlier = collection.taught(columns)
+        if taught or earlier:
             reader = replace(reader, pairs=collection.pairs(reader, columns, taught))
         keys, bags = merged_by_tag(collection.bags(reader, columns, threads), collection.tags, 0)
         closings = collection.closings(reader, columns, threads)
@@ -98,6 +127,7 @@ class State(CorpusState[DocumentTables]):
             ),
             closings=(closings / uses.clip(1)).astype(np.float32),
             pairs=reader.pairs,
+            taught=earlier,
             segment=Segment.of(keys, bags),
             next_key=next_key_after(keys, max(len(keys), collection.next_key)),
             folder=collection.folder,

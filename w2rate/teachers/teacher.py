@@ -25,8 +25,16 @@ _rescued: dict[bytes, np.ndarray] = {}
 class Teacher:
     """A function from a list of texts to their vectors, or its name, with how it is to be called.
 
-    It is asked about at most `max_texts`, `batch_size` at a time. After a failure, the next call
-    in this process asks only for what is missing. With `cache`, a file, so does any later process.
+    After a failure, the next call in this process asks only for what is missing, and for 3 known
+    texts to check that it is the same teacher. A wrong shape or a NaN is a `ValueError`.
+
+    Args:
+        encode: The function, or `FILE.py:FUNCTION`, `MODULE:FUNCTION` or the name of a model for
+            sentence-transformers. Texts are sent whole, so it must cut those that are too long.
+        max_texts: The sample's size. Half is an even draw of the distinct texts, and the rest
+            favours those with words that it lacks.
+        batch_size: Texts in one call.
+        cache: A file that keeps the answers, but not the texts, for any later process.
     """
 
     def __init__(

@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 
 from ..text.tokens import Token, count_integers, is_integer, is_token, plain
 from ..util.checks import check_int
+from .neighbours import inverse_norms, units
 from .table import VectorTable, read_only
 
 _ROWS_TO_FOLLOW = 20_000  # from which the n-grams learn how the words were moved
+_FEW = 0.01  # of the rows, which are quicker to sketch one by one than all are anew
 
 
 def _attribute_value(name: str, value: Any) -> Any:
@@ -32,6 +34,9 @@ class EditableTable(VectorTable):
     @property
     def vectors(self) -> np.ndarray:
         """All the vectors, read-only. Assign a whole new matrix to change them.
+
+        With subwords, unseen words then move along, or become unknown if no linear map explains the
+        new vectors.
 
         A compact model's are widened to float32 for this, and kept. No query needs that.
         """
@@ -123,7 +128,7 @@ class EditableTable(VectorTable):
         if self._assigned is None:
             self._assigned = np.zeros(len(self._rows), bool)
         self._rows[rows], self._assigned[rows] = vectors, True
-        self._cached_scales = self._cached_sketch = None
+        self._renew_caches(rows)
         for name, column in columns.items():
             for word, position in sources.items():
                 self.set_vecattr(word, name, column[position])
@@ -139,6 +144,7 @@ class EditableTable(VectorTable):
             size = max(size, len(self) * 5 // 4)  # so that adding one at a time stays linear
         spare = (0, size - len(self))
         self._rows, self._widened = np.pad(self._table()[:], (spare, (0, 0))), None
+        self._cached_sketch = None  # it may be a copy's too, or lack the room
         if self._counts is not None:
             self._counts = np.pad(self._counts[: len(self)], spare)
         if self._assigned is not None:
@@ -147,6 +153,18 @@ class EditableTable(VectorTable):
             self._words, self._index = list(self._words), copy.copy(self._index)
             self._attributes = copy.deepcopy(self._attributes)
             self._borrowed = False
+
+    def _renew_caches(self, rows: np.ndarray) -> None:
+        """So that edits and queries may take turns."""
+        scales, sketch = self._cached_scales, self._cached_sketch
+        self._cached_scales = self._cached_sketch = None
+        if scales is None or sketch is None or len(rows) > _FEW * len(self):
+            return
+        scales = np.pad(scales, (0, len(self) - len(scales)))
+        scales[rows] = inverse_norms(self._rows[rows])
+        for row in rows.tolist():
+            sketch.fill(row, units(self._rows, scales, np.array([row])).astype(np.float32))
+        self._cached_scales, self._cached_sketch = scales, sketch
 
     def _move_ngrams(self, rows: np.ndarray, vectors: np.ndarray) -> None:
         """Most words are about to move, as when two models are aligned. Unseen ones must follow."""

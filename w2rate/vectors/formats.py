@@ -1,4 +1,16 @@
-"""The word2vec text and binary formats, and GloVe's, which is the text one without a header."""
+"""The word2vec text and binary formats, and GloVe's, which is the text one without a header.
+
+- A text row's last fields, parted by ASCII white space, are the vector. All before them but one
+  separator is the word, so `" milk"` and a lone tab are words. Spaces around most of a file's words
+  are taken for padding and dropped, if the words stay distinct.
+- A word may hold spaces, unless it looks like a row that is too long or two rows run together. A
+  lone tab after the word, as Wikipedia2Vec writes, lifts that doubt.
+- Binary rows may end in a newline or not. Of a repeated word, the first row is kept.
+- Each of several files has its own header. A BOM, CRLF, blank lines and a missing last newline
+  change nothing.
+- Text is written with 9 digits for float32, which reads back exactly. Integer keys are written as
+  their digits, and come back as strings.
+"""
 
 import codecs
 import itertools

@@ -1,7 +1,6 @@
 """KeyedVectors: queries on word vectors, with gensim's names and arguments."""
 
 import logging
-import os
 import reprlib
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
@@ -9,19 +8,17 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
 from ..files import tensor_file
-from ..files.inputs import open_stream
-from ..files.local import FilePath, refuse_overwriting
-from ..files.streams import open_output, text_encoding
+from ..files.local import FilePath
 from ..text.tokens import Token, is_integer, is_token, twin
 from ..util.checks import MAX_COUNT, check_int
-from . import fasttext, formats, neighbours, projector, word_tasks
-from .editing import EditableTable
+from . import neighbours, word_tasks
+from .exchange import ExchangeableTable
 from .movers import movers_distance
 from .neighbours import unit
-from .table import KIND, TENSOR_NAMES, float_type
+from .table import KIND, TENSOR_NAMES
 
 logger = logging.getLogger("w2rate.vectors")
 # Each kind of file's model, which can make word vectors from the weights. The models enter here.
@@ -41,12 +38,6 @@ def _word_list(name: str, words: Iterable[Any]) -> list[Any]:
 def _wants_none(topn: int | None) -> bool:
     """As in gensim, a negative `topn` counts as 0."""
     return topn is not None and check_int("topn", topn, -MAX_COUNT) < 1
-
-
-def _check_fvocab(fvocab: object) -> None:
-    """False would be opened as a file descriptor, and the reader would wait on standard input."""
-    if isinstance(fvocab, int):
-        raise TypeError(f"fvocab is the path of a file of counts; write binary={fvocab} by name")
 
 
 def _weighted(terms: Any, sign: float, integer_keys: bool) -> list[tuple[Any, float]]:
@@ -75,8 +66,30 @@ def _weighted(terms: Any, sign: float, integer_keys: bool) -> list[tuple[Any, fl
     return weighted
 
 
-class KeyedVectors(EditableTable):
-    """Word vectors, usable without a model. Any number of threads may query them at once."""
+class KeyedVectors(ExchangeableTable):
+    """Word vectors, usable without a model, with gensim's method names and arguments.
+
+    Any number of threads may query them at once, but an edit meanwhile needs your own lock. An
+    unknown word raises `KeyError`. If the model folds its text, a missing key is looked up as it
+    would be read, so `wv["York"]` finds "york". With subwords, an unseen word has a vector, though
+    `in` stays false for it.
+
+    Where gensim 4.4 differs, its behaviour is in brackets:
+
+    - Keys are strings or integers, and never positions (`wv[0]` is row 0). `12` and `"12"` differ.
+    - `vectors` is read-only: assign a word's vector or a whole matrix (writable, with stale norms).
+    - `KeyedVectors(size, count)` is empty (it has `count` keys that are `None`).
+    - A zero vector has the cosine 0 (NaN), and of equal scores the earlier word comes first.
+    - Single numbers are Python's (NumPy's).
+    - A string where a list of words belongs is a `TypeError` (it is read as letters).
+    - Attributes are numbers or strings, and an unset one is a `KeyError` (any type, and 0).
+    - `most_similar_cosmul` applies `restrict_vocab` (it is ignored).
+    - NaN or infinity in a vector, a malformed line of pairs or analogies, and more or fewer rows
+      than a header says are each a `ValueError` (they are kept or skipped).
+    - `save` writes one file that is no pickle. Neither library loads the other's.
+
+    For any method that is missing here, `to_gensim()` gives a copy that has it.
+    """
 
     def _vector(self, term: Term, norm: bool = False) -> np.ndarray:
         """A word's vector, or a raw vector checked and otherwise left as it is."""
@@ -167,7 +180,10 @@ class KeyedVectors(EditableTable):
 
         Each is a word, a vector, or a list of words, vectors and (word, weight) pairs. The
         query's own words are left out. `topn=None` gives an array of every word's cosine.
-        `restrict_vocab` searches only that many of the first words.
+        `restrict_vocab` searches only that many of the first words, and otherwise `clip_start` and
+        `clip_end` bound the rows. An `indexer`'s `most_similar(vector, topn)` answers instead.
+
+        The search is exact. The first call does `fill_norms`.
         """
         if _wants_none(topn):
             return []
@@ -262,7 +278,8 @@ class KeyedVectors(EditableTable):
     def wmdistance(
         self, document1: Iterable[Token], document2: Iterable[Token], norm: bool = True
     ) -> float:
-        """Word Mover's Distance. Unknown words are skipped, and a text of none gives infinity."""
+        """Word Mover's Distance. Unknown words are skipped, and a text of none gives infinity.
+        The texts' numbers of different words may multiply to at most 250,000."""
         sides: list[Any] = []
         for document in (document1, document2):
             words = _word_list("a document", document)
@@ -369,98 +386,3 @@ class KeyedVectors(EditableTable):
         if is_checkpoint and (kind := WORD_VECTOR_MODELS.get(stored.kind)):
             stored = replace(stored, tensors=kind.load(fname, mmap, verify=verify).wv._tensors())
         return cls._from_stored(stored)
-
-    def save_word2vec_format(
-        self,
-        fname: FilePath,
-        fvocab: FilePath | None = None,
-        binary: bool = False,
-        total_vec: int | None = None,
-        write_header: bool = True,
-        prefix: str = "",
-        append: bool = False,
-        sort_attr: str = "count",
-        *,
-        replace_spaces: str | None = None,
-    ) -> None:
-        """Write word2vec's text or binary format, or with `write_header=False` GloVe's.
-
-        Words go by falling `sort_attr` if they have it, and `fvocab` gets its values. A phrase is
-        written as new_york. `replace_spaces` gives another stand-in, which also serves for other
-        white space. Integer keys are written as their digits, and so are read back as strings.
-        """
-        _check_fvocab(fvocab)
-        if fvocab is not None:
-            refuse_overwriting(fname, os.fsdecode(fvocab))
-        spelt = [prefix + word for word in self._spellings()]
-        names = formats.writable_words(spelt, replace_spaces)
-        total = len(self) if total_vec is None else check_int("total_vec", total_vec, 0)
-        order = list(range(len(self)))
-        if sort_attr in self._attributes or (sort_attr == "count" and self._counts is not None):
-            values = [self.get_vecattr(word, sort_attr) for word in self]
-            order.sort(key=values.__getitem__, reverse=True)
-        elif fvocab is not None:
-            raise ValueError(f"cannot write fvocab: the words have no {sort_attr!r}")
-        with open_output(fname, append, text=not binary) as file:
-            if write_header:
-                file.write(b"%d %d\n" % (total, self.vector_size))
-            file.writelines(formats.encode_rows(names, self._table()[:], order, binary))
-            if fvocab is not None:
-                with open_output(fvocab, append, text=True) as listing:
-                    listing.writelines(names[row] + f" {values[row]}\n".encode() for row in order)
-
-    @classmethod
-    def load_word2vec_format(
-        cls,
-        fname: FilePath,
-        fvocab: FilePath | None = None,
-        binary: bool = False,
-        encoding: str = "utf8",
-        unicode_errors: str = "strict",
-        limit: int | None = None,
-        datatype: DTypeLike = np.float32,
-        no_header: bool = False,
-    ) -> Self:
-        """Read word2vec's text or binary format, or with `no_header=True` GloVe's.
-
-        `limit` reads only the first words. Without `fvocab` the counts are, as in gensim,
-        stand-ins that fall from the number of words to 1.
-        """
-        _check_fvocab(fvocab)
-        text_encoding(encoding)
-        if binary and no_header:
-            raise ValueError("a binary file cannot be read without its header; drop no_header=True")
-        limit = min(check_int("limit", limit or 0, 0), formats.MAX_WORDS) or None
-        reader = formats.Reader(fname, encoding, unicode_errors, limit, float_type(datatype))
-        words, vectors = reader.binary() if binary else reader.text(no_header)
-        counts = np.arange(len(words), 0, -1)
-        if fvocab is not None:
-            counts = formats.read_counts(fvocab, words, encoding, unicode_errors)
-        return cls._from_arrays(words, vectors, counts)
-
-    @classmethod
-    def load_fasttext_format(cls, fname: FilePath, limit: int | None = None) -> Self:
-        """Read fastText's .bin: its words, or the first `limit`, their counts, and the n-grams
-        that give any other word the vector that fastText would."""
-        limit = check_int("limit", limit or 0, 0) or None
-        with open_stream(formats.one_file(fname), (".bin",)) as stream:
-            return cls._from_arrays(*fasttext.read(stream, limit))
-
-    def save_projector(self, folder: FilePath, limit: int | None = None) -> None:
-        """Write all words, or the first `limit`, for `tensorboard --logdir folder`."""
-        rows = slice(None if limit is None else check_int("limit", limit, 1))
-        counts = None if self._counts is None else self._counts[: len(self)][rows]
-        projector.write_projector(folder, self._spellings(rows), self._table()[rows], counts)
-
-    def to_gensim(self) -> Any:
-        """A copy of the words, vectors and counts as gensim's own KeyedVectors."""
-        try:
-            from gensim.models import KeyedVectors as GensimVectors
-        except ImportError as error:
-            raise ImportError("to_gensim needs gensim: pip install gensim") from error
-        self._require_whole()
-        copied = GensimVectors(self.vector_size, dtype=self._rows.dtype)
-        copied.add_vectors(self._words, self._table()[:])
-        if self._counts is not None:
-            copied.expandos["count"] = self._counts[: len(self)].copy()
-        return copied

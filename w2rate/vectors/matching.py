@@ -12,7 +12,7 @@ from .table import VectorTable
 
 # With no counts, word r of n (from 0) is taken to have been seen RAREST * n / (r + OFFSET) times.
 _RAREST, _OFFSET = 25, 2.7
-_LEAST_OVERLAP, _MOST_SHADOWED = 0.5, 0.02  # shares of a text's tokens
+_LEAST_OVERLAP = 0.5  # of a text's tokens
 
 
 class Finder:
@@ -63,18 +63,6 @@ def matched_rows(vectors: VectorTable, words: Sequence[Token], counts: np.ndarra
         if not overlap:
             raise ValueError(problem)
         warn(problem, InputWarning)
-    if all(str(word) == str(word).lower() for word in words):
-        # Cased vectors often hold a poor "paris", learned from slips, far below "Paris".
-        shadowed = np.array([finder.cased.get(str(word), len(vectors)) for word in words]) < rows
-        if share(shadowed) > _MOST_SHADOWED:
-            warn(
-                f"{share(shadowed):.1%} of the text's tokens, such as "
-                f"{commonest(shadowed)!r:.200}, are commoner in another case among the pretrained "
-                "vectors, but take the vector of their own spelling. "
-                "Text in the vectors' own case fits better; "
-                "tokenizer='text' makes all lower case, and 'whitespace' changes none.",
-                InputWarning,
-            )
     return rows
 
 

@@ -67,11 +67,11 @@ def cosines_at(
     return scores if scales is None else scores * scales[rows]
 
 
-def sketch_of(vectors: Table, scales: np.ndarray | None) -> Sketch:
-    """Of the rows at length 1."""
+def sketch_of(vectors: Table, scales: np.ndarray | None, room: int = 0) -> Sketch:
+    """Of the rows at length 1, with space for `room` rows if that is more."""
     count, size = vectors.shape
     sample = units(vectors, scales, slice(0, count, count // _CENTRE_ROWS + 1))
-    sketch = Sketch(count, sample.sum(axis=0) / max(len(sample), 1))
+    sketch = Sketch(max(count, room), sample.sum(axis=0) / max(len(sample), 1))
     for block in _blocks(count, _CACHED_NUMBERS // size):
         rows = np.ascontiguousarray(units(vectors, scales, block), np.float32)
         if not sketch.fill(block.start, rows):

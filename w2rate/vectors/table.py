@@ -1,4 +1,20 @@
-"""Words and their vectors: the look-up and storage that KeyedVectors is built on."""
+"""Words and their vectors: the look-up and storage that KeyedVectors is built on.
+
+These tensors make up a file of kind `vectors`, and are part of every trained model's file:
+
+- `words`, `vectors`, `counts`: a row for each word; `counts` only if known.
+- `words.integers`: if any word is an integer, a flag for each; `words` then has its decimal digits.
+- `word_attributes`: JSON of the other values given to `set_vecattr`, if any; with integer words, as
+  lists of pairs.
+- `ngram_range`, `ngram_vectors`, `ngram_offset`: with subwords: `min_n` and `max_n`, the table, the
+  centre.
+- `ngram_mapping`: if the words were moved: a square matrix for an unseen word's vector, then a row
+  to add. All zeros, it makes unseen words unknown.
+- `assigned`: after an edit, a flag for each word whose vector a user gave.
+- `folding`: the tokenizer, if any, that respells a missing key.
+- `ngram_fasttext`: present if the n-grams find their rows by fastText's rule; there is then no
+  centre.
+"""
 
 import json
 import weakref
@@ -267,7 +283,7 @@ class VectorTable:
     def _sketch(self) -> Sketch:
         sketch = self._cached_sketch
         if sketch is None:
-            sketch = self._cached_sketch = sketch_of(self._table(), self._scales)
+            sketch = self._cached_sketch = sketch_of(self._table(), self._scales, len(self._rows))
         return sketch
 
     @property

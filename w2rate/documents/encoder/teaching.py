@@ -94,6 +94,13 @@ class Taught:
         parts[:count] += own @ (axes[:size] * scales[0])
         return parts[:count], parts[count:]
 
+    def renumbered(self, new_ids: np.ndarray, pairs: np.ndarray) -> "Taught | None":
+        """For the words that have a new id, if any do, and the pairs at these places."""
+        words, places = np.unique(new_ids[self.words], return_index=True)
+        words, places = words[words >= 0].astype(np.int32), places[words >= 0]
+        vectors = self.vectors[np.append(places, pairs + len(self.words))]
+        return Taught(words, vectors, self.doubts[places], self.own_share) if len(words) else None
+
     def tensors(self) -> dict[str, np.ndarray]:
         return {f"taught_{name}": getattr(self, name) for name in ("words", "vectors", "doubts")}
 
