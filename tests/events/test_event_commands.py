@@ -126,6 +126,7 @@ def test_the_map_shows_chances_waits_and_labels_as_text(folder):
     assert len(figure.axes[0].texts) == 7 + 7 and any(
         text.endswith((" 24 h", " 1 d")) for text in texts
     )
+    assert "100%, 1 min" in texts
     figure.savefig(folder / "map.svg")
     timeline = plot_case(model, log[:2], "c0")
     timeline.savefig(folder / "case.png")

@@ -66,7 +66,8 @@ def plot_process(model: Event2Rate, log: Any, arrows: int = 24, ax: Axes | None 
     for arrow in shown:
         first, last = row[arrow.source], row[arrow.target]
         is_timed = events.clock != "rows" and not np.isnan(arrow.wait)
-        label = chance_text(arrow.chance) + (f", {_duration(arrow.wait, day)}" if is_timed else "")
+        label = "100%" if np.isclose(arrow.chance, 1) else chance_text(arrow.chance)
+        label += f", {_duration(arrow.wait, day)}" if is_timed else ""
         if last == first:
             ax.text(0, first + 0.13, f"again: {label}", fontsize=7, color=ALERT, **_CENTRED)
             continue
