@@ -14,7 +14,6 @@ import numpy as np
 
 from benchmarks.common import parser, print_table, remembered, timed
 from benchmarks.documents import peers
-from benchmarks.documents import speed as documents_speed
 from benchmarks.documents.peers import Scores
 from benchmarks.documents.pretrained import Kept, kept_model2vec, minilm
 from benchmarks.documents.tasks import (
@@ -27,7 +26,6 @@ from benchmarks.documents.tasks import (
     score_vectors,
 )
 from w2rate import Doc2Rate
-from w2rate.documents.encoder.analyser import _analysed
 from w2rate.teachers.teacher import MAX_TEXTS, Teacher
 
 TASKS = [*SEARCHED, *LABELLED]
@@ -179,7 +177,6 @@ def unseen(args: argparse.Namespace) -> None:
         for most in (2_000, MAX_TEXTS):
             model = Doc2Rate(known, teacher=Teacher(teacher, max_texts=most), workers=1).train()
             model.embed(known[0])
-            _analysed.__self__.clear()  # type: ignore[attr-defined]
             vectors, clock = timed(functools.partial(model.embed, texts))
             rows.append(_unseen_row(task, f"taught on up to {most:,}", vectors, clock["cpu"]))
         for label, encode in (("MiniLM", teacher), ("model2vec", kept_model2vec(args.cache))):
@@ -272,17 +269,9 @@ def duplicates(args: argparse.Namespace) -> None:
     print_table(["", "threshold", "both", "vectors", "TF-IDF cosine"], rows)
 
 
-def speed(args: argparse.Namespace) -> None:
-    names = ("scifact", "stackoverflow")
-    documents_speed.training({name: task_of(args.data, name).texts for name in names})
-    documents_speed.growth(args.data)
-    documents_speed.queries(args.data)
-
-
 if __name__ == "__main__":
     sections = {
-        section.__name__: section
-        for section in (ours, plain, unseen, typos, parts, duplicates, speed)
+        section.__name__: section for section in (ours, plain, unseen, typos, parts, duplicates)
     }
     options = parser(__doc__)
     options.add_argument("section", choices=sections)

@@ -1,98 +1,116 @@
-"""Doc2Rate's timings. They need an idle machine."""
+"""The time of searches beside a NumPy product, and of training on two threads beside one.
 
+It needs an idle machine, and OPENBLAS_NUM_THREADS=1, as a search uses one thread.
+"""
+
+import argparse
 import itertools
 import lzma
-import multiprocessing
-import re
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
-from benchmarks.common import print_table, timed
-from w2rate import Doc2Rate
+from benchmarks.common import parser, print_table, timed
+from benchmarks.documents.tasks import load_task
+from w2rate import Doc2Rate, KeyedVectors
 
-GENSIM_EPOCHS = 20  # the fewest of any set-up that quality.py tries
-
-
-def learned(texts: list[str], **settings: int) -> Doc2Rate:
-    model = Doc2Rate(texts, progress=False, **settings).train()
-    model.dv  # noqa: B018 (the vectors are made on first use)
-    return model
+QUERIES, ROUNDS = 60, 3
+HEADER = ["", "Rows", "Product, ms", "Query, ms", "Share", "First query, ms", "Same top ten"]
 
 
-def training(collections: dict[str, list[str]]) -> None:
-    """From raw text for Doc2Rate. Doc2Vec gets stems with no stop words, in its fastest mode."""
-    from gensim.models.doc2vec import Doc2Vec
-
-    from benchmarks.documents.peers import words_of
-
-    rows = []
-    for (name, texts), workers in itertools.product(collections.items(), (1, 2)):
-        model, ours = timed(partial(learned, texts, workers=workers))
-        with TemporaryDirectory() as folder:
-            file = Path(folder, "stems.txt")
-            file.write_text("".join(" ".join(words) + "\n" for words in words_of(texts, stem=True)))
-            settings = {"vector_size": 256, "dm": 0, "min_count": 2, "epochs": GENSIM_EPOCHS}
-            _, theirs = timed(partial(Doc2Vec, corpus_file=str(file), workers=workers, **settings))
-        ratio = theirs["wall"] / ours["wall"]
-        times = (f"{clock['wall']:.1f}" for clock in (ours, theirs))
-        an_epoch = ratio * len(model.history) / GENSIM_EPOCHS
-        rows.append([name, workers, len(model.history), *times, f"{ratio:.1f}", f"{an_epoch:.1f}"])
-    print_table(
-        ["", "threads", "epochs", "Doc2Rate, s", "Doc2Vec, s", "ratio", "for an epoch"], rows
-    )
-
-
-def wikipedia(data: Path, count: int, sentences: int) -> list[str]:
-    with lzma.open(data / "corpora" / "wiki-1.txt.xz", "rt", encoding="utf-8") as lines:
+def wikipedia(data: Path, part: int, count: int, sentences: int) -> list[str]:
+    with lzma.open(data / "corpora" / f"wiki-{part}.txt.xz", "rt", encoding="utf-8") as lines:
         return ["".join(itertools.islice(lines, sentences)) for _ in range(count)]
 
 
-def _megabytes(name: str) -> float:
-    return int(re.findall(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+def beside_product(
+    label: str, ask: Callable[[Any], Any], queries: Sequence[Any], table: np.ndarray
+) -> list[str]:
+    """Medians over the queries, in rounds that take turns with the product."""
+    first = timed(partial(ask, queries[0]))[1]["wall"]
+    products, ours = np.empty((2, ROUNDS))
+    for turn in range(ROUNDS):
+        products[turn] = np.median([timed(partial(table.dot, row))[1]["wall"] for row in table[:9]])
+        ours[turn] = np.median([timed(partial(ask, it))[1]["wall"] for it in queries[turn::ROUNDS]])
+    shares = ours / products
+    return [
+        label,
+        "{:,} x {}".format(*table.shape),
+        *(f"{1000 * np.median(each):.2f}" for each in (products, ours)),
+        f"{np.median(shares):.2f} ({shares.min():.2f} to {shares.max():.2f})",
+        f"{1000 * first:.0f}",
+    ]
 
 
-def _cost(data: Path, count: int, sentences: int) -> tuple[float, float]:
-    """CPU seconds, and the peak memory above that of the texts and the imports."""
-    texts = wikipedia(data, count, sentences)
-    learned(texts[:50], workers=1)
-    before = _megabytes("VmRSS")
-    _, clock = timed(partial(learned, texts, workers=1))
-    return clock["cpu"], _megabytes("VmHWM") - before
+def agreement(found: Sequence[Any], keys: list[Any], units: np.ndarray, queries: np.ndarray) -> str:
+    """The queries for which each place has the product's key, or one that ties with it."""
+    rows, same = dict(zip(keys, itertools.count())), 0
+    for hits, scores in zip(found, queries @ units.T, strict=True):
+        expected = -np.sort(np.partition(-scores, 10)[:10])
+        same += np.allclose(scores[[rows[key] for key, _ in hits]], expected, 0, 1e-6)
+    return f"{same} of {len(found)}"
 
 
-def growth(data: Path) -> None:
+def neighbours(label: str, wv: KeyedVectors) -> list[str]:
+    queries = wv[wv.index_to_key[:: len(wv) // QUERIES][:QUERIES]]
+    table = np.array(wv.vectors)
+    row = beside_product(f"`most_similar`, {label}", wv.most_similar, queries, table)
+    queries = queries / np.linalg.norm(queries, axis=1, keepdims=True).clip(1e-30)
+    found = list(map(wv.most_similar, queries))
+    return [*row, agreement(found, wv.index_to_key, wv.get_normed_vectors(), queries)]
+
+
+def search(args: argparse.Namespace) -> None:
+    rows = [neighbours("words", KeyedVectors.load(path)) for path in args.vectors]
+    noise = KeyedVectors(100)
+    numbers = np.random.default_rng(0).standard_normal((10 * args.documents, 100), np.float32)
+    noise.add_vectors(range(len(numbers)), numbers)
+    rows.append(neighbours("random vectors", noise))
+    sentences = wikipedia(args.data, 2, 50 * QUERIES, 1)[::50]
+    pairs = [" ".join(sorted(sentence.split(), key=len)[-2:]) for sentence in sentences]
+    for size, epochs in ((1, 6), (8, 2)):
+        texts = wikipedia(args.data, 1, args.documents, size)
+        model = Doc2Rate(texts, epochs=epochs, progress=False).train()
+        table, kind = np.array(model.dv.vectors), f"documents of {size} sentence{'s' * (size > 1)}"
+        rows.append([*beside_product(f"`search`, {kind}", model.search, sentences, table), ""])
+        rows.append([*beside_product("with two words", model.search, pairs, table), ""])
+        ask = partial(model.search, by="vectors")
+        same = agreement(ask(sentences), model.dv.index_to_key, table, model.embed(sentences))
+        rows.append([*beside_product('`by="vectors"`', ask, sentences, table), same])
+        rows.append(neighbours("`dv`", model.dv))
+        rows[-2][-2] = rows[-3][-2] = ""  # the first search has made the sketch
+    print_table(HEADER, rows)
+
+
+def training(args: argparse.Namespace) -> None:
+    """From a file to the documents' vectors."""
     rows = []
-    for count, sentences in ((10_000, 1), (3_000, 8)):
-        with ProcessPoolExecutor(
-            1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-        ) as pool:
-            small, large = (
-                pool.submit(_cost, data, n, sentences).result() for n in (count, 10 * count)
-            )
-        cells = (f"{a:.1f} to {b:.1f}: {b / a:.1f}x" for a, b in zip(small, large, strict=True))
-        rows.append([f"{count:,} to {10 * count:,} of {sentences} sentences", *cells])
-    print_table(["Documents", "CPU seconds", "MB"], rows)
+    with TemporaryDirectory() as folder:
+        for name in ("stackoverflow", "scifact"):
+            texts, file = load_task(args.data, name).texts[: args.documents], Path(folder, name)
+            file.write_text("".join(text + "\n" for text in texts), encoding="utf-8")
+
+            def seconds(workers: int, file: Path = file, **settings: int) -> float:
+                model = Doc2Rate(file, workers=workers, progress=False, **settings)
+                return timed(lambda: model.train().dv)[1]["wall"]
+
+            seconds(2, epochs=1)  # for the imports
+            one, two = np.array([[seconds(1), seconds(2)] for _ in range(ROUNDS)]).T
+            ratios = one / two
+            spread = f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
+            rows.append([name, f"{np.median(one):.2f}", f"{np.median(two):.2f}", spread])
+    print_table(["", "One thread, s", "Two threads, s", "Ratio"], rows)
 
 
-def queries(data: Path) -> None:
-    """Each query is a whole sentence. How long the model trains does not affect its time."""
-    rows, asked = [], wikipedia(data, 200, 1)
-    for sentences in (1, 8):
-        model = learned(wikipedia(data, 100_000, sentences), epochs=1)
-        ways = {"product": lambda query, vector, dv=model.dv.vectors: dv @ vector}
-        ways |= {
-            by: lambda query, vector, m=model, by=by: m.search(query, by=by)
-            for by in ("both", "vectors", "words")
-        }
-        seconds = [
-            [timed(partial(way, query, vector))[1]["wall"] for way in ways.values()]
-            for query, vector in zip(asked, model.embed(asked), strict=True)
-        ]
-        medians = 1000 * np.median(seconds, axis=0)
-        cells = (f"{ms:.1f} ({ms / medians[0]:.2f}x)" for ms in medians)
-        rows.append([sentences, *cells])
-    print_table(["Sentences a document", *(f"{way}, ms" for way in ways)], rows)
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (search, training)}
+    options = parser(__doc__)
+    options.add_argument("section", choices=sections)
+    options.add_argument("--documents", type=int, default=100_000)
+    options.add_argument("--vectors", nargs="*", default=[], help="saved models, for most_similar")
+    arguments = options.parse_args()
+    sections[arguments.section](arguments)

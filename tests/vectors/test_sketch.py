@@ -128,3 +128,9 @@ def test_a_vector_that_is_not_finite_is_refused():
     rows[301, 2] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         sketch_of(rows, None)
+
+
+def test_a_few_queries_get_the_answers_of_a_batch():
+    wv = table_of(np.random.default_rng(6).standard_normal((4000, 64)).astype(np.float32))
+    few, many = (wv.most_similar_batch(range(count), restrict_vocab=3900) for count in (2, 9))
+    np.testing.assert_allclose(few, many[:2], atol=1e-6)

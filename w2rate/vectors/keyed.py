@@ -205,13 +205,16 @@ class KeyedVectors(ExchangeableTable):
     def most_similar_batch(
         self, queries: Iterable[Term], topn: int = 10, restrict_vocab: int | None = None
     ) -> list[Neighbours]:
-        """`most_similar` for each word or vector of `queries`: exact, and faster than a loop."""
+        """`most_similar` for each word or vector of `queries`. Many share one matrix product."""
         terms = _word_list("queries", queries)
         if check_int("topn", topn, 0) == 0 or not terms:
             return [[] for _ in terms]
         rows = self._rows_to_search(restrict_vocab)
         units = unit(np.array([self._vector(term) for term in terms]))
-        found = neighbours.nearest(self._table(rows), self._scales[rows], units, topn + 1)
+        if neighbours.pays_to_batch(table := self._table(rows), len(units)):
+            found = neighbours.nearest(table, self._scales[rows], units, topn + 1)
+        else:
+            found = (self._nearest(query, topn + 1, rows) for query in units)
         return [
             self._named(*result, [self._key(term)] if is_token(term) else [])[:topn]
             for term, result in zip(terms, found, strict=True)

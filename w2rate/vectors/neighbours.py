@@ -14,6 +14,7 @@ from ._sketch import Sketch
 _QUERIES_AT_ONCE = 1024
 _SCORES_AT_ONCE = 1 << 20
 _NUMBERS_AT_ONCE, _CACHED_NUMBERS = 1 << 22, 1 << 17
+_NUMBERS_A_QUERY, _ALWAYS_BATCHED = 1 << 16, 256
 _CENTRE_ROWS, _SAMPLE_STEP = 256, 32
 _NOT_FINITE = "a vector holds NaN, infinity or a number too large to square"
 
@@ -106,6 +107,11 @@ def best_under(
             scores = scores_of(rows := np.flatnonzero(ceilings >= bar))
     places = np.argsort(-scores, kind="stable")[:count]
     return rows[places], scores[places]
+
+
+def pays_to_batch(vectors: Table, queries: int) -> bool:
+    """A batch first scales every row, which takes as long as many queries through the sketch."""
+    return queries >= min(len(vectors) * vectors.shape[1] // _NUMBERS_A_QUERY, _ALWAYS_BATCHED)
 
 
 def nearest(
