@@ -32,6 +32,7 @@ from .words.settings import Settings
 
 # The shares of alpha at which a trained model starts again: see benchmarks/further/README.md.
 LATER_RATE, NEW_TEXT_RATE = 0.25, 0.5
+_RATES = ("alpha", "min_alpha", "chain_alpha")
 
 
 class Word2Rate(CorpusModel[Any]):
@@ -110,15 +111,7 @@ class Word2Rate(CorpusModel[Any]):
     """
 
     _KIND = "word2rate"
-    _ADJUSTABLE = (
-        "alpha",
-        "min_alpha",
-        "chain_alpha",
-        "form_share",
-        "dropout",
-        "count_weight",
-        *CorpusModel._ADJUSTABLE,
-    )
+    _ADJUSTABLE = (*_RATES, "form_share", "dropout", "count_weight", *CorpusModel._ADJUSTABLE)
 
     settings: Settings | SequenceSettings
 
@@ -170,44 +163,9 @@ class Word2Rate(CorpusModel[Any]):
         mpi: Any = False,
         compute_loss: bool = True,
     ) -> None:
+        arguments = dict(locals())
         self._team = join(mpi)
-        settings = self._settings_of(
-            freeze=freeze,
-            mode=mode,
-            vector_size=vector_size,
-            window=window,
-            shrink_windows=shrink_windows,
-            min_count=min_count,
-            max_final_vocab=max_final_vocab,
-            max_vocab_size=max_vocab_size,
-            sample=sample,
-            sg=sg,
-            hs=hs,
-            negative=negative,
-            ns_exponent=ns_exponent,
-            alpha=alpha,
-            min_alpha=min_alpha,
-            epochs=epochs,
-            workers=workers,
-            seed=seed,
-            split=split,
-            asymmetric=asymmetric,
-            epsilon=epsilon,
-            chain_size=chain_size,
-            chain_window=chain_window,
-            chain_alpha=chain_alpha,
-            form_share=form_share,
-            min_n=min_n,
-            max_n=max_n,
-            bucket=bucket,
-            dropout=dropout,
-            count_weight=count_weight,
-            phrases=phrases,
-            tokenizer=tokenizer,
-            encoding=encoding,
-            errors=errors,
-            column=column,
-        )
+        settings = self._settings_of(**{name: arguments[name] for name in self.setting_types()})
         self._configure(settings, callbacks, progress)
         self._take_pretrained(pretrained, vector_size, freeze)
         self._hold(one_source(sentences=sentences, corpus_file=corpus_file))
@@ -444,7 +402,7 @@ class Word2Rate(CorpusModel[Any]):
 
     @property
     def _mode(self) -> type[WindowMode] | type[ForwardMode]:
-        return _mode_named(self.settings.mode)
+        return ForwardMode if self.settings.is_forward else WindowMode
 
     @classmethod
     def setting_types(cls) -> dict[str, Any]:
@@ -452,7 +410,7 @@ class Word2Rate(CorpusModel[Any]):
 
     @classmethod
     def _settings_of(cls, **given: Any) -> Settings | SequenceSettings:
-        return _mode_named(given["mode"]).settings_of(**given)
+        return (ForwardMode if given["mode"] == FORWARD else WindowMode).settings_of(**given)
 
     def _queries(self) -> WordQueries | SequenceQueries:
         return self._mode.queries(self._trained_state())
@@ -481,17 +439,7 @@ class Word2Rate(CorpusModel[Any]):
     # What CorpusModel asks for
 
     def _new_schedule(self, request: Request) -> Schedule:
-        settings, epochs = self.settings, request.epochs
-        first = settings.alpha if request.start_alpha is None else request.start_alpha
-        first = check_float("start_alpha", first, 0, above=True)
-        last = min(settings.min_alpha, first) if request.end_alpha is None else request.end_alpha
-        return Schedule(
-            # With 0, the forward mode's job will choose.
-            epochs=(settings.epochs or 0) if epochs is None else check_int("epochs", epochs, 1),
-            first_rate=first / settings.alpha,
-            last_rate=check_float("end_alpha", last, 0, first) / settings.alpha,
-            team_chunks=team_chunks(settings.threads, self._team),
-        )
+        return request.schedule(self.settings, team_chunks(self.settings.threads, self._team))
 
     def _prepared(self, corpus: Corpus, state: Any, team: Team) -> Corpus:
         return ForwardMode.prepared(corpus, state, team) if self.settings.is_forward else corpus
@@ -541,7 +489,3 @@ class Word2Rate(CorpusModel[Any]):
         corpus = vocabulary.phrased(corpus, self.settings.threads, team.each)
         # With hs, a word that predicts itself learns its own path in the tree, and no meaning.
         return without_bursts(corpus, team.each) if self.hs else corpus
-
-
-def _mode_named(mode: object) -> type[WindowMode] | type[ForwardMode]:
-    return ForwardMode if mode == FORWARD else WindowMode

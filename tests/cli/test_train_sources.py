@@ -44,5 +44,5 @@ def test_python_replaces_no_input_either(source):
 
 def test_training_looks_at_its_corpus():
     with pytest.warns(UserWarning, match="JSON") as caught:
-        Word2Rate(['{"text": "one two"}'] * 9, epochs=1, workers=1).train()
+        Word2Rate(['{"text": "one two"}'] * 9, tokenizer="text", epochs=1, workers=1).train()
     assert caught[0].filename == __file__

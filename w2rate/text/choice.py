@@ -230,9 +230,9 @@ def _json_columns(text: str) -> dict[Column, list[Any]]:
 def _even_rows(text: str, delimiter: str, is_whole: bool, least_width: int = 2) -> list[list[str]]:
     """The rows of the usual width, if nearly all have it."""
     rows: list[list[str]] = []
-    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
+    quote = None if delimiter == "\t" else '"'
     with suppress(csv.Error):
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quoting=quoting)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quotechar=quote)
         rows.extend(filter(None, reader))
     rows = rows if is_whole else rows[:-1]
     width, count = (Counter(map(len, rows)).most_common(1) or [(0, 0)])[0]

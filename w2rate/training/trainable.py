@@ -11,7 +11,7 @@ from ..errors import NotTrainedError
 from ..files.local import FilePath, check_writable, refuse_overwriting, require_room
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored, write_file
-from ..util.checks import check_bool, check_float
+from ..util.checks import check_bool, check_float, check_int
 from ..util.keyword_hints import advice_on
 from ..vectors.keyed import KeyedVectors
 from . import run_checks
@@ -21,7 +21,7 @@ from .communicator import ALONE, Team
 from .lifecycle import Model
 from .loop import Job, Run
 from .schedule import Epoch, Schedule
-from .settings import RunSettings
+from .settings import ModeSettings, RunSettings
 from .state import RunState
 
 S = TypeVar("S", bound=RunState)
@@ -42,6 +42,19 @@ class Request:
     resume: bool = False
     total_examples: int | None = None
     total_words: int | None = None
+
+    def schedule(self, settings: ModeSettings, team_chunks: int) -> Schedule:
+        """For a model whose rate falls from `alpha` to `min_alpha`."""
+        first = settings.alpha if self.start_alpha is None else self.start_alpha
+        first = check_float("start_alpha", first, 0, above=True)
+        last = min(settings.min_alpha, first) if self.end_alpha is None else self.end_alpha
+        epochs = settings.epochs if self.epochs is None else check_int("epochs", self.epochs, 1)
+        return Schedule(
+            epochs=epochs or 0,  # with 0, the forward mode's job will choose
+            first_rate=first / settings.alpha,
+            last_rate=check_float("end_alpha", last, 0, first) / settings.alpha,
+            team_chunks=team_chunks,
+        )
 
 
 class TrainableModel(Model, Generic[S]):
