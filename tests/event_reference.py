@@ -6,7 +6,9 @@ A history is a list of (time, rows) for one user's baskets.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
+from w2rate.events.compiled._forecast import ASKED_INPUTS
 from w2rate.sequences.weights import BOUNDARY, FIRST_WORD
 
 
@@ -49,7 +51,11 @@ def walk(model, constants, history):
         of_state, of_counts = fades(constants, len(state), time - last)
         state = model.keep[rows].mean(axis=0) * of_state * state + model.push[rows].mean(axis=0)
         counts = counts * of_counts * constants.basket_fades()
-        np.add.at(counts, rows, 1)
+        for row in rows:
+            own = np.flatnonzero(counts[:, 0])
+            if row not in own and len(own) == constants.most_own:
+                counts[own[counts[own, 5].argmin()]] = 0
+            counts[row] += 1
         counts[:, 0] = counts[:, 0] > 0
         found.append((state, counts))
         last = time
@@ -138,3 +144,23 @@ def chances(model, constants, history, time, popular):
     odds *= 1 if popular is None else np.where(counts[:, 0] > 0, 1, popular)
     odds[:FIRST_WORD] = 0
     return odds / odds.sum()
+
+
+def ranker_losses(task, network):
+    answers = network.answers(network.hidden((task.features - task.centre) / task.spread))
+    chances = softmax(task.logits + np.pad(answers[..., 0], ((0, 0), (0, 1))), axis=1)
+    return -(task.wanted * np.log(chances)).sum(axis=1)
+
+
+def timing_losses(task, network):
+    """Of the next kind, the gap or the silence, and the time left if the case ended or if not."""
+    inputs, timing, each = task.inputs.copy(), task.timing, np.arange(len(task))
+    inputs[~task.is_known, -ASKED_INPUTS:] = 0
+    answers = network.answers(network.hidden(inputs))
+    kinds = softmax(answers[:, : timing.kinds] + task.logits[each, 1 * task.is_known], axis=1)
+    gaps, lefts = (softmax(answers[:, at], axis=1) for at in (timing.of_gap, timing.of_remaining))
+    gap, ended = gaps[each, task.gap_bins], task.ended[task.owners]
+    gap[task.finals] = (gaps[task.finals] * task.silent).sum(axis=1)
+    times = np.log(gap) + ended * np.log(lefts[each, task.left_bins])
+    times += (1 - ended) * np.log((lefts * task.still_left).sum(axis=1))
+    return -(task.next_kinds * np.log(kinds)).sum(axis=1) - task.timed * times

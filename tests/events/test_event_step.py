@@ -8,15 +8,19 @@ import pytest
 from event_logs import DAY, START, shop, shop_model, ticket_model, tickets
 from numpy.testing import assert_allclose
 
+from w2rate.events.compiled._forecast import ASKED_INPUTS
 from w2rate.events.compiled._live import Live
 from w2rate.events.constants import Constants
 from w2rate.events.counts import Counts
+from w2rate.events.fit._descent import RankerJudge, TimingJudge
 from w2rate.events.fit._learn import Learner
+from w2rate.events.fit.descent import Descent
 from w2rate.events.fit.job import Negatives, Rates, Regime
 from w2rate.events.fit.ranker import RankerTask
 from w2rate.events.fit.timing import TimingTask
 from w2rate.events.network import Network, Ranker
 from w2rate.events.timeline import Timeline
+from w2rate.events.tracking.engine import Engine
 from w2rate.events.tracking.tracker import Tracker
 from w2rate.events.weights import EventWeights
 from w2rate.sequences.weights import BOUNDARY, FIRST_WORD
@@ -56,8 +60,8 @@ def timeline_of(history):
     return Timeline(np.zeros_like(items), items, times)
 
 
-def learner_of(weights, constants, timeline, is_hidden, negative=6):
-    regime = Regime(RATES, 0, np.ones(200, np.float32), is_hidden, 0)
+def learner_of(weights, constants, timeline, is_hidden, negative=6, grains=2**20):
+    regime = Regime(RATES, 0, np.ones(200, np.float32), is_hidden, 0, grains)
     negatives = Negatives.of(timeline.items, constants, negative)
     return Learner(np.zeros(1, np.intc), weights, constants, regime, negatives, 3)
 
@@ -100,7 +104,10 @@ def test_a_small_step_follows_the_twin(each_kernel, size, is_hidden, kinds, coun
         )
         loss, samples = learner.run(piece, 0.0, 5)
         learner.run(piece, 1.0, 5)
-        drawn = np.array([learner.last_candidates().get(row, 0) for row in range(ROWS)])
+        drawn = 1.0 * (np.arange(ROWS) != BOUNDARY)
+        if not kinds:
+            drawn = np.bincount([*learner.last_negatives(count), *history[-1][1]], None, ROWS) / 6
+            drawn[np.concatenate([rows for _, rows in history[:-1]])] = 1
         expected, _, of = reference.loss_and_gradients(
             before, constants, history, is_hidden, drawn, scored
         )
@@ -112,6 +119,40 @@ def test_a_small_step_follows_the_twin(each_kernel, size, is_hidden, kinds, coun
                 rate * getattr(of, name) / LARGE_SUM**0.5,
             )
             assert_allclose(found, change, atol=0.02 * np.abs(change).max() + 5e-7, err_msg=name)
+
+
+def test_rounded_errors_step_few_targets_and_are_right_on_average():
+    history, start, changes = [(float(START), np.array([4]))], rough_weights(3), []
+    timeline = timeline_of(history)
+    piece = timeline.by_user(False).piece(0, 1, np.ones(1, bool))
+    for seed in range(600):
+        weights = start.copy()
+        learner_of(weights, CONSTANTS, timeline, False, grains=3).run(piece, 1e3, seed)
+        changes.append((weights.targets - start.targets)[:, 3] / (RATES.target * 1e-2))
+    exact = np.arange(ROWS) != BOUNDARY
+    of = reference.loss_and_gradients(
+        reference.Parameters.of(start), CONSTANTS, history, False, exact, [1]
+    )[2]
+    assert np.count_nonzero(changes, axis=1).max() <= 5
+    assert_allclose(np.sum(changes, axis=1), 0, atol=1e-3)
+    assert_allclose(np.mean(changes, axis=0), of.targets[:, 3], atol=0.02)
+
+
+def test_a_user_with_too_many_items_forgets_the_faintest():
+    history, weights = random_history(60), rough_weights(4)
+    history, constants = (
+        [(time, rows[:1]) for time, rows in history],
+        replace(CONSTANTS, most_own=3),
+    )
+    timeline = timeline_of(history)
+    piece = timeline.by_user(False).piece(0, 60, np.ones(60, bool))
+    loss, _ = learner_of(weights, constants, timeline, False).run(piece, 0.0, 1)
+    model, exact = reference.Parameters.of(weights), np.arange(ROWS) != BOUNDARY
+    losses = [
+        reference.loss_and_gradients(model, each, history, False, exact, [1] * 60)[0]
+        for each in (constants, CONSTANTS)
+    ]
+    assert loss == pytest.approx(losses[0], rel=1e-4) and abs(losses[0] - losses[1]) > 0.1
 
 
 def test_a_piece_goes_on_from_its_margin_and_across_stretches():
@@ -137,7 +178,7 @@ def test_negatives_are_as_popular_as_they_then_were_and_never_from_the_future():
     piece, total = timeline.by_user(False).piece(2048, 2049, stream == 5), np.zeros(ROWS)
     for seed in range(30):
         learner.run(piece, 0.0, seed)
-        total[list(learner.last_candidates())] += list(learner.last_candidates().values())
+        total += np.bincount(learner.last_negatives(1), None, ROWS) / 1000
     assert_allclose(
         total[2:5] / 30, reference.popularity(stream[:2048], 5, constants)[2:], atol=0.01
     )
@@ -176,15 +217,11 @@ def test_a_tracker_answers_as_the_twin_and_then_as_its_ranker(each_kernel, gap):
     )
     for _ in each_kernel():
         for network in (None, ranker):
-            tracker, wanted = (
-                Tracker(replace(state, ranker=network and Ranker(network, ranges))),
-                expected.copy(),
-            )
+            engine = Engine(replace(state, ranker=network and Ranker(network, ranges)))
+            tracker, wanted = Tracker(engine), expected.copy()
             tracker.observe(*log[log.user == "u7"].to_numpy().T)
             if network:
-                chosen, _, features = tracker._catalogue.scorer.example(
-                    0, np.nan if time is None else time
-                )
+                chosen, _, features = engine.scorer.example(0, np.nan if time is None else time)
                 wanted[chosen] *= np.exp(
                     network.answers(network.hidden(features.clip(*ranges)))[:, 0]
                 )
@@ -208,36 +245,45 @@ def ticket_task():
 
 def test_the_compiled_forecast_is_the_networks_answer(each_kernel):
     for _ in each_kernel():
-        (state, timeline, task), tracker = ticket_task(), ticket_model().track()
-        tracker._take(timeline)
+        state, timeline, task = ticket_task()
+        engine = Engine(state)
+        engine.take(timeline)
         found, network = (
-            tracker._catalogue.scorer.forecasts(np.arange(3, dtype=np.int32)),
+            engine.scorer.forecasts(np.arange(3, dtype=np.int32)),
             state.timing.network,
         )
-        assert_allclose(found, network.answers(network.hidden(task.inputs(task.finals))), atol=1e-3)
+        assert_allclose(found, network.answers(network.hidden(task.inputs[task.finals])), atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["timing", "ranker"])
-def test_the_networks_gradients_agree_with_finite_differences(kind):
+def test_a_networks_step_follows_the_twins_loss_by_finite_differences(each_kernel, kind):
     random = np.random.default_rng(0)
     if kind == "timing":
         state, _, task = ticket_task()
-        rows, outputs = np.arange(len(task)), state.timing.outputs
-    else:
-        chances, wanted = random.dirichlet(np.ones(6), (2, 4))
-        task, rows, outputs = (
-            RankerTask(random.random((4, 5, 40)), chances, wanted),
-            np.arange(4),
-            1,
-        )
-    inputs = task.inputs(rows).astype(np.float64)
-    network = Network(
-        random.normal(0, 0.2, (inputs.shape[1], 2)), random.normal(0, 1, (3, outputs))
-    )
+        task.ended[:], task.dropout, twin = [0.2, 0.5, 0.9], 0, reference.timing_losses
+        rows, shape = np.arange(len(task)), (task.inputs.shape[1], state.timing.outputs)
+    else:  # a batch of it takes three passes
+        chances, wanted = random.dirichlet(np.ones(101), (2, 5)).astype(np.float32)
+        task = RankerTask(random.random((5, 100, 7), np.float32), chances, wanted)
+        rows, shape, twin = np.arange(5), (7, 1), reference.ranker_losses
+    tables = random.normal(0, 0.2, (shape[0], 16)), random.normal(0, 0.3, (17, shape[1]))
+    tables[1][:, task.timing.of_remaining.stop if kind == "timing" else 1 :] = 0  # the padding
+    exact = Network(*(table.astype(np.float32).astype(np.float64) for table in tables))
+    # Along a random direction in each table, since each entry would take too long.
+    directions, amounts = [random.normal(0, 1, table.shape) for table in exact], np.zeros(2)
 
-    def judged():
-        return task.judge(rows, network.answers(network.hidden(inputs)))
+    def loss():
+        moved = (it + a * d for it, a, d in zip(exact, amounts, directions, strict=True))
+        return twin(task, Network(*moved)).sum()
 
-    gradient = network.gradient(inputs, network.hidden(inputs), judged()[1])
-    for table, found in zip(network, gradient, strict=True):
-        assert_allclose(found, slopes(lambda: judged()[0], table), atol=1e-4)
+    for _ in each_kernel():
+        task.judge = RankerJudge(task) if kind == "ranker" else TimingJudge(task, ASKED_INPUTS)
+        descent = Descent(task, Network(*(it.astype(np.float32) for it in exact)), 1, random)
+        assert_allclose(descent.losses(rows), twin(task, exact), rtol=1e-4, atol=1e-6)
+        descent.learn(rows)
+        gradient = descent.as_network(descent.steppers[0].gradient)
+        along = [np.vdot(*pair) for pair in zip(gradient, directions, strict=True)]
+        assert_allclose(along, slopes(loss, amounts), rtol=1e-3, atol=1e-4)
+        for before, slope, after in zip(exact, gradient, descent.network, strict=True):
+            step = task.rate * slope / np.sqrt(slope**2 + 1e-6)  # Adam's first
+            assert_allclose(after, before * (1 - task.rate * task.decay) - step, atol=1e-6)

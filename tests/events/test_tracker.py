@@ -256,3 +256,11 @@ def test_among_few_kinds_a_new_one_is_recommended_by_its_trend_and_still_surpris
     tracker = ticket_model().track()
     found = tracker.observe(range(900), ["hot"] * 900, [START + 999 * DAY] * 900)
     assert (found["item"] == 30).all() and "hot" in ids(tracker.predict_next(1, 2))
+
+
+def test_later_dates_are_read_as_those_of_the_models_log_were():
+    written = pd.to_datetime(tickets(40).time, unit="s").dt.strftime("%d/%m/%Y %H:%M")
+    model = Event2Rate(tickets(40).assign(time=written), vector_size=4, epochs=1, workers=1).train()
+    tracker = copy.copy(model).track({"user": ["a"], "item": ["open"], "time": ["01/12/2023"]})
+    tracker.observe("b", "open", "02/12/2023")
+    assert tracker._engine.lasts(np.arange(2)).tolist() == [1701388800, 1701388800 + DAY]

@@ -58,7 +58,7 @@ def test_overdue_ranks_silence_by_what_the_history_makes_likely():
     assert found[0][0] == "quick" and found[0][1] < 0.02 and min(dict(found[1:]).values()) > 0.95
     assert ticket_model().track().overdue() == []
     earlier = ticket_model().track(case("old", "open", MINUTE, "quick", start=START))
-    assert earlier.overdue() == [("old", 1)]  # the model's own log went on for weeks
+    assert earlier.overdue() == [("old", pytest.approx(1))]  # the model's log went on for weeks
 
 
 def test_a_right_step_at_a_wrong_time_shows_in_the_gap_alone():

@@ -116,7 +116,9 @@ def test_the_mix_is_fitted_on_counts_that_lack_the_probes():
     events = Events(ids, np.arange(2, 14), 1000)
 
     def counted():
-        return Counts().plus(events.stretches(500), np.zeros(14, np.float32), 1, 10**6, 10, ALONE)
+        return Counts().plus(
+            events.stretches(500), np.zeros(14, np.float32), 1, 10**6, 10, ALONE, 2
+        )
 
     whole = counted()
     events.hold_out(0.1, random)

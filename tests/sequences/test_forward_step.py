@@ -18,6 +18,7 @@ from w2rate.training.chunked._merge import take_changes
 CONSTANTS = Constants.for_new_model()
 RATES = np.array([1.0, 2.0, 3.0, 4.0])
 LARGE_SUM = 1e10  # AdaGrad's sums then hardly change, and a step is a multiple of the gradient
+FINE = 2**21  # grains, so many that errors are as good as exact
 
 
 def rough_weights(size, rows, seed=0):
@@ -38,13 +39,15 @@ def random_tokens(count, rows, ends=0.1, seed=0):
 
 
 class Step:
-    def __init__(self, weights, negative, dropout=0.0, tie=0.0, reach=CONSTANTS.repeat_reach):
+    def __init__(
+        self, weights, negative, dropout=0.0, tie=0.0, reach=CONSTANTS.repeat_reach, grains=FINE
+    ):
         random = np.random.default_rng(1)
         self.weights, self.constants = weights, replace(CONSTANTS, repeat_reach=reach)
         self.pool = strata(random.normal(0, 1, len(weights.targets)), negative)
         draws = random.random(weights.targets.shape[1] + 50)
         self.dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
-        shape, rates = Shape(CONSTANTS.scale, tie, reach), Rates(*RATES)
+        shape, rates = Shape(CONSTANTS.scale, tie, reach, grains), Rates(*RATES)
         self.learner = Learner(np.zeros(1, np.intc), weights, shape, rates, self.pool, self.dropout)
 
     def draws(self, scored):
@@ -108,6 +111,25 @@ def test_a_small_step_follows_the_twin(each_kernel, size, count, rows, ends, opt
             assert_allclose(found, change, atol=0.03 * np.abs(change).max() + 4e-7, err_msg=name)
 
 
+def test_rounded_errors_step_few_targets_and_are_right_on_average(each_kernel):
+    tokens, scored = np.array([BOUNDARY, 5], np.intc), np.ones(1, np.uint8)
+    for _ in each_kernel():
+        weights = rough_weights(3, 90)
+        weights.sums[:] = weights.repeat[0, 1] = LARGE_SUM
+        step, start, changes = Step(weights, 90, grains=8), weights.copy(), []
+        for seed in range(1000):
+            step.learner.run(tokens, scored, 1e3, seed)
+            changes.append((weights.targets - start.targets)[:, 3] / (RATES[2] * 1e-2))
+            for name, table in weights.tables().items():
+                table[:] = start.tables()[name]
+        _, of = reference.loss_and_gradients(
+            forward_parameters(start), tokens, step.draws(scored), CONSTANTS
+        )
+        assert np.count_nonzero(changes, axis=1).max() <= 9
+        assert_allclose(np.sum(changes, axis=1), 0, atol=1e-3)
+        assert_allclose(np.mean(changes, axis=0), of.biases, atol=0.008)
+
+
 @pytest.mark.parametrize("margin", [1, 70, 600])
 def test_a_chunk_goes_on_from_its_margin(margin):
     tokens, weights = random_tokens(margin + 300, 30, ends=0.002), rough_weights(5, 30)
@@ -138,7 +160,7 @@ def test_long_steps_agree_on_every_path_and_keep_the_rates_valid(each_kernel, si
     for _ in each_kernel():
         weights = rough_weights(size, 50)
         weights.sums[:] = 0.01  # so that some pushes meet their limit
-        Step(weights, 18, 0.2, tie=1.0).learner.run(tokens, np.ones(650, np.uint8), 0.05, 3)
+        Step(weights, 18, 0.2, tie=1.0).learner.run(tokens, np.ones(650, np.uint8), 0.07, 3)
         slack = 1 - weights.keep - np.abs(weights.push)
         assert weights.keep.min() >= 0 and -1e-6 < slack.min() < 1e-6
         assert not weights.keep[BOUNDARY].any() and not weights.chains[..., size:].any()

@@ -36,11 +36,13 @@ class Constants:
     scale: float = 4.0  # of a state, as targets see it
     most_own: int = MOST_OWN_ITEMS
     pair_reach: int = 5  # pairs are counted up to this far apart
+    day_first: bool | None = None  # as the log's dates showed, for later ones that do not
 
     def __post_init__(self) -> None:
         if self.clock not in CLOCKS or (len(self.half_lives), len(self.trend_shares)) != (6, 5):
             raise ValueError("its clock or its trends are unknown")
         check_bool("ordered", self.ordered)
+        check_bool("day_first", self.day_first or False)
         check_int("kinds", self.kinds, 0, FEW_KINDS)
         check_float("day", self.day, 1e-9 * check_bool("uses_hours", self.uses_hours), 1e18)
         check_float("longest", self.longest, check_float("shortest", self.shortest, 0, 1e30), 1e30)

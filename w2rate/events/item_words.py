@@ -1,4 +1,8 @@
-"""What an item's words say about its rows: where training starts them, and all of a new item's."""
+"""What an item's words say about its rows: where training starts them, and all of a new item's.
+
+Summing the words' rows at every step would multiply the cost of each drawn item by the length of
+its text. So words only start the rows, and a regression gives those of new items.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -32,8 +32,9 @@ def number(index: dict[Token, int], item: Token) -> int:
 def read(source: Any, settings: EventSettings, state: EventState | None = None) -> EventLog:
     """With a `state`, the log must keep time as the model's own did."""
     if not isinstance(log := source, EventLog):
-        columns = {name: getattr(settings, name) for name in ("user", "item", "time", "day_first")}
-        log = read_log(source, **columns, workers=settings.threads)
+        columns = {name: getattr(settings, name) for name in ("user", "item", "time")}
+        day_first = day_first_of(settings, state)
+        log = read_log(source, **columns, day_first=day_first, workers=settings.threads)
     if len(log) > MOST_EVENTS:
         raise ValueError(f"the log has over {MOST_EVENTS:,} events: give its latest part")
     if len(log) and np.abs(log.times).max() > MOST_TIME:
@@ -44,6 +45,11 @@ def read(source: Any, settings: EventSettings, state: EventState | None = None) 
             f"{_CLOCK_NAMES[log.clock]}: convert its column {settings.time!r}"
         )
     return log
+
+
+def day_first_of(settings: EventSettings, state: EventState | None) -> bool | None:
+    """Later dates, which may all fit both orders, are read as those of the model's log were."""
+    return state.constants.day_first if state and settings.day_first is None else settings.day_first
 
 
 def learnable(log: EventLog) -> EventLog:

@@ -27,9 +27,10 @@ from .fit.runs import first_run, resumed_run, update_run
 from .item_words import ItemWords
 from .settings import EventSettings
 from .state import SIGNALS, EventState
+from .tracking import saved
 from .tracking.alarms import Threshold, threshold_for, worst_surprises
-from .tracking.tracker import KIND as TRACKER_KIND
-from .tracking.tracker import Tracker, as_records
+from .tracking.engine import Engine
+from .tracking.tracker import Tracker, surprises_by_row
 
 
 class Event2Rate(TrainableModel[EventState]):
@@ -216,21 +217,22 @@ class Event2Rate(TrainableModel[EventState]):
     def track(self, log: Any = None) -> Tracker:
         """The state of each user of `log`, with no training. Events up to the model's last are not
         counted into its trends again."""
-        tracker = self._new_tracker()
+        engine = Engine(self._trained_state())
         if log is not None:
             self._note_inputs(log)
-            tracker._files = self._files
-            tracker._take_log(self._read(log))
-        return tracker
+            engine.take(engine.timeline_of(self._read(log))[0])
+        return self._tracker_of(engine)
 
     def load_tracker(self, fname: FilePath) -> Tracker:
         """Open what a tracker of this model saved."""
-        return self._new_tracker(read_file(fname, TRACKER_KIND))
+        return self._tracker_of(saved.restored(self._trained_state(), read_file(fname, saved.KIND)))
 
     def surprise(self, log: Any) -> np.recarray:
         """For each row of the log, -log P of its `item` and of the `gap` before it, given the
         user's earlier events."""
-        return as_records(Tracker(self._trained_state())._take_log(self._read(log), True))
+        engine = Engine(self._trained_state())
+        timeline, order = engine.timeline_of(self._read(log))
+        return surprises_by_row(engine.judge(timeline), order)
 
     def threshold(
         self, false_alarms: float = 0.01, *, normal: Any = None, timing: bool = True
@@ -267,8 +269,8 @@ class Event2Rate(TrainableModel[EventState]):
         counts, status = state.vocabulary.counts, "compact" if self._is_compact else "trained"
         return f"Event2Rate<{len(counts):,} items, {counts.sum():,} events, {status}>"
 
-    def _new_tracker(self, saved: Stored | None = None) -> Tracker:
-        tracker = Tracker(self._trained_state(), self._files, saved)
+    def _tracker_of(self, engine: Engine) -> Tracker:
+        tracker = Tracker(engine, self._files)
         vars(self).setdefault("_trackers", weakref.WeakSet()).add(tracker)
         return tracker
 
@@ -282,11 +284,9 @@ class Event2Rate(TrainableModel[EventState]):
         return events
 
     def _worst(self, events: EventLog) -> np.ndarray:
-        state = self._finished_state()
-        tracker = Tracker(state)
-        rows = tracker._catalogue.rows_of(events.items)
-        timeline = logs.by_time(events, rows, state.constants.ordered).timeline
-        return worst_surprises(tracker, timeline, events.times.max(initial=-np.inf))
+        engine = Engine(self._finished_state())
+        timeline, _ = engine.timeline_of(events)
+        return worst_surprises(engine, timeline, events.times.max(initial=-np.inf))
 
     def _texts(self, items: Any) -> dict[Token, str]:
         return {} if items is None else read_item_texts(items, self.settings.item)

@@ -44,12 +44,6 @@ class Network(NamedTuple):
     def answers(self, hidden: np.ndarray) -> np.ndarray:
         return np.asarray(hidden @ self.second[:-1] + self.second[-1])
 
-    def gradient(self, inputs: np.ndarray, hidden: np.ndarray, errors: np.ndarray) -> "Network":
-        """From the gradient of the answers."""
-        back = errors * self.second[:-1, 0] if self.outputs == 1 else errors @ self.second[:-1].T
-        back *= hidden > 0
-        return Network(inputs.T @ back, np.vstack([hidden.T @ errors, errors.sum(axis=0)]))
-
 
 class Ranker(NamedTuple):
     """Features are clipped to the range that it learned from, as it would guess wildly beyond."""

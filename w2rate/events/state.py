@@ -1,4 +1,33 @@
-"""All that an event model knows, and its form in a file. It holds nothing of any user."""
+"""All that an event model knows, and its form in a file. It holds nothing of any user.
+
+A file is of kind `events`. The metadata is `settings`, `constants`, `recipe` (what the trials
+chose), `until` (the latest event's time), `usual_length`, `identity` (a checksum that ties trackers
+to the model), the `tokenizer` of the items' words, and the record of runs. `words` and
+`vocabulary_counts` are the V items, and rows are numbered as in the forward mode. There are word
+vectors only if `wv` was edited.
+
+- `chains`, `targets`, `sums`: as in the forward mode.
+- `habits`, `shared_habits`: each item's weights for a user's counts of it, and those that all items
+  share, with the gate.
+- `clock`, `clock_sums`: a row for each hour and weekday, and one for an unknown time; their AdaGrad
+  sums.
+- `terms`: the numbers of each item's weightiest words, then their weights.
+- `counts.*`: the trends, and the items that came near each: see `w2rate/events/counts.py`.
+- `timing.marks`, `timing.gaps`, `timing.remaining`: the quantiles by which the network is told a
+  time, and the bins of its answers.
+- `timing.first`, `timing.second`, `ranker.first`, `ranker.second`: the two layers of each network
+  that there is.
+- `ranker.ranges`: the least and the greatest of each feature that the ranker learned from.
+- `item_words`, `item_words.rarities`, `item_words.rows`: with `items=`: their words, and what each
+  adds to an item's rows.
+- `profiles.rows`, `profiles.is_whole`, `profiles.weights`: the log counts of each kind that normal
+  cases share, whether such cases had ended, and each kind's weight.
+- `calibration`: the worst item, gap, silence and counts of cases that were held back, each column
+  sorted.
+
+A saved tracker is of kind `tracker`. Its metadata is `model` (that `identity`), `now` and `note`.
+It has `user_ids`, `item_ids`, its own `counts.*`, and each user's state as `users.*`.
+"""
 
 import zlib
 from dataclasses import asdict, dataclass, field, replace

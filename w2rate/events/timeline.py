@@ -115,6 +115,16 @@ class Histories:
     def spans(self) -> np.ndarray:
         return np.asarray(self.times[self.firsts + self.lengths - 1] - self.times[self.firsts])
 
+    def some_baskets(
+        self, wanted: np.ndarray, most: int, random: np.random.Generator
+    ) -> np.ndarray:
+        """Up to `most` of those whose first event is `wanted`, in time. A row has the timeline's
+        events before the basket, and its start and stop."""
+        bounds = np.append(np.flatnonzero(self.opens), len(self))
+        chosen = random.permutation(np.flatnonzero(wanted[bounds[:-1]]))[:most]
+        rows = np.column_stack([self.earlier[bounds[chosen]], bounds[chosen], bounds[chosen + 1]])
+        return rows[np.argsort(rows[:, 0], kind="stable")]
+
     def piece(self, start: int, stop: int, scored: np.ndarray) -> Piece:
         """The baskets that begin from `start` to `stop`, after a margin that is not scored."""
         start, stop = self._next_basket(start), self._next_basket(stop)

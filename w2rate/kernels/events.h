@@ -12,48 +12,66 @@ static void logarithms(float *numbers, ptrdiff_t count) {
         store(numbers + j, log_positive(load(numbers + j)));
 }
 
-static void step_targets(const Scanner *model, float *gradient, const float *context,
-                         const int *tokens, const float *errors, int count) {
+static void score_candidates(const Scanner *model, Candidates *candidates, const float *context,
+                             const int *later, int count) {
     ptrdiff_t width = scan_width(model->size);
-    for (int j = 0; j < width; j += LANES) {
-        vec sum = {0};
-        for (int k = 0; k < count; k++)
-            sum += errors[k] * load(model->targets + width * tokens[k] + j);
-        store(gradient + j, sum);
+    int last = candidates->count - 1, fetched = 0;
+    for (int start = 0; start <= last; start += LANES) {
+        vec parts[LANES];
+        for (int k = 0; k < LANES; k++) {
+            int at = start + k < last ? start + k : last;
+            const float *row = target_of(model, candidates->items[at]);
+            if (fetched < count) prefetch_for_later(target_of(model, later[fetched++]), width);
+            vec sum = {0};
+            for (int j = 0; j < width; j += LANES) sum += load(context + j) * load(row + j);
+            parts[k] = sum;
+        }
+        store(candidates->logits + start, totals(parts));
     }
-    gradient[model->size] = 0; /* the bias faces a constant */
-    for (int k = 0; k < count; k++) step_target(model, tokens[k], context, errors[k]);
 }
 
 static void score_habits(float *logits, float *features, const Own *own, const float *fades,
                          const float *shared, const float *habits) {
-    for (int k = 0; k < own->count; k++) {
-        const float *row = habits + ROW_FLOATS * (ptrdiff_t)own->items[k];
-        vec sum = {0};
-        for (int j = 0; j < ROW_FLOATS; j += LANES) {
-            vec logs = log_positive(1 + load(own->counts + k * ROW_FLOATS + j) * load(fades + j));
-            store(features + k * ROW_FLOATS + j, logs);
-            sum += logs * (load(shared + j) + load(row + j));
+    for (int start = 0; start < own->count; start += LANES) {
+        int count = own->count - start < LANES ? own->count - start : LANES;
+        vec parts[LANES] = {0};
+        for (int k = start; k < start + count; k++) {
+            const float *row = habits + ROW_FLOATS * (ptrdiff_t)own->items[k];
+            UNROLL for (int j = 0; j < ROW_FLOATS; j += LANES) {
+                vec counts = load(own->counts + k * ROW_FLOATS + j);
+                vec logs = log_positive(1 + counts * load(fades + j));
+                store(features + k * ROW_FLOATS + j, logs);
+                parts[k - start] += logs * (load(shared + j) + load(row + j));
+            }
         }
-        logits[k] += total(sum);
+        store(logits + start, load(logits + start) + totals(parts));
     }
 }
 
-static void learn_habits(const Scanner *model, float *habits, float *gradient, const Own *own,
-                         const float *features, const float *errors, float rate) {
-    enum { PARTS = ROW_FLOATS / LANES };
-    vec sums[PARTS] = {0};
-    for (int k = 0; k < own->count; k++) {
-        ptrdiff_t at = ROW_FLOATS * (ptrdiff_t)own->items[k];
-        vec parts[PARTS], squares = {0};
-        UNROLL for (int j = 0; j < PARTS; j++) {
-            parts[j] = errors[k] * load(features + k * ROW_FLOATS + j * LANES);
-            sums[j] += parts[j];
-            squares += parts[j] * parts[j];
-        }
-        float step = adagrad(model->sums + at + HABIT_SUM, squares, rate, ROW_FLOATS);
-        UNROLL for (int j = 0; j < PARTS; j++)
-            store(habits + at + j * LANES, load(habits + at + j * LANES) + step * parts[j]);
+/* It rounds the errors to grains, as softmax.h does. */
+static float soften(Candidates *candidates, float grains, float luck) {
+    int count = candidates->count, room = padded(count), picked = 0;
+    float *errors = candidates->errors, top;
+    for (int k = count; k < room; k++) candidates->logits[k] = -1e30f;
+    exponentiate(errors, candidates->logits, 1, room, &top);
+    vec sums = {0};
+    for (int k = 0; k < room; k += LANES) {
+        store(errors + k, load(errors + k) * load(candidates->weights + k));
+        sums += load(errors + k);
     }
-    UNROLL for (int j = 0; j < PARTS; j++) store(gradient + j * LANES, sums[j]);
+    float sum = total(sums), grain = 1 / grains;
+    for (int k = 0; k < room && grains; k += LANES)
+        store(errors + k, grains * (load(candidates->wanted + k) - load(errors + k) / sum));
+    /* The errors' running sum stays above -1, and a cast rounds positive numbers down. */
+    int64_t level = 2 * grains;
+    double reached = level + (double)luck;
+    for (int k = 0; k < count && grains; k++) {
+        int64_t next = reached += errors[k];
+        candidates->picks[picked] = k;
+        errors[picked] = grain * (next - level);
+        picked += next != level;
+        level = next;
+    }
+    candidates->picked = picked;
+    return top + __builtin_logf(sum);
 }

@@ -3,6 +3,7 @@
 #include "scan.h"
 #include "softmax.h"
 #include "events.h"
+#include "network.h"
 
 static const SequenceKernels sequence_kernels = {
     .multiply = multiply,
@@ -15,6 +16,10 @@ static const SequenceKernels sequence_kernels = {
     .exponentiate = exponentiate,
     .step_targets = step_targets,
     .score_habits = score_habits,
-    .learn_habits = learn_habits,
+    .score_candidates = score_candidates,
     .logarithms = logarithms,
+    .soften = soften,
+    .answer = answer,
+    .propagate = propagate,
+    .step_adam = step_adam,
 };

@@ -42,9 +42,45 @@ typedef struct {
     int *drawn;        /* distinct tokens */
     float *weights;    /* one over each one's chance of being drawn */
     uint64_t *repeats; /* where each would be a repeat */
-    /* Scratch of BLOCK x width twice, slots x width and slots x BLOCK, with slots padded. */
-    float *contexts, *turned, *pool, *logits;
+    float grains;      /* in an error of 1: see softmax.h */
+    float luck[BLOCK]; /* from 0 to 1: where each position's rounding starts */
+    /* Scratch, with slots padded: BLOCK x width twice, slots x width, slots x BLOCK, the same in
+     * bits, and for each slot a mask, a number, a pointer and a token. */
+    float *contexts, *turned, *directions, *logits;
+    uint32_t *slot_bits;
+    uint64_t *position_bits;
+    float *amounts, **rows;
+    int *stepped;
 } Block;
+
+/* What one basket's softmax runs over. The arrays have room for `count`, padded. */
+typedef struct {
+    int count;
+    int *items;
+    float *weights; /* how many items each stands for */
+    float *wanted;  /* its share of the basket */
+    float *logits;
+    int picked;    /* so many errors were not rounded to 0 */
+    int *picks;    /* their places */
+    float *errors; /* the ascent gradients of their logits */
+} Candidates;
+
+/* A network with one hidden layer, and a pass of `count` rows through it. `weights` is inputs x
+ * hidden, then hidden x outputs, then the outputs' biases. `hidden` and `outputs` are padded. */
+typedef struct {
+    int inputs, hidden, outputs, count;
+    float *weights;
+    float *given, *answers; /* count x inputs, and count x outputs */
+    const float **masks;    /* each row's dropout of the hidden layer */
+    float *active, *back, *turned; /* scratch: count x hidden twice, and outputs x hidden */
+} Pass;
+
+/* One thread's Adam, over `count` weights, and its running mean of them. */
+typedef struct {
+    ptrdiff_t count;
+    float *first, *second, *mean;
+    float rate, shrink, share; /* `shrink` multiplies the weights; the mean moves by `share` */
+} Adam;
 
 /* Entry (i, k) of a matrix is at[i * down + k * across]. */
 typedef struct {
@@ -53,6 +89,9 @@ typedef struct {
 } Strided;
 
 static inline int scan_width(int size) { return padded(size + 1); }
+
+/* A number between 0 and 1, and far enough from both that no sum rounds it to either. */
+static inline float luck(uint64_t bits) { return ((bits >> 52) + 0.5f) / 4096; }
 
 typedef struct {
     /* out = left (height x depth) times right (depth x width). The width is padded, and the height
@@ -77,16 +116,23 @@ typedef struct {
     /* out = exp(sharpness * (logits - the greatest of them)). Returns its sum. */
     double (*exponentiate)(float *out, const float *logits, float sharpness, ptrdiff_t count,
                            float *greatest);
-    /* Step each token's target along errors[k] * context, and write the context's gradient. */
-    void (*step_targets)(const Scanner *model, float *gradient, const float *context,
-                         const int *tokens, const float *errors, int count);
+    /* Step each token's target along its row of `directions`. */
+    void (*step_targets)(const Scanner *model, const int *tokens, const float *directions,
+                         int count);
     /* For each own item: features = log(1 + counts * fades), and its logit gains their dot product
      * with `shared` plus its row of `habits`. */
     void (*score_habits)(float *logits, float *features, const Own *own, const float *fades,
                          const float *shared, const float *habits);
-    /* Step the own items' rows of `habits`, and write the gradient of the shared row. */
-    void (*learn_habits)(const Scanner *model, float *habits, float *gradient, const Own *own,
-                         const float *features, const float *errors, float rate);
+    /* Write the candidates' logits, and meanwhile fetch the targets of `count` later ones. */
+    void (*score_candidates)(const Scanner *model, Candidates *candidates, const float *context,
+                             const int *later, int count);
     /* Replace positive numbers with their logarithms, to 1e-5. */
     void (*logarithms)(float *numbers, ptrdiff_t count);
+    /* Returns the log of the softmax's denominator. With `grains`, it also picks the errors. */
+    float (*soften)(Candidates *candidates, float grains, float luck);
+    void (*answer)(const Pass *pass);
+    /* With the gradient of the answers in their place, write that of the weights. It needs room
+     * for TILE_ROWS more rows. */
+    void (*propagate)(const Pass *pass, float *gradient);
+    void (*step_adam)(float *weights, const float *gradient, const Adam *adam);
 } SequenceKernels;

@@ -1,15 +1,19 @@
 """What followed what, counted in three tables of bounded size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ..files.tensor_file import Stored
 from ..training.communicator import Team
 from ..util.checks import MAX_COUNT, check_int
+from ..util.threads import for_each, map_blocks
 from ._counts import gram_keys, merged, near_keys
+
+T = TypeVar("T")
 
 # What came soon after a token, just after a token, and just after two tokens.
 TABLES = ("near", "pairs", "triples")
@@ -18,6 +22,7 @@ LEAST_ROOM, ROOM_PER_TOKEN = 1 << 20, 32
 # An n-gram that was seen once would be all but discounted away. The near table's least weight only
 # clears what rounding leaves of a difference.
 LEAST_WEIGHTS = (1e-3, 1, 1)
+_MOST_AT_ONCE = 8  # stretches, each of which has tables of its own until it is added
 HIGH = np.uint64(32)
 DAMAGED = "the model's file is damaged: its counted transitions make no sense"
 
@@ -125,19 +130,21 @@ class Counts:
         room: int,
         reach: int,
         team: Team,
+        threads: int,
     ) -> "Counts":
         """Add a corpus, given this rank's tokens and flags of those to count."""
-        own, events = [Table()] * len(TABLES), 0
-        for tokens, counted in stretches:
-            own = _added(own, _tables_of(tokens, counted, reach, 1), 2 * room)
-            events += int(np.count_nonzero(counted))
-        tables = list(self.tables)
-        for theirs in team.each(own):
-            tables = _added(tables, theirs, 2 * room)
-        kept = [
-            Table(table.entries.heaviest(room), table.totals).above(least)
-            for table, least in zip(tables, LEAST_WEIGHTS, strict=True)
-        ]
+        own, events, left = [Table()] * len(TABLES), 0, iter(stretches)
+        while some := list(islice(left, min(threads, _MOST_AT_ONCE))):
+            made = _each(lambda stretch: _tables_of(*stretch, reach, 1), some, threads)
+            own = _added(own, made, 2 * room, threads)
+            events += sum(int(np.count_nonzero(counted)) for _, counted in some)
+        tables = _added(self.tables, team.each(own), 2 * room, threads)
+
+        def pruned(at: int) -> Table:
+            table = tables[at]
+            return Table(table.entries.heaviest(room), table.totals).above(LEAST_WEIGHTS[at])
+
+        kept = _each(pruned, range(len(TABLES)), threads)
         by_row = by_row + np.pad(self.by_row, (0, len(by_row) - len(self.by_row)))
         events = self.events + sum(team.each(events))
         return Counts(tuple(kept), events, [*self.corpora, corpus], by_row)
@@ -148,9 +155,8 @@ class Counts:
         """The tables alone, less every rank's events that follow its `positions`."""
         counted = np.zeros(len(tokens), np.uint8)
         counted[positions + 1] = 1
-        tables = list(self.tables)
-        for theirs in team.each(_tables_of(tokens, counted[1:], reach, -1)):
-            tables = _added(tables, theirs, MAX_COUNT)
+        less = team.each(_tables_of(tokens, counted[1:], reach, -1))
+        tables = _added(self.tables, less, MAX_COUNT, 1)
         return Counts(tuple(map(Table.above, tables, LEAST_WEIGHTS)))
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -192,5 +198,19 @@ def _sorted(keys: np.ndarray, weight: float) -> Tally:
     return Tally(keys, np.broadcast_to(np.float32(weight), keys.shape))
 
 
-def _added(tables: Iterable[Table], others: Iterable[Table], room: int) -> list[Table]:
-    return [table.plus(other, room) for table, other in zip(tables, others, strict=True)]
+def _added(
+    tables: Sequence[Table], others: Iterable[Sequence[Table]], room: int, threads: int
+) -> list[Table]:
+    """In order, so that threads change nothing."""
+    sums = list(tables)
+    for more in others:
+
+        def add(at: int, more: Sequence[Table] = more) -> None:
+            sums[at] = sums[at].plus(more[at], room)
+
+        for_each(add, range(len(sums)), threads)
+    return sums
+
+
+def _each(work: Callable[[Any], T], items: Sequence[Any], threads: int) -> list[T]:
+    return map_blocks(lambda at: work(items[at.start]), len(items), 1, threads)

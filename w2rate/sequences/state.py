@@ -1,4 +1,25 @@
-"""All that a forward model knows, and its form in a file."""
+"""All that a forward model knows, and its form in a file.
+
+A file is of kind `word2rate`, as in words/state.py. The metadata adds `constants`, `tuning`
+(sharpness, the four shares, dropout, and the fingerprint of the corpus that they were fitted on),
+`census` (ends, unknown tokens and their kinds), `events` and `counted_corpora`, and `filler`, any
+token that pads sequences. Row 0 is any unknown token, row 1 the boundary, and word i is row i + 2.
+With d = `vector_size`, these replace `context_vectors`, `matrices`, `targets` and
+`common_direction`:
+
+- `chains` ((V + 2) x 2 x padded(d + 1)): keep, then push.
+- `targets` ((V + 2) x padded(d + 1)): column d is the bias.
+- `sums` ((V + 2) x 16): AdaGrad's, for keep, push and target.
+- `row_events`, `sum_factors` (up to V + 2): each row's events so far, and what the latest run
+  multiplied its sums by. They pace further training.
+- `repeat` (1 x 16): the repeat bias and its AdaGrad sum.
+- `T.entries.keys`, `T.entries.weights`: for T in `near`, `pairs`, `triples`: rising uint64 keys
+  `context << 32 | row`, and float32 counts.
+- `T.totals.keys`, `T.totals.weights`: each context, and its total before entries were dropped.
+
+A context is a row, or for `triples` the top 32 bits of SplitMix64's first output from the seed
+`earlier << 32 | later`. The counted tables are checked at the first query, not on loading.
+"""
 
 import re
 from dataclasses import asdict, dataclass, field, replace

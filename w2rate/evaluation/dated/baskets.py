@@ -52,17 +52,12 @@ def baskets_between(
 ) -> list[Basket]:
     """Up to `most` of those from event `low` to `high` of the timeline, in time. A user's first
     basket is left out."""
-    bounds = np.append(np.flatnonzero(histories.opens), len(histories))
-    starts = bounds[:-1]
-    before = histories.earlier[starts]
-    chosen = np.flatnonzero(
-        (histories.opens[starts] == NEW_BASKET) & (before >= low) & (before < high)
+    wanted = (
+        (histories.opens == NEW_BASKET) & (histories.earlier >= low) & (histories.earlier < high)
     )
-    chosen = np.random.default_rng(seed).permutation(chosen)[:most]
-    chosen = chosen[np.lexsort((chosen, before[chosen]))]
-    firsts = histories.firsts[histories.firsts.searchsorted(starts[chosen]) - 1]
-    columns = before[chosen], firsts, starts[chosen], bounds[chosen + 1]
-    return [Basket(*row) for row in np.column_stack(columns).tolist()]
+    before, starts, stops = histories.some_baskets(wanted, most, np.random.default_rng(seed)).T
+    firsts = histories.firsts[histories.firsts.searchsorted(starts) - 1]
+    return [Basket(*row) for row in np.column_stack([before, firsts, starts, stops]).tolist()]
 
 
 def ndcg(listed: Sequence[int], wanted: set[int], topn: int) -> float:

@@ -45,25 +45,31 @@ cdef class Chains:
 
 cdef inline int remember(Own* own, int item, int most) noexcept nogil:
     """Count an item. Returns the one that had to make room for it, or -1."""
-    cdef int k, at = -1, dropped = -1
+    cdef int k, place = 0
     if not most:
         return item
     for k in range(own.count):  # with no branch, this is done in SIMD
-        at = max(at, k if own.items[k] == item else -1)
+        place |= (k + 1) & -<int>(own.items[k] == item)
+    place -= 1
+    return remember_at(own, &place, item, most)
+
+
+cdef inline int remember_at(Own* own, int* place, int item, int most) noexcept nogil:
+    """The same, given the item's place, which it sets if that is -1."""
+    cdef int k, at = place[0], dropped = -1
+    cdef float least
+    cdef const float* slow = own.counts + SLOWLY_FADING
     if at < 0:
         if own.count < most:
             at = own.count
             own.count += 1
         else:
-            at = 0
+            at, least = 0, slow[0]
             for k in range(own.count):
-                if (
-                    own.counts[k * ROW_FLOATS + SLOWLY_FADING]
-                    < own.counts[at * ROW_FLOATS + SLOWLY_FADING]
-                ):
-                    at = k
+                if slow[k * ROW_FLOATS] < least:
+                    at, least = k, slow[k * ROW_FLOATS]
             dropped = own.items[at]
-        own.items[at] = item
+        own.items[at], place[0] = item, at
         memset(own.counts + at * ROW_FLOATS, 0, 4 * ROW_FLOATS)
     for k in range(ROW_FLOATS):
         own.counts[at * ROW_FLOATS + k] += 1

@@ -4,7 +4,7 @@ A time of NaN is one that is not known. `fades` is a row for the state, then one
 """
 
 cimport cython
-from libc.math cimport floor, fmod, isnan
+from libc.math cimport floor, isnan
 from libc.string cimport memset
 
 from ...kernels._kernels cimport ROW_FLOATS, Arena, active
@@ -39,7 +39,9 @@ cdef class Chains:
         """exp(-rate * gap). Some rates are 0, so the kernel subtracts nothing."""
         cdef float top
         gap = 0 if isnan(gap) else min(gap, 1e30)
-        self.kernels.sequences.exponentiate(fades, self.exponents, gap, self.width + ROW_FLOATS, &top)
+        self.kernels.sequences.exponentiate(
+            fades, self.exponents, gap, self.width + ROW_FLOATS, &top
+        )
 
     cdef void mix(
         self, float* keep, const int* items, int count, const float* fades
@@ -58,7 +60,7 @@ cdef class Chains:
     cdef void hour_and_weekday(self, int* rows, double time) noexcept nogil:
         cdef double days = floor(time / self.day)
         rows[0] = max(min(<int>(24 * (time / self.day - days)), 23), 0)
-        rows[1] = WEEKDAYS + (<int>fmod(days, 7) + 7) % 7
+        rows[1] = WEEKDAYS + max(min(<int>(days - 7 * floor(days / 7)), 6), 0)
 
     cdef int clock_rows(self, int* rows, double time) noexcept nogil:
         """The rows of the clock table that a moment adds to the context, and their number."""

@@ -1,7 +1,12 @@
-"""The event model's hot loop: scan a stretch of baskets, score each, and scan back."""
+"""The event model's hot loop: scan a stretch of baskets, score each, and scan back.
+
+Baskets cannot share one pool of negatives, as the forward mode's positions do: each draws items by
+how popular they were at its own instant. The rest is that mode's: errors are rounded to grains, and
+a row takes one step for all of a block's baskets. So threads seldom write what another is reading.
+"""
 
 cimport cython
-from libc.math cimport NAN, isnan, log, sqrt
+from libc.math cimport NAN, isnan, logf, sqrt
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -16,14 +21,27 @@ from ...kernels._kernels cimport (
     prefetch_row,
     random_bits,
 )
-from ...kernels._sequences cimport BOUNDARY, FIRST_WORD, Own, Scanner, Step
-from ..compiled._chains cimport GATE, MOST_OWN, SHARED_SUMS, Chains, remember
+from ...kernels._sequences cimport (
+    BLOCK,
+    BOUNDARY,
+    HABIT_SUM,
+    TARGET_SUM,
+    Candidates,
+    Own,
+    Scanner,
+    SequenceKernels,
+    Step,
+    luck,
+)
+from ..compiled._chains cimport GATE, MOST_OWN, SHARED_SUMS, Chains, remember_at
+from ._ledger cimport Ledger, direction_of, open_ledger, settle
 
 import numpy as np
 
 
 cdef enum:
     STRETCH = 128  # a gradient flows back through this many baskets at most
+    MOST_PENDING = 128  # targets, at which a block ends early so that they stay in the cache
     NEW_USER = 2  # in `opens`, where 1 is a new basket
 
 cdef struct Basket:
@@ -41,82 +59,92 @@ cdef class Learner:
 
     cdef Arena arena
     cdef Chains chains
-    cdef const Kernels* kernels
+    cdef const Kernels* rows
+    cdef const SequenceKernels* kernels
     cdef const volatile int* stopped
-    cdef Scanner clock
     cdef object rates
-    cdef float habit_rate, shared_rate, hidden_share, split_share
-    cdef int rows, negative, width
+    cdef float shared_rate, hidden_share, split_share, grains
+    cdef int row_count, negative, width
     cdef const int* stream
     cdef const int* lags
     cdef const int* newcomers
     cdef const int* arrivals
-    cdef uint32_t lag_count, newcomer_count, mask_count
+    cdef uint32_t lag_sets, newcomer_count, mask_count
     cdef const float* dropout
 
     cdef Basket baskets[STRETCH]
     cdef Step steps[STRETCH]
+    cdef int* drawn  # each basket's negatives
     cdef float* mixed
     cdef float* fades
     cdef float* states
     cdef float* gradients
     cdef float* context
     cdef float* gradient
-    cdef float* scratch
     cdef float* features
     cdef float own_dots[MOST_OWN]
-    cdef Own own
+    cdef Own own  # whose items are the first of the candidates'
+    cdef Candidates candidates
+    cdef int* places  # for each item, 1 + its place among the candidates
+    cdef float** picked_targets
+    cdef float** picked_directions
 
-    # A basket's candidates, with the user's own items first.
-    cdef int count
-    cdef int* places  # for each item, 1 + its place among them
-    cdef int* items
-    cdef int* drawn
-    cdef float** targets
-    cdef float* weights
-    cdef float* wanted
-    cdef float* logits
+    # What the baskets of a block owe to each table.
+    cdef Ledger of_targets, of_habits, of_clock
+    cdef float of_shared[SHARED_SUMS]
+    cdef int unsettled
 
     cdef uint64_t random
     cdef char gap[128]  # keeps the fields above off a cache line of the next Learner
 
     def __init__(self, stopped, weights, constants, regime, negatives, int largest_basket):
         cdef Arena arena = Arena()
-        self.arena, self.chains = arena, Chains(weights, constants)
-        self.kernels, self.width = self.chains.kernels, self.chains.width
+        cdef Chains chains = Chains(weights, constants)
+        self.arena, self.chains, self.width = arena, chains, chains.width
+        self.rows, self.kernels = chains.kernels, chains.kernels.sequences
         self.stopped = <int*>arena.hold(stopped, np.intc)
-        self.chains.scanner.sums = <float*>arena.hold(weights.sums, np.float32)
-        self.chains.scanner.tie, self.rates, self.rows = regime.tie, regime.rates, len(weights.sums)
-        self.clock.size, self.clock.targets = self.chains.size, self.chains.clock
-        self.clock.chains = self.chains.scanner.chains  # not read, as it has no tie
-        self.clock.sums = <float*>arena.hold(weights.clock_sums, np.float32)
+        chains.scanner.sums = <float*>arena.hold(weights.sums, np.float32)
+        chains.scanner.tie, self.rates, self.row_count = regime.tie, regime.rates, len(weights.sums)
         self.hidden_share, self.split_share = regime.hidden_share, regime.split_share
-        self.dropout = <float*>arena.hold(regime.masks, np.float32)
+        self.dropout, self.grains = <float*>arena.hold(regime.masks, np.float32), regime.grains
         self.mask_count = len(regime.masks) - self.width + 1
-        self.negative = negatives.draws
+        self.lag_sets, self.negative = negatives.lags.shape
         self.stream = <int*>arena.hold(negatives.stream, np.int32)
         self.lags = <int*>arena.hold(negatives.lags, np.int32)
         self.newcomers = <int*>arena.hold(negatives.newcomers, np.int32)
         self.arrivals = <int*>arena.hold(negatives.arrivals, np.int32)
-        self.lag_count, self.newcomer_count = len(negatives.lags), len(negatives.newcomers)
+        self.newcomer_count = len(negatives.newcomers)
 
         cdef size_t row = 4 * self.width, room = padded(
-            self.rows if self.chains.kinds else MOST_OWN + self.negative + largest_basket
+            1 + min(self.row_count, self.row_count * (chains.kinds > 0)
+                    + MOST_OWN + self.negative + largest_basket)
         )
+        self.drawn = <int*>arena.take(4 * STRETCH * self.negative)
         self.mixed = <float*>arena.take(STRETCH * 2 * row)
         self.fades = <float*>arena.take(STRETCH * (row + 4 * ROW_FLOATS))
         self.states = <float*>arena.take((STRETCH + 1) * row)
         self.gradients = <float*>arena.take(STRETCH * row)
         self.context, self.gradient = <float*>arena.take(row), <float*>arena.take(row)
-        self.scratch = <float*>arena.take(2 * row)
         self.features = <float*>arena.take(4 * MOST_OWN * ROW_FLOATS)
-        self.own.items = <int*>arena.take(4 * MOST_OWN)
+        self.own.items = self.candidates.items = <int*>arena.take(4 * room)
         self.own.counts = <float*>arena.take(4 * MOST_OWN * ROW_FLOATS)
-        self.places = <int*>arena.take(<size_t>4 * self.rows)
-        self.items, self.drawn = <int*>arena.take(4 * room), <int*>arena.take(4 * self.negative)
-        self.targets = <float**>arena.take(sizeof(float*) * room)
-        self.weights, self.wanted = <float*>arena.take(4 * room), <float*>arena.take(4 * room)
-        self.logits = <float*>arena.take(4 * room)
+        self.places = <int*>arena.take(<size_t>4 * self.row_count)
+        self.candidates.weights = <float*>arena.take(4 * room)
+        self.candidates.wanted = <float*>arena.take(4 * room)
+        self.candidates.logits = <float*>arena.take(4 * room)
+        self.candidates.picks = <int*>arena.take(4 * room)
+        self.candidates.errors = <float*>arena.take(4 * room)
+        self.picked_targets = <float**>arena.take(sizeof(float*) * room)
+        self.picked_directions = <float**>arena.take(sizeof(float*) * room)
+
+        cdef Scanner table = chains.scanner
+        open_ledger(&self.of_targets, arena, table, self.row_count, MOST_PENDING + room)
+        table.tie, table.targets = 0, chains.clock
+        table.sums = <float*>arena.hold(weights.clock_sums, np.float32)
+        open_ledger(&self.of_clock, arena, table, len(weights.clock), len(weights.clock))
+        table.size, table.targets = ROW_FLOATS - 1, chains.habits
+        table.sums = chains.scanner.sums + HABIT_SUM - TARGET_SUM
+        open_ledger(&self.of_habits, arena, table, self.row_count, MOST_PENDING + room)
 
     def run(self, piece, float rate, uint64_t seed):
         """Learn from a piece's scored baskets, and return their summed loss and their number.
@@ -126,10 +154,12 @@ cdef class Learner:
         cdef const unsigned char[::1] opens = piece.opens, scored = piece.scored
         cdef const int[::1] earlier = piece.earlier
         cdef Scanner* model = &self.chains.scanner
-        model.keep_rate, model.push_rate = rate * self.rates.keep, rate * self.rates.push
-        model.target_rate = rate * self.rates.target
-        self.habit_rate, self.shared_rate = rate * self.rates.habit, rate * self.rates.shared
-        self.clock.target_rate = rate * self.rates.clock
+        rates = self.rates
+        model.keep_rate, model.push_rate = rate * rates.keep, rate * rates.push
+        self.of_targets.table.push_rate, self.shared_rate = model.push_rate, rate * rates.shared
+        self.of_targets.table.target_rate = rate * rates.target
+        self.of_habits.table.target_rate = rate * rates.habit
+        self.of_clock.table.target_rate = rate * rates.clock
         cdef int start = 0, stop, cut, t = 0, samples = 0, total = items.shape[0]
         cdef bint is_first
         cdef double loss = 0, time, gap
@@ -145,6 +175,9 @@ cdef class Learner:
                 if is_first:
                     self.add_step(t, Basket(NULL, 0, 0, False, NAN, NULL), 0)
                     t += 1
+                if stop + 2 < total:
+                    prefetch_row(model.chains + 2 * self.width * <size_t>items[stop + 2],
+                                 2 * self.width)
                 cut = self.split(&items[start], stop - start) if scored[start] else stop - start
                 gap = 0 if is_first else times[start] - times[start - 1]
                 while start < stop:
@@ -162,12 +195,12 @@ cdef class Learner:
             leave_fast_floats(float_mode)
         return loss, samples
 
-    def last_candidates(self):
-        """The last basket's candidates and their weights, so that tests can follow it."""
-        return {self.items[k]: self.weights[k] for k in range(self.count)}
+    def last_negatives(self, int step):
+        """Those of a step of the last stretch, so that tests can follow it."""
+        return [self.drawn[step * self.negative + k] for k in range(self.negative)]
 
     cdef inline float chance(self) noexcept nogil:
-        return (random_bits(&self.random) >> 40) / 16777216.0
+        return luck(random_bits(&self.random))
 
     cdef int split(self, int* items, int count) noexcept nogil:
         """The size of a basket's first part. Guessing the rest teaches what goes together."""
@@ -182,6 +215,9 @@ cdef class Learner:
     cdef inline float* fades_of(self, int t) noexcept nogil:
         return self.fades + t * (self.width + ROW_FLOATS)
 
+    cdef inline bint draws(self, const Basket* basket) noexcept nogil:
+        return basket.scored and basket.earlier and not self.chains.kinds
+
     cdef void add_step(self, int t, Basket basket, double gap) noexcept nogil:
         cdef uint64_t bits = random_bits(&self.random)
         cdef float* keep = self.chains.scanner.chains + 2 * self.width * BOUNDARY
@@ -189,176 +225,201 @@ cdef class Learner:
             keep = self.mixed + 2 * self.width * t
             self.chains.fade(self.fades_of(t), gap)
             self.chains.mix(keep, basket.items, basket.count, self.fades_of(t))
+        if self.draws(&basket):
+            self.draw(self.drawn + t * self.negative, basket.earlier)
         basket.state_mask = self.dropout + below(bits >> 32, self.mask_count)
         self.baskets[t] = basket
         self.steps[t] = Step(keep, self.dropout + below(<uint32_t>bits, self.mask_count))
+
+    cdef void draw(self, int* drawn, int earlier) noexcept nogil:
+        """Items as they were popular before an instant: those of events some way back, or, for a
+        lag of -1, any that had appeared."""
+        cdef uint64_t random = self.random
+        cdef const int* lags = self.lags + self.negative * below(
+            <uint32_t>random_bits(&random), self.lag_sets
+        )
+        cdef int k, lag, half, appeared = 0, left = self.newcomer_count
+        while left > 1:  # a binary search with no branch
+            half = left >> 1
+            appeared += half * (self.arrivals[appeared + half] < earlier)
+            left -= half
+        for k in range(self.negative):
+            lag = lags[k]
+            if lag < 0:
+                drawn[k] = self.newcomers[below(<uint32_t>random_bits(&random), appeared + 1)]
+            else:
+                drawn[k] = self.stream[earlier - 1 - (lag if lag < earlier else lag % earlier)]
+        self.random = random
 
     cdef double learn(self, int count, bint moves) noexcept nogil:
         cdef int t, k, width = self.width, last_scored = 0
         cdef Basket* basket
         cdef double loss = 0
-        self.kernels.sequences.scan(self.states, self.steps, count, self.chains.size)
+        self.kernels.scan(self.states, self.steps, count, self.chains.size)
         memset(self.gradients, 0, 4 * width * count)
         for t in range(count):
             basket = &self.baskets[t]
             if not basket.items:
+                for k in range(self.own.count):
+                    self.places[self.own.items[k]] = 0
                 self.own.count = 0
                 continue
             if basket.scored:
-                loss += self.score(t, moves)
+                loss += self.score(t, count, moves)
                 last_scored = t
             self.chains.age(&self.own, self.fades_of(t))
-            for k in range(basket.count):
-                remember(&self.own, basket.items[k], self.chains.most_own)
+            for k in range(basket.count if self.chains.most_own else 0):
+                self.remember(basket.items[k])
         if moves:
-            self.kernels.sequences.unscan(self.gradients, self.steps, last_scored, self.chains.size)
+            self.settle()
+            self.kernels.unscan(self.gradients, self.steps, last_scored, self.chains.size)
             for t in range(last_scored - 1, -1, -1):
                 self.update(t)
         memcpy(self.states, self.states + count * width, 4 * width)
         return loss
 
+    cdef inline void remember(self, int item) noexcept nogil:
+        cdef int at = self.places[item] - 1
+        cdef int dropped = remember_at(&self.own, &at, item, self.chains.most_own)
+        if dropped >= 0:
+            self.places[dropped] = 0
+        self.places[item] = at + 1
+
     cdef void update(self, int t) noexcept nogil:
         """Each of a basket's items has an equal share of its gradient."""
         cdef Basket* basket = &self.baskets[t]
+        cdef const Scanner* model = &self.chains.scanner
         cdef float* gradient = self.gradients + t * self.width
         cdef float* state = self.states + t * self.width
-        cdef float* fades = self.fades_of(t)
-        cdef int k
+        cdef const float* fades = self.fades_of(t)
+        cdef int k, width = self.width
         if not basket.items:
-            self.kernels.sequences.update(&self.chains.scanner, BOUNDARY, gradient, state, self.steps[t].mask)
+            self.kernels.update(model, BOUNDARY, gradient, state, self.steps[t].mask)
             return
-        for k in range(self.width):
-            gradient[k] /= basket.count
-            self.scratch[k] = state[k] * fades[k]
+        cdef float share = 1.0 / basket.count
+        for k in range(width):
+            gradient[k] *= share
+            state[k] *= fades[k]
         for k in range(basket.count):
-            self.kernels.sequences.update(
-                &self.chains.scanner, basket.items[k], gradient, self.scratch, self.steps[t].mask
-            )
+            self.kernels.update(model, basket.items[k], gradient, state, self.steps[t].mask)
 
-    cdef inline int add(self, int item, float weight) noexcept nogil:
-        """An own item stands for itself alone, however often it is drawn."""
-        cdef int at = self.places[item] - 1
-        if at < 0:
-            at = self.count
-            self.count += 1
-            self.places[item], self.items[at] = at + 1, item
-            self.weights[at], self.wanted[at] = weight, 0
-            self.targets[at] = self.chains.scanner.targets + <Py_ssize_t>item * self.width
-            prefetch_row(self.targets[at], self.width)
-        elif at >= self.own.count and not self.chains.kinds:
-            self.weights[at] += weight
-        return at
+    cdef inline void add(self, const int* items, int count, float weight) noexcept nogil:
+        """List items as candidates, once each. No predictor could learn a branch here."""
+        cdef int k, at, is_new, listed = self.candidates.count
+        for k in range(count):
+            at = self.places[items[k]]
+            is_new = at == 0
+            self.candidates.items[listed], self.candidates.weights[listed] = items[k], 0
+            listed += is_new
+            at += listed * is_new
+            self.places[items[k]] = at
+            self.candidates.weights[at - 1] += weight
+        self.candidates.count = listed
 
-    cdef void draw(self, int earlier) noexcept nogil:
-        """Items as they were popular before an instant: those of events some way back, or, for a
-        lag of -1, any that had appeared."""
-        cdef int k, lag, low = 0, high = self.newcomer_count
-        cdef uint64_t bits
-        while low < high:
-            k = (low + high) >> 1
-            if self.arrivals[k] < earlier:
-                low = k + 1
-            else:
-                high = k
-        for k in range(self.negative):
-            bits = random_bits(&self.random)
-            lag = self.lags[below(<uint32_t>bits, self.lag_count)]
-            if lag < 0:
-                self.drawn[k] = self.newcomers[below(bits >> 32, low)]
-            else:
-                self.drawn[k] = self.stream[earlier - 1 - (lag if lag < earlier else lag % earlier)]
-        for k in range(self.negative):
-            self.add(self.drawn[k], 1.0 / self.negative)
-
-    cdef void list_candidates(self, const Basket* basket) noexcept nogil:
-        cdef int k, at
-        self.count = 0
-        for k in range(self.own.count):
-            self.add(self.own.items[k], 1)
-        if self.chains.kinds:
-            self.add(0, 1)  # any unknown kind
-            for k in range(FIRST_WORD, self.rows):
-                self.add(k, 1)
-        elif basket.earlier:
-            self.draw(basket.earlier)
+    cdef void list_candidates(self, int t) noexcept nogil:
+        """An own item, or one of few kinds, stands for itself alone."""
+        cdef const Basket* basket = &self.baskets[t]
+        cdef Candidates* candidates = &self.candidates
+        cdef int k, item
+        candidates.count = self.own.count
+        for item in range(self.row_count if self.chains.kinds else 0):
+            candidates.items[candidates.count] = item
+            k = (not self.places[item]) & (item != BOUNDARY)
+            candidates.count += k
+            self.places[item] += k * candidates.count
+        if self.draws(basket):
+            self.add(self.drawn + t * self.negative, self.negative, 1.0 / self.negative)
+        self.add(basket.items, basket.count, 1.0 / self.negative)
+        for k in range(candidates.count if self.chains.kinds else self.own.count):
+            candidates.weights[k] = 1
+        memset(candidates.wanted, 0, 4 * candidates.count)
         for k in range(basket.count):
-            at = self.add(basket.items[k], 1.0 / self.negative)
-            self.wanted[at] += 1.0 / basket.count
-        for k in range(self.count):
-            self.places[self.items[k]] = 0
+            candidates.wanted[self.places[basket.items[k]] - 1] += 1.0 / basket.count
 
-    cdef double score(self, int t, bint moves) noexcept nogil:
+    cdef double score(self, int t, int steps, bint moves) noexcept nogil:
         """One softmax for the whole basket. Returns the mean of its items' losses."""
         cdef Basket* basket = &self.baskets[t]
+        cdef Candidates* candidates = &self.candidates
         cdef bint hidden = isnan(basket.time)
         cdef const float* fades = self.chains.ones if hidden else self.fades_of(t)
-        cdef float* shared = self.chains.shared_habits + hidden * ROW_FLOATS
-        cdef float* odds = self.logits
-        cdef float top, total = 0, emphasis = sqrt(basket.count)
-        cdef double loss = 0
-        cdef int k
-        self.list_candidates(basket)
+        cdef float gate = self.chains.shared_habits[GATE]
+        cdef int k, at, later = min(t + 1 + (t + 1 < steps and not basket[1].items), steps - 1)
+        self.list_candidates(t)
         self.chains.context(
             self.context, self.states + t * self.width, fades, basket.state_mask, basket.time
         )
-        self.kernels.queries.dots(odds, self.context, self.targets, self.count, self.width)
-        for k in range(self.own.count):
-            self.own_dots[k] = odds[k]
-            odds[k] *= self.chains.shared_habits[GATE]
-        self.kernels.sequences.score_habits(
-            odds, self.features, &self.own, fades + self.width, shared, self.chains.habits
+        self.kernels.score_candidates(
+            &self.chains.scanner, candidates, self.context, self.drawn + later * self.negative,
+            self.negative * self.draws(&self.baskets[later]),
         )
-        for k in range(self.count, padded(self.count)):
-            odds[k] = -1e30
-        self.kernels.sequences.exponentiate(odds, odds, 1, padded(self.count), &top)
-        for k in range(self.count):
-            odds[k] *= self.weights[k]
-            total += odds[k]
-        for k in range(self.count):
-            if self.wanted[k]:
-                loss -= self.wanted[k] * log(odds[k] / total)
-            odds[k] = emphasis * (self.wanted[k] - odds[k] / total)
-        if moves:
-            self.step_scores(t, odds, fades, shared)
+        for k in range(self.own.count):
+            self.own_dots[k] = candidates.logits[k]
+            candidates.logits[k] *= gate
+        self.kernels.score_habits(
+            candidates.logits, self.features, &self.own, fades + self.width,
+            self.chains.shared_habits + hidden * ROW_FLOATS, self.chains.habits,
+        )
+        cdef double loss = self.kernels.soften(
+            candidates, moves * self.grains * basket.count, self.chance()
+        )
+        for k in range(basket.count):
+            at = self.places[basket.items[k]] - 1
+            loss -= (candidates.logits[at] + logf(candidates.weights[at])) / basket.count
+        for k in range(self.own.count, candidates.count):
+            self.places[candidates.items[k]] = 0
+        if candidates.picked:
+            self.owe(t, fades, hidden * ROW_FLOATS)
         return loss
 
-    cdef void step_scores(
-        self, int t, float* errors, const float* fades, float* shared
-    ) noexcept nogil:
+    cdef void owe(self, int t, const float* fades, int shared) noexcept nogil:
+        """Enter a basket's errors in the ledgers, and write its state's gradient."""
         cdef Basket* basket = &self.baskets[t]
-        cdef Scanner* model = &self.chains.scanner
-        cdef float* sums = shared + SHARED_SUMS
+        cdef const Candidates* candidates = &self.candidates
+        cdef const Scanner* model = &self.chains.scanner
+        cdef float* errors = candidates.errors
+        cdef float* pair[2]
+        cdef float twice[2]
+        cdef float emphasis = sqrt(basket.count)
         cdef int rows[2]
-        cdef int k
-        if self.own.count:
-            self.kernels.sequences.learn_habits(
-                model, self.chains.habits, self.scratch, &self.own, self.features, errors,
-                self.habit_rate,
-            )
-            for k in range(ROW_FLOATS):
-                sums[k] += self.scratch[k] * self.scratch[k]
-                shared[k] += self.shared_rate * self.scratch[k] / sqrt(sums[k])
-            self.step_gate(errors)
-        self.kernels.sequences.step_targets(
-            model, self.gradient, self.context, self.items, errors, self.count
-        )
-        k = self.chains.clock_rows(rows, basket.time)
-        self.kernels.sequences.step_targets(
-            &self.clock, self.scratch, self.gradient, rows, self.chains.ones, k
-        )
-        if t:  # or the state is from the stretch before
-            for k in range(self.width):
-                self.gradients[(t - 1) * self.width + k] = (
-                    model.scale * basket.state_mask[k] * fades[k] * self.gradient[k]
-                )
+        cdef int k, at, item, width = self.width
+        for k in range(candidates.picked):
+            at, errors[k] = candidates.picks[k], errors[k] * emphasis
+            item = candidates.items[at]
+            self.picked_targets[k] = model.targets + <Py_ssize_t>item * width
+            self.picked_directions[k] = direction_of(&self.of_targets, item)
+            if at < self.own.count:
+                pair[0], pair[1] = direction_of(&self.of_habits, item), self.of_shared + shared
+                twice[0] = twice[1] = errors[k]
+                self.rows.scatter(pair, twice, 2, self.features + at * ROW_FLOATS, ROW_FLOATS)
+                self.of_shared[GATE] += errors[k] * self.own_dots[at]
+                errors[k] *= self.chains.shared_habits[GATE]
+        self.rows.gather(self.gradient, self.picked_targets, errors, candidates.picked, width)
+        self.gradient[model.size] = 0  # the bias faces a constant
+        self.rows.scatter(self.picked_directions, errors, candidates.picked, self.context, width)
+        for k in range(self.chains.clock_rows(rows, basket.time)):
+            pair[0] = direction_of(&self.of_clock, rows[k])
+            self.rows.scatter(pair, self.chains.ones, 1, self.gradient, width)
+        cdef float* of_state = self.gradients + (t - 1) * width
+        cdef const float* gradient = self.gradient
+        cdef const float* mask = basket.state_mask
+        cdef float scale = model.scale
+        for k in range(width if t else 0):  # or the state is from the stretch before
+            of_state[k] = scale * mask[k] * fades[k] * gradient[k]
+        self.unsettled += 1
+        if self.unsettled == BLOCK or self.of_targets.count >= MOST_PENDING:
+            self.settle()
 
-    cdef void step_gate(self, float* errors) noexcept nogil:
-        """It also makes the own items' errors those of the chains' logits."""
-        cdef float* gate = self.chains.shared_habits + GATE
-        cdef float slope = 0
+    cdef void settle(self) noexcept nogil:
+        """End a block: step all that it owes to."""
+        cdef float* shared = self.chains.shared_habits
+        cdef float slope
         cdef int k
-        for k in range(self.own.count):
-            slope += errors[k] * self.own_dots[k]
-            errors[k] *= gate[0]
-        gate[SHARED_SUMS] += slope * slope
-        gate[0] += self.shared_rate * slope / sqrt(gate[SHARED_SUMS])
+        settle(&self.of_targets, self.kernels)
+        settle(&self.of_habits, self.kernels)
+        settle(&self.of_clock, self.kernels)
+        for k in range(GATE + 1):
+            slope, self.of_shared[k] = self.of_shared[k], 0
+            if slope:
+                shared[SHARED_SUMS + k] += slope * slope
+                shared[k] += self.shared_rate * slope / sqrt(shared[SHARED_SUMS + k])
+        self.unsettled = 0

@@ -1,30 +1,31 @@
-"""Fits a network by Adam, for as long as held-back examples gain."""
+"""Fits a network by Adam, for as long as held-back examples gain.
+
+Threads step the same weights without locks. Each keeps its own moments and running mean.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ...kernels._kernels import padded_size
+from ...util.resources import aligned_copy
+from ...util.threads import for_each
 from ..network import Network
+from ._descent import Judge, Stepper
 
-_AVERAGED_EPOCHS = 1.0  # the network that is kept is a running mean of about so many
 _PATIENCE, _LEAST_GAIN = 2, 1e-3
-_JUDGED_AT_ONCE = 8
+# A step is taken from weights that the other threads have moved since, so they must be few.
+_MOST_THREADS, _FEWEST_BATCHES_EACH = 4, 32
 
 
 class Task:
     """Examples by number."""
 
+    judge: Judge
     batch: int
     rate: float
     decay: float = 0.0  # of the weights at each step, in units of the rate
     dropout: float = 0.0  # of the hidden layer
-
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def judge(self, rows: np.ndarray, answers: np.ndarray) -> tuple[float, np.ndarray]:
-        """The summed loss of the answers to the last `inputs`, and its gradient."""
-        raise NotImplementedError
 
     def begin_epoch(self, network: Network, random: np.random.Generator) -> None:
         """Called with the running mean."""
@@ -33,13 +34,53 @@ class Task:
 class Fit(NamedTuple):
     network: Network
     epochs: int
-    loss: float  # of the held-back examples, if there are any
+    gains: np.ndarray  # of each held-back example, over the network that it started from
 
 
-def mean_loss(task: Task, network: Network, rows: np.ndarray) -> float:
-    parts = np.array_split(rows, 1 + len(rows) // (task.batch * _JUDGED_AT_ONCE))
-    losses = (task.judge(p, network.answers(network.hidden(task.inputs(p))))[0] for p in parts)
-    return sum(losses) / len(rows)
+class Descent:
+    """A network as it learns, in the kernels' flat and padded form."""
+
+    def __init__(
+        self, task: Task, start: Network, threads: int, random: np.random.Generator
+    ) -> None:
+        self._task, self._start, self._random = task, start, random
+        self._shape = len(start.first), start.first.shape[1], padded_size(start.outputs)
+        second = np.pad(start.second, ((0, 0), (0, self._shape[2] - start.outputs)))
+        self._mean = np.append(start.first, second)
+        self._weights = aligned_copy(self._mean)
+        self.steppers = [Stepper(task, self._shape, self._mean, random) for _ in range(threads)]
+
+    @property
+    def network(self) -> Network:
+        """The running mean."""
+        return self.as_network(self._mean)
+
+    def as_network(self, weights: np.ndarray) -> Network:
+        first, second = np.split(weights, [self._start.first.size])
+        second = second.reshape(-1, self._shape[2])[:, : self._start.outputs]
+        return Network(first.reshape(self._shape[:2]).copy(), second.copy())
+
+    def learn(self, rows: np.ndarray) -> None:
+        """An epoch."""
+        parts = np.array_split(self._random.permutation(rows), len(self.steppers))
+        seeds = self._random.integers(2**63, size=len(parts)).tolist()
+
+        def work(at: int) -> None:
+            batches = -(-len(parts[at]) // self._task.batch)
+            self.steppers[at].learn(self._weights, parts[at], batches, seeds[at])
+
+        for_each(work, range(len(parts)), len(parts))
+        self._mean = np.mean([stepper.mean for stepper in self.steppers], axis=0)
+
+    def losses(self, rows: np.ndarray) -> np.ndarray:
+        """Of each example, under the running mean."""
+        parts = np.array_split(rows, len(self.steppers))
+
+        def work(at: int) -> None:
+            parts[at] = self.steppers[at].losses(self._mean, parts[at])
+
+        for_each(work, range(len(parts)), len(parts))
+        return np.concatenate(parts)
 
 
 def descend(
@@ -47,46 +88,25 @@ def descend(
     start: Network,
     rows: np.ndarray,
     epochs: int,
+    threads: int,
     random: np.random.Generator,
     held_back: np.ndarray | None = None,
 ) -> Fit:
     """With `held_back` examples, it returns the best epoch's network, which may be `start`."""
-    network, mean = (Network(*map(np.copy, start)) for _ in range(2))
-    moments = [np.zeros((2, *table.shape), np.float32) for table in start]
-    batches, steps = -(-len(rows) // task.batch), 0
+    threads = min(threads, _MOST_THREADS, max(len(rows) // task.batch // _FEWEST_BATCHES_EACH, 1))
+    descent, held = (
+        Descent(task, start, threads, random),
+        rows[:0] if held_back is None else held_back,
+    )
     task.begin_epoch(start, random)
-    best = Fit(start, 0, np.inf if held_back is None else mean_loss(task, start, held_back))
+    first = descent.losses(held)
+    best = Fit(start, 0, np.zeros_like(first))
     for epoch in range(1, epochs + 1):
-        for some in np.array_split(random.permutation(rows), batches):
-            steps += 1
-            gradient = _gradient(task, network, some, random)
-            share = max(1 / (_AVERAGED_EPOCHS * batches), 4 / (steps + 3))
-            for table, slope, (first, second), kept in zip(
-                network, gradient, moments, mean, strict=True
-            ):
-                # The constants keep subnormal numbers, which are very slow, out of idle moments.
-                first += 0.1 * (slope + 1e-20 - first)
-                second += 0.01 * (slope * slope + 1e-20 - second)
-                rate = task.rate * (1 - 0.99**steps) ** 0.5 / (1 - 0.9**steps)
-                table *= 1 - task.rate * task.decay
-                table -= rate * first / (np.sqrt(second) + 1e-4)
-                kept += share * (table - kept)
-        task.begin_epoch(mean, random)
-        loss = -epoch if held_back is None else mean_loss(task, mean, held_back)
-        if loss < best.loss - _LEAST_GAIN:
-            best = Fit(Network(*map(np.copy, mean)), epoch, loss)
+        descent.learn(rows)
+        task.begin_epoch(descent.network, random)
+        gains = first - descent.losses(held)
+        if not len(held) or gains.mean() > best.gains.mean() + _LEAST_GAIN:
+            best = Fit(descent.network, epoch, gains)
         elif epoch - best.epochs >= _PATIENCE:
             break
     return best
-
-
-def _gradient(
-    task: Task, network: Network, rows: np.ndarray, random: np.random.Generator
-) -> Network:
-    inputs = task.inputs(rows)
-    hidden = network.hidden(inputs)
-    if task.dropout:
-        hidden *= (random.random(hidden.shape, np.float32) >= task.dropout) / np.float32(
-            1 - task.dropout
-        )
-    return network.gradient(inputs, hidden, task.judge(rows, network.answers(hidden))[1])

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ...sequences.recipe import GRAINS
 from ...sequences.weights import FIRST_WORD
 from ...training.chunked.job import ChunkJob
 from ...training.chunked.plan import ChunkPlan
@@ -19,7 +20,7 @@ from ._learn import Learner
 T = TypeVar("T")
 
 MASKS = 4096  # a dropout mask is any run of one table of random numbers
-LAGS = 1 << 14
+LAG_SETS = 256
 HIDDEN_SHARE = 0.25  # of baskets are learned without their time, for queries that give none
 WORST_LOSS = 20  # no model that has not diverged is this surprised on average
 
@@ -39,29 +40,32 @@ class Regime(NamedTuple):
     masks: np.ndarray
     hidden_share: float
     split_share: float
+    grains: float  # to which the errors are rounded, for each item of a basket
 
 
 class Negatives(NamedTuple):
     """Drawing an earlier event, some way back, draws its item by how popular it then was. So the
     sampled softmax learns what trends leave unexplained, and needs no counts."""
 
-    draws: int
     stream: np.ndarray  # the items of the timeline
-    lags: np.ndarray  # equally likely ways back; -1 is for any item that had appeared
+    # A basket takes one row of these ways back, which has one from each of as many equally likely
+    # strata. -1 is for any item that had appeared.
+    lags: np.ndarray
     newcomers: np.ndarray  # the items in the order of their first events
     arrivals: np.ndarray  # and those events' places
 
     @classmethod
     def of(cls, stream: np.ndarray, constants: Constants, draws: int) -> "Negatives":
-        lags, taken = np.full(LAGS, -1, np.int32), 0
+        lags, taken = np.full(draws * LAG_SETS, -1, np.int32), 0
         for share, half_life in zip(constants.trend_shares, constants.half_lives, strict=False):
-            size = int(share * LAGS)
+            size = int(share * len(lags))
             lags[taken : taken + size] = -half_life * np.log2((np.arange(size) + 0.5) / size)
             taken += size
         firsts = np.full(stream.max() + 1, len(stream), np.int32)
         firsts[stream[::-1]] = np.arange(len(stream), dtype=np.int32)[::-1]  # the last write stays
         arrivals = np.sort(firsts[firsts < len(stream)])
-        return cls(draws, stream, lags, stream[arrivals], arrivals)
+        lags = np.random.default_rng(0).permuted(lags.reshape(draws, LAG_SETS), axis=1).T.copy()
+        return cls(stream, lags, stream[arrivals], arrivals)
 
 
 class Examples(NamedTuple):
@@ -74,6 +78,11 @@ class Examples(NamedTuple):
     @property
     def ids(self) -> np.ndarray:
         return self.histories.items
+
+    def of_scored_users(self) -> "Examples":
+        histories = self.histories
+        kept = np.repeat(np.logical_or.reduceat(self.scored, histories.firsts), histories.lengths)
+        return Examples(histories.at(kept), self.scored[kept], self.negatives)
 
     def shard(self, team: Team) -> "Examples":
         if team.size == 1:
@@ -102,6 +111,7 @@ class Plan(ChunkPlan):
             ((draws >= dropout) / (1 - dropout)).astype(np.float32),
             hidden_share=1 if state.constants.clock == "rows" else HIDDEN_SHARE * is_learning,
             split_share=recipe.split * is_learning,
+            grains=GRAINS,
         )
 
     def worker(self) -> "Worker":

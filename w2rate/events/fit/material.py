@@ -48,7 +48,7 @@ class Material:
         ordered = old.constants.ordered if old else log.ordered or settings.ties == "ordered"
         self.timeline: Timeline = by_time(log, rows, ordered).timeline
         self.histories = self.timeline.by_user(ordered)
-        self.state = old or self._blank_state(settings, log.clock, ordered)
+        self.state = old or self._blank_state(settings, log, ordered)
 
     @cached_property
     def negatives(self) -> Negatives:
@@ -112,11 +112,10 @@ class Material:
         live.add_all(timeline, max(first, len(timeline.items) - MOST_COUNTED))
         return Counts(**live.arrays())
 
-    def _blank_state(self, settings: EventSettings, clock: str, ordered: bool) -> EventState:
+    def _blank_state(self, settings: EventSettings, log: EventLog, ordered: bool) -> EventState:
         histories: Histories = self.histories
-        constants = _without(
-            Constants.of(histories, clock, ordered, len(self.items)), settings.without
-        )
+        constants = Constants.of(histories, log.clock, ordered, len(self.items))
+        constants = _without(replace(constants, day_first=log.day_first), settings.without)
         sample = histories.sample(MOST_COUNTED, np.random.default_rng(settings.seed))
         baskets = np.add.reduceat(sample.opens > 0, sample.firsts, dtype=np.int64)
         given: dict[str, Any] = {"dropout": settings.dropout, "epochs": settings.epochs}

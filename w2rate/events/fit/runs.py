@@ -32,7 +32,6 @@ class Work(NamedTuple):
 def first_run(material: Material, team: Team, progress: bool | None) -> Work:
     state = Tuner(material, team, progress).tuned()
     state.weights = material.first_weights(state.recipe)
-    state.counts = material.counted(state.constants)
     return _whole_run(state, material, _schedule(state, material, state.recipe.epochs, team), team)
 
 
@@ -78,8 +77,7 @@ def update_run(material: Material, team: Team) -> Work:
     random, is_new = np.random.default_rng(schedule.seed), histories.times > old.until
     replayed = random.random(len(histories.firsts)) < REPLAYED * is_new.sum() / max(first, 1)
     scored = is_new | np.repeat(replayed, histories.lengths)
-    active = np.repeat(np.logical_or.reduceat(scored, histories.firsts), histories.lengths)
-    examples = Examples(histories.at(active), scored[active], material.negatives)
+    examples = Examples(histories, scored, material.negatives).of_scored_users()
 
     def finish() -> None:
         if is_whole:  # or the cases would seem to have begun later than they did

@@ -10,15 +10,14 @@ import numpy as np
 
 from ...sequences.weights import FIRST_WORD
 from ..compiled._forecast import ASKED_INPUTS, MARK_COUNT
-from ..compiled._users import Users
-from ..network import Network, softmax
+from ..network import Network
 from ..profiles import Profiles
 from ..state import EventState
 from ..timeline import NEW_USER, Histories, Timeline
 from ..timing import Bins, Timing
-from ..tracking.alarms import Survey, replayed
-from ..tracking.catalogue import Catalogue
-from ..tracking.tracker import Tracker
+from ..tracking.alarms import profiles_of
+from ..tracking.engine import Engine
+from ._descent import TimingJudge
 from .descent import Task, descend
 
 HIDDEN = 128
@@ -55,88 +54,58 @@ class TimingTask(Task):
     def __init__(self, state: EventState, histories: Histories, ends: np.ndarray | float) -> None:
         """`ends` is when watching stopped: one time, or one for each user."""
         self.timing = timing = state.timing
-        self._inputs, self._logits = Catalogue(
-            state, Users(state.weights.targets.shape[1])
-        ).scorer.descriptions(histories)
-        self.unused = _unused(self._inputs, np.ptp(histories.times), state.constants.day)
+        self.inputs, self.logits = Engine(state).scorer.descriptions(histories)
+        self.unused = _unused(self.inputs, np.ptp(histories.times), state.constants.day)
         if timing.network:  # what it has learned stays
             self.unused &= abs(timing.network.first).max(axis=1) < 1e-6
-        self._inputs[:, self.unused] = 0
+        self.inputs *= ~self.unused
         starts = np.flatnonzero(histories.opens)
         opens_user = histories.opens[starts] == NEW_USER
-        owners = np.cumsum(opens_user) - 1
-        before = np.arange(len(starts)) + owners  # each basket's example
-        count = len(self._inputs)
+        before = np.arange(len(starts)) + np.cumsum(opens_user) - 1  # each basket's example
+        count = len(self.inputs)
         self.finals = np.append(before[opens_user][1:], count) - 1
-        self._owners = np.repeat(np.arange(len(self.finals)), np.diff(self.finals, prepend=-1))
-        self.users = histories.users[histories.firsts][self._owners]
+        self.owners = np.repeat(np.arange(len(self.finals)), np.diff(self.finals, prepend=-1))
+        self.users = histories.users[histories.firsts][self.owners]
 
         self._has_past = np.zeros(count, bool)
         self._has_past[before + 1] = True
-        self._is_final = np.isin(np.arange(count), self.finals)
         now = np.zeros(count)
         now[before + 1] = histories.times[starts]
-        self._gap_bins = timing.gaps.holding(np.roll(now, -1) - now)
-        self._left_bins = timing.remaining.holding(now[self.finals][self._owners] - now)
+        self.gap_bins = timing.gaps.holding(np.roll(now, -1) - now)
+        self.left_bins = timing.remaining.holding(now[self.finals][self.owners] - now)
         ends = np.broadcast_to(ends, len(self.finals))
-        self._still_left = timing.remaining.beyond(ends[self._owners] - now)
-        silent = timing.gaps.beyond(ends - now[self.finals])
+        self.still_left = np.ascontiguousarray(timing.remaining.beyond(ends[self.owners] - now))
+        silences = ends - now[self.finals]
+        self.silent = np.ones((len(silences), len(timing.gaps) + 1), np.float32)
+        self.silent[:, :-1] = timing.gaps.beyond(silences)
         # An export of closed cases has only short silences, which the end and any longer gap
         # explain equally well. The end must win that tie.
-        silent[:, timing.gaps.knots[:, 0] > (ends - now[self.finals]).max()] *= _UNTESTED_WAIT
-        self._silent = np.column_stack([silent, np.ones(len(silent), np.float32)])
+        self.silent[:, np.flatnonzero(timing.gaps.knots[:, 0] > silences.max())] *= _UNTESTED_WAIT
 
-        self._next = np.zeros((count, timing.kinds), np.float32)
+        self.next_kinds = np.zeros((count, timing.kinds), np.float32)
         known = np.flatnonzero(histories.items < FIRST_WORD + timing.kinds)
         rows = before[np.cumsum(histories.opens > 0)[known] - 1]
-        np.add.at(self._next, (rows, histories.items[known] - FIRST_WORD), 1)
-        self._next /= np.maximum(self._next.sum(axis=1, keepdims=True), 1)
-        self._may_know = ~self._is_final & bool(timing.kinds) & (state.constants.clock != "rows")
+        shares = 1 / np.bincount(rows)[rows].astype(np.float32)
+        np.add.at(self.next_kinds, (rows, histories.items[known] - FIRST_WORD), shares)
+        self._may_know = np.full(count, bool(timing.kinds) and state.constants.clock != "rows")
+        self._may_know[self.finals] = False
+
+        self.ended = np.zeros(len(self.finals), np.float32)  # each case's chance of it
+        self.is_known = np.zeros(count, bool)  # whether it is told the time of the next event
+        self.timed = np.zeros(count, np.float32)  # the weight of its times' losses
+        self.judge = TimingJudge(self, ASKED_INPUTS)
 
     def __len__(self) -> int:
-        return len(self._inputs)
+        return len(self.inputs)
 
     def begin_epoch(self, network: Network, random: np.random.Generator) -> None:
         """Judge anew which cases have ended. An example that is told the time of the next event
-        teaches only its kind."""
-        answers = network.answers(network.hidden(self._inputs[self.finals]))
-        chances = self.timing.gap_chances(answers) * self._silent
-        self._ended = chances[:, -1] / chances.sum(axis=1)
-        self._is_known = self._may_know & (random.random(len(self)) < KNOWN_TIME_SHARE)
-
-    def inputs(self, rows: np.ndarray) -> np.ndarray:
-        inputs = self._inputs[rows]
-        inputs[~self._is_known[rows], -ASKED_INPUTS:] = 0
-        return inputs
-
-    def judge(self, rows: np.ndarray, answers: np.ndarray) -> tuple[float, np.ndarray]:
-        timing, errors, is_known = self.timing, np.zeros_like(answers), self._is_known[rows]
-        owners, each, loss = self._owners[rows], np.arange(len(rows)), 0.0
-        if timing.kinds:
-            chances = softmax(answers[:, : timing.kinds] + self._logits[rows, 1 * is_known])
-            wanted = self._next[rows]
-            errors[:, : timing.kinds] = chances * wanted.sum(axis=1, keepdims=True) - wanted
-            loss -= np.vdot(wanted, np.log(chances))
-
-        # Each example that is told the time is missing from the gaps, so the rest stand for it.
-        timed = self._has_past[rows] & ~is_known
-        timed = (timed / (1 - KNOWN_TIME_SHARE * self._may_know[rows])).astype(np.float32)
-        chances, final = timing.gap_chances(answers), self._is_final[rows]
-        allowed = np.zeros_like(chances)
-        allowed[each, self._gap_bins[rows]] = 1
-        allowed[final] = self._silent[owners[final]]
-        losses, slopes = _censored(chances, allowed)
-        errors[:, timing.of_gap] = timed[:, None] * slopes
-        loss += timed @ losses
-
-        chances, ended = softmax(answers[:, timing.of_remaining]), self._ended[owners]
-        allowed = np.zeros_like(chances)
-        allowed[each, self._left_bins[rows]] = 1
-        for share, bins in ((ended, allowed), (1 - ended, self._still_left[rows])):
-            losses, slopes = _censored(chances, bins)
-            errors[:, timing.of_remaining] += (timed * share)[:, None] * slopes
-            loss += (timed * share) @ losses
-        return float(loss), errors
+        teaches only its kind, so the rest stand for it."""
+        answers = network.answers(network.hidden(self.inputs[self.finals]))
+        chances = self.timing.gap_chances(answers) * self.silent
+        self.ended[:] = chances[:, -1] / chances.sum(axis=1)
+        self.is_known[:] = self._may_know & (random.random(len(self)) < KNOWN_TIME_SHARE)
+        self.timed[:] = (self._has_past & ~self.is_known) / (1 - KNOWN_TIME_SHARE * self._may_know)
 
 
 def _unused(inputs: np.ndarray, span: float, day: float) -> np.ndarray:
@@ -148,13 +117,6 @@ def _unused(inputs: np.ndarray, span: float, day: float) -> np.ndarray:
     weekdays |= span < _CYCLES * 7 * day
     unused[0] = False
     return np.asarray(unused)
-
-
-def _censored(chances: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """-log of the chance of what is allowed, and its gradient in the logits."""
-    joint = chances * allowed
-    totals = np.maximum(joint.sum(axis=1, keepdims=True), 1e-30)
-    return -np.log(totals[:, 0]), chances - joint / totals
 
 
 def fitted_timing(
@@ -179,9 +141,9 @@ def fitted_timing(
         rows, held = held, rows
     rows = np.tile(rows, min(-(-LEAST_STEPS * task.batch // len(rows)), LEAST_STEPS))
     timing = state.timing
-    start = timing.network or Network.new(task._inputs.shape[1], HIDDEN, timing.outputs, random)
+    start = timing.network or Network.new(task.inputs.shape[1], HIDDEN, timing.outputs, random)
     start = start._replace(first=start.first * ~task.unused[:, None])
-    fit = descend(task, start, rows, epochs, random, held if len(held) else None)
+    fit = descend(task, start, rows, epochs, state.settings.threads, random, held)
     return replace(timing, network=fit.network), max(fit.epochs, FEWEST_EPOCHS)
 
 
@@ -189,8 +151,6 @@ def fitted_profiles(state: EventState, histories: Histories, end: float) -> Prof
     """The state's timing says which cases had ended."""
     if not state.constants.kinds:
         return state.profiles
-    tracker, random = Tracker(state), np.random.default_rng(state.settings.seed)
-    sample = histories.sample(MOST_PROFILED, random)
+    sample = histories.sample(MOST_PROFILED, np.random.default_rng(state.settings.seed))
     # Only users' states are wanted, which do not depend on how users are interleaved.
-    replayed(tracker, Timeline(sample.users, sample.items, sample.times), False)
-    return Survey.of(tracker, end).profiles()
+    return profiles_of(state, Timeline(sample.users, sample.items, sample.times), end)

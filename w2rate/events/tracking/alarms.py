@@ -1,6 +1,6 @@
 """Thresholds on surprise, set by the share of normal cases that may cross them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -41,9 +41,7 @@ class Survey(NamedTuple):
     is_over: np.ndarray
 
     @classmethod
-    def of(cls, engine: Any, places: Any, now: Any = None) -> "Survey":
-        if now is None:  # until training calls profiles_of
-            engine, places, now = engine._engine, engine._replayed, places
+    def of(cls, engine: Engine, places: np.ndarray, now: float) -> "Survey":
         state, (silent, ended) = engine.state, engine.silences(places, now).T
         steps = np.array([engine.users.closed_baskets(place) + 1 for place in places.tolist()])
         surprises = -np.log(np.maximum(silent, 1e-30)) - allowance(steps, state.usual_length)
@@ -52,14 +50,6 @@ class Survey(NamedTuple):
             return cls(ended, np.zeros(len(ended)), counts, ended > _ENDED)
         is_over = (ended > _ENDED * silent) | (silent - ended < _STUCK)
         return cls(ended / silent, surprises, counts, is_over)
-
-    def profiles(self) -> Profiles:
-        return Profiles.of(self.counts, self.ended)
-
-
-def replayed(tracker: Any, timeline: Timeline, _: bool) -> None:
-    timeline, tracker._replayed = _renumbered(timeline)
-    tracker._take(timeline)
 
 
 def allowance(steps: np.ndarray, usual_length: float) -> np.ndarray:
@@ -82,9 +72,8 @@ def profiles_of(state: EventState, timeline: Timeline, now: float) -> Profiles:
     return Profiles.of(survey.counts, survey.ended)
 
 
-def worst_surprises(engine: Any, timeline: Timeline, now: float) -> np.ndarray:
+def worst_surprises(engine: Engine, timeline: Timeline, now: float) -> np.ndarray:
     """For each user of the timeline, in rising order, a row of SIGNALS. The engine is new."""
-    engine = getattr(engine, "_engine", engine)
     timeline, places = _renumbered(timeline)
     surprises = excess(engine.state, engine.judge(timeline))
     survey = Survey.of(engine, places, now)

@@ -11,7 +11,7 @@ from ...text.tokens import Token, twin
 from ..compiled._scorer import Scorer
 from ..compiled._users import Users
 from ..counts import Counts
-from ..logs import MOST_TIME, by_time, find
+from ..logs import MOST_TIME, by_time, day_first_of, find
 from ..state import EventState
 from ..timeline import Timeline
 from .catalogue import Catalogue
@@ -63,7 +63,8 @@ class Engine:
         self._free.append(place)
 
     def time_of(self, value: Any) -> float:
-        time = as_time(value, self.state.constants.clock, self.state.settings.day_first)
+        state = self.state
+        time = as_time(value, state.constants.clock, day_first_of(state.settings, state))
         if abs(time) > MOST_TIME:
             raise ValueError(
                 f"the time {time:g} is beyond {MOST_TIME:g}: give it in the log's unit"

@@ -22,7 +22,6 @@ from . import saved
 from .engine import NOBODY, Engine, Judged
 from .explain import reasons
 
-KIND = saved.KIND
 _SURPRISES = np.dtype([("item", np.float32), ("gap", np.float32)])
 _QUANTILES = (0.1, 0.5, 0.9)
 
@@ -48,10 +47,7 @@ class Tracker:
     log's were; a model trained with `time=None` takes none, and says nothing about them.
     """
 
-    def __init__(self, engine: Any, files: Sequence[str] = (), stored: Any = None) -> None:
-        if isinstance(engine, EventState):  # until the model and training make engines
-            engine = saved.restored(engine, stored) if stored else Engine(engine)
-        self._catalogue, self._take = engine.catalogue, engine.take
+    def __init__(self, engine: Engine, files: Sequence[str] = ()) -> None:
         self._engine, self._files, self._lock = engine, files, threading.RLock()
 
     def __len__(self) -> int:
@@ -203,11 +199,6 @@ class Tracker:
             metadata, tensors = saved.contents(self._engine)
         write_file(fname, saved.KIND, metadata, tensors)
 
-    def _take_log(self, log: Any, judged: bool = False) -> Any:
-        timeline, order = self._engine.timeline_of(log)
-        take = self._engine.judge if judged else self._engine.take
-        return take(timeline), order
-
     def _adopt(self, state: EventState, items: Sequence[Token]) -> None:
         """The model has added these items."""
         with self._lock:
@@ -325,10 +316,6 @@ def surprises_by_row(judged: Judged, order: np.ndarray) -> np.recarray:
     rows = np.empty((len(order), 2), np.float32)
     rows[order] = judged[:, :2]
     return rows.view(_SURPRISES)[:, 0].view(np.recarray)
-
-
-def as_records(taken: Any) -> np.recarray:
-    return surprises_by_row(*taken)
 
 
 def _is_many(value: Any) -> bool:

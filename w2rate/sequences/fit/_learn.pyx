@@ -5,9 +5,11 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ...kernels._kernels cimport (
-    Arena, Kernels, active, below, enter_fast_floats, leave_fast_floats, padded, random_bits
+    Arena, active, below, enter_fast_floats, leave_fast_floats, padded, random_bits
 )
-from ...kernels._sequences cimport BLOCK, BOUNDARY, Block, Scanner, Step, scan_width
+from ...kernels._sequences cimport (
+    BLOCK, BOUNDARY, Block, Scanner, SequenceKernels, Step, luck, scan_width
+)
 from .._repeats cimport Repeats, forget, is_repeat, note, repeat_end
 
 import numpy as np
@@ -32,7 +34,7 @@ cdef class Learner:
     """
 
     cdef Arena arena
-    cdef const Kernels* kernels
+    cdef const SequenceKernels* kernels
     cdef const volatile int* stopped
     cdef Scanner model
     cdef Block block
@@ -55,7 +57,7 @@ cdef class Learner:
     def __init__(self, stopped, weights, shape, rates, pool, dropout):
         cdef Arena arena = Arena()
         self.model.size, self.model.scale, self.model.tie = weights.size, shape.scale, shape.tie
-        self.arena, self.kernels, self.rates = arena, active(), rates
+        self.arena, self.kernels, self.rates = arena, active().sequences, rates
         self.stopped = <int*>arena.hold(stopped, np.intc)
         self.model.chains = <float*>arena.hold(weights.chains, np.float32)
         self.model.targets = <float*>arena.hold(weights.targets, np.float32)
@@ -80,8 +82,13 @@ cdef class Learner:
         self.block.repeats = <uint64_t*>arena.take(8 * room)
         self.block.contexts = <float*>arena.take(BLOCK * row)
         self.block.turned = <float*>arena.take(BLOCK * row)
-        self.block.pool = <float*>arena.take(room * row)
+        self.block.directions = <float*>arena.take(room * row)
         self.block.logits = <float*>arena.take(room * 4 * BLOCK)
+        self.block.slot_bits = <uint32_t*>arena.take((room // 32 + 2) * 4 * BLOCK)
+        self.block.position_bits = <uint64_t*>arena.take(8 * room)
+        self.block.amounts = <float*>arena.take(4 * (room + BLOCK))
+        self.block.rows = <float**>arena.take(sizeof(float*) * (room + BLOCK))
+        self.block.stepped, self.block.grains = <int*>arena.take(4 * room), shape.grains
 
     def run(
         self, const int[::1] tokens, const unsigned char[::1] scored, float rate, uint64_t seed
@@ -126,8 +133,8 @@ cdef class Learner:
 
     cdef int warm_up(self, const int* tokens, int start, int count) noexcept nogil:
         cdef int t
-        self.kernels.sequences.look_up(&self.model, self.steps, tokens + start, NULL, count)
-        self.kernels.sequences.scan(self.states, self.steps, count, self.model.size)
+        self.kernels.look_up(&self.model, self.steps, tokens + start, NULL, count)
+        self.kernels.scan(self.states, self.steps, count, self.model.size)
         memcpy(self.states, self.states + count * self.width, 4 * self.width)
         for t in range(start, start + count):
             note(&self.repeats, tokens[t], t)
@@ -144,8 +151,8 @@ cdef class Learner:
             bits = random_bits(&self.random)
             self.push_masks[t] = self.dropout + below(<uint32_t>bits, self.mask_count)
             self.state_masks[t] = self.dropout + below(bits >> 32, self.mask_count)
-        self.kernels.sequences.look_up(&self.model, self.steps, tokens + start, self.push_masks, count)
-        self.kernels.sequences.scan(self.states, self.steps, count, self.model.size)
+        self.kernels.look_up(&self.model, self.steps, tokens + start, self.push_masks, count)
+        self.kernels.scan(self.states, self.steps, count, self.model.size)
         for k in range((count + BLOCK - 1) // BLOCK):
             t = k * BLOCK
             block.count, block.wanted = min(count - t, BLOCK), tokens + start + t + 1
@@ -153,11 +160,11 @@ cdef class Learner:
             block.gradients = self.gradients + t * self.width
             self.draw_pool()
             self.mark_block(tokens + start + t, scored + t, start + t)
-            loss += self.kernels.sequences.learn_block(&self.model, block)
-        self.kernels.sequences.unscan(self.gradients, self.steps, count, self.model.size)
+            loss += self.kernels.learn_block(&self.model, block)
+        self.kernels.unscan(self.gradients, self.steps, count, self.model.size)
         for t in range(count - 1, -1, -1):
             k = t * self.width
-            self.kernels.sequences.update(
+            self.kernels.update(
                 &self.model, tokens[start + t], self.gradients + k, self.states + k,
                 self.push_masks[t],
             )
@@ -172,6 +179,8 @@ cdef class Learner:
                 self.bounds[k]
                 + below(<uint32_t>random_bits(&random), self.bounds[k + 1] - self.bounds[k])
             ]
+        for k in range(self.block.count):
+            self.block.luck[k] = luck(random_bits(&random))
         self.random = random
 
     cdef inline int slot_of(self, int token) noexcept nogil:

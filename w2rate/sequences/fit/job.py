@@ -1,4 +1,13 @@
-"""A run of the forward mode: count, tune to the data, learn, and fit the mix of the two."""
+"""A run of the forward mode: count, tune to the data, learn, and fit the mix of the two.
+
+The tokens are cut, by `count ** ns_exponent`, into `negative` strata of equal weight, and many
+positions share one draw from each. Scoring is then a matrix product, and a small vocabulary gets
+the exact softmax. The errors are rounded at random, so that few targets need a step: see
+kernels/softmax.h. A draw counts as many times as its stratum has tokens, so the
+denominator is unbiased. A chunk first reads some of its sequence's past, and the gradient goes back
+a bounded way, so any length trains in bounded memory. The projection clamps `keep` first and then
+`push`: taking from both wears long memories away.
+"""
 
 from dataclasses import replace
 
@@ -125,4 +134,4 @@ def _counted(
     room, reach = room_for(len(state.vocabulary)), state.constants.near_reach
     # Each block is merged into the whole table, so a large table wants large blocks.
     blocks = events.stretches(COUNTED_AT_ONCE * (1 + room // ROOM_PER_BLOCK))
-    return counts.plus(blocks, by_row, fingerprint, room, reach, team)
+    return counts.plus(blocks, by_row, fingerprint, room, reach, team, state.settings.threads)
