@@ -122,7 +122,7 @@ def _texts(state: State, by_words_too: bool) -> tuple[_Texts, np.ndarray]:
     ]
     hashes, words = bag_hashes(counts), None
     if by_words_too:
-        words = damped(by_family(counts, families), families.count)
+        words = damped(by_family(counts, families))
         words.data *= importance[words.indices]
         words = _with_dropped_words(
             words, segment, segment.lengths - counts @ np.ones(counts.shape[1], np.int64), hashes

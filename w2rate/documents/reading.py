@@ -5,6 +5,7 @@ import os
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -65,7 +66,7 @@ class Collection(Corpus):
     def closings(self, reader: Reader, columns: np.ndarray, threads: int) -> np.ndarray:
         """How often each word comes last in a phrase."""
         of_word = reader.families.of_word
-        found = map_runs(lambda *run: closers(*run, of_word), self.ids, columns, threads)
+        found = map_runs(partial(closers, of_word=of_word), self.ids, columns, threads)
         return np.bincount(np.concatenate(found), minlength=len(of_word))
 
     def taught(self, columns: np.ndarray) -> Taught | None:

@@ -1,6 +1,7 @@
 """Turns a stream of ids, with END after each document, into sparse matrices of counts."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -60,7 +61,7 @@ def count_rows(
 
     With `passages`, a long document makes several rows, and an empty one none.
     """
-    parts = map_runs(lambda *run: count_runs(*run, width, passages), ids, columns, threads)
+    parts = map_runs(partial(count_runs, width=width, passages=passages), ids, columns, threads)
     return stacked(parts, width)
 
 

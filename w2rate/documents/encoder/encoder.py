@@ -19,7 +19,7 @@ from .growing import Growing
 from .pairs import count_pairs
 from .pretrained import Parts
 from .spelling import Speller
-from .weights import damped
+from .weights import damped_sums
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -130,9 +130,14 @@ class Encoder:
 
     def vectors(self, bags: Bags, more: np.ndarray | None = None) -> np.ndarray:
         """Each text's sum of (1 + log count) * part, and `more`, at length 1."""
-        sums = self._sums(bags.words, self.words, self.additions)
+        counts, table = bags.words, self.words
+        if counts.indices.max(initial=0) >= len(table):  # some are added words
+            used, columns = np.unique(counts.indices, return_inverse=True)
+            counts = sparse_rows(counts.data, columns, counts.indptr, len(used))
+            table = self.word_vectors(used)
+        sums = damped_sums(counts, table)
         if bags.pairs is not None:
-            sums += self._sums(bags.pairs, self.pairs, None)
+            sums += damped_sums(bags.pairs, self.pairs)
         if more is not None:
             sums += more
         return with_length(sums, out=sums)
@@ -146,14 +151,6 @@ class Encoder:
         for row, token in zip(rows.tolist(), tokens.unknown.values(), strict=True):
             by_row.setdefault(row, []).append(token)
         return self.parts.sums_of(by_row, len(tokens.offsets) - 1)
-
-    def _sums(self, counts: "csr_matrix", table: Table, additions: Additions | None) -> np.ndarray:
-        """Of quantised vectors, only those that the texts need are widened."""
-        if not isinstance(table, np.ndarray) or counts.indices.max(initial=0) >= len(table):
-            used, columns = np.unique(counts.indices, return_inverse=True)
-            counts = sparse_rows(counts.data, columns, counts.indptr, len(used))
-            table = self.word_vectors(used) if additions else table[used]
-        return np.asarray(damped(counts, len(table)) @ table)
 
     def word_vectors(self, words: np.ndarray) -> np.ndarray:
         first = len(self.words)

@@ -119,8 +119,7 @@ def _joined(bags: Bags) -> "csr_matrix":
     """1 + log of the counts of words, and then of pairs."""
     from scipy.sparse import hstack
 
-    counts = hstack([each for each in bags if each is not None], "csr")
-    return damped(counts, counts.shape[1])
+    return damped(hstack([each for each in bags if each is not None], "csr"))
 
 
 def _axes(rows: np.ndarray, size: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from ...files.quantised import Table, mix_rows
 from ...files.tensor_file import Stored
 from ...kernels._kernels import padded_size
 from ...util.lengths import with_length
@@ -114,10 +115,19 @@ def content_shares(uses: np.ndarray, closings: np.ndarray) -> np.ndarray:
     return np.asarray(np.clip(rates, LEAST_CLOSING, 1))
 
 
-def damped(counts: "csr_matrix", width: int) -> "csr_matrix":
+def damped(counts: "csr_matrix") -> "csr_matrix":
     """1 + log of each count."""
     values = 1 + np.log(counts.data, dtype=np.float32)
-    return sparse_rows(values, counts.indices, counts.indptr, width)
+    return sparse_rows(values, counts.indices, counts.indptr, counts.shape[1])
+
+
+def damped_sums(counts: "csr_matrix", table: Table, rows: slice = slice(None)) -> np.ndarray:
+    """For each of these rows of counts, the sum of (1 + log count) * the table's row."""
+    start, stop, _ = rows.indices(counts.shape[0])
+    starts = counts.indptr[start : stop + 1]
+    own = slice(starts[0], starts[-1])
+    shares = 1 + np.log(counts.data[own], dtype=np.float32)
+    return mix_rows(table, shares, counts.indices[own], starts - starts[0])
 
 
 def pooled(counts: "csr_matrix", word_vectors: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -125,7 +135,7 @@ def pooled(counts: "csr_matrix", word_vectors: np.ndarray, threads: int = 1) -> 
     vectors = np.empty((counts.shape[0], word_vectors.shape[1]), np.float32)
 
     def fill(block: slice) -> None:
-        with_length(damped(counts[block], len(word_vectors)) @ word_vectors, out=vectors[block])
+        with_length(damped_sums(counts, word_vectors, block), out=vectors[block])
 
     _in_blocks(fill, vectors, threads)
     return vectors

@@ -83,7 +83,7 @@ class Segment:
         from the sums of the vectors and of their outer products, with no row read."""
         if len(self) <= len(query):
             cosines = self.cosines(query, np.flatnonzero(live)).astype(np.float64)
-            return cosines.sum(), cosines @ cosines
+            return float(cosines.sum()), float(cosines @ cosines)
         total, outer = self._moments(live)
         query = query.astype(np.float64)
         return query @ total, query @ outer @ query
