@@ -31,7 +31,10 @@ def learner_of(passages, weights, recipe, copied=()):
 
 
 def compiled(passages, weights, recipe, order, copied=()):
-    return learner_of(passages, weights, recipe, copied).train(order, 0.05, 7)
+    learner = learner_of(passages, weights, recipe, copied)
+    result = learner.train(order, 0.05, 7)
+    learner.merge()
+    return result
 
 
 @pytest.mark.parametrize("size", [5, 48, 150])
@@ -48,6 +51,22 @@ def test_every_kernel_takes_the_steps_of_the_reference(size, recipe, each_kernel
         assert_allclose(weights.rows, expected.rows, atol=1e-4)
         assert_allclose(weights.squares, expected.squares, 1e-3)
         assert not weights.rows[:, size:].any()
+
+
+def test_a_merge_shrinks_the_steps_by_what_other_threads_have_learned():
+    passages, start = problem(20, TITLES)
+    halves, alone = np.arange(30).reshape(2, 15), [copy.deepcopy(start) for _ in range(2)]
+    both = copy.deepcopy(start)
+    learners = [learner_of(passages, both, TITLES, range(600)) for _ in range(2)]
+    for half, weights, learner in zip(halves, alone, learners, strict=True):
+        compiled(passages, weights, TITLES, half)
+        learner.train(half, 0.05, 7)
+    for learner in learners:
+        learner.merge()
+    squares = alone[0].squares + alone[1].squares - start.squares
+    second = (alone[1].rows - start.rows) * np.sqrt(alone[1].squares / squares)[:, None]
+    assert_allclose(both.squares, squares, 1e-5)
+    assert_allclose(both.rows, alone[0].rows + second, atol=1e-6)
 
 
 def test_the_gradients_are_the_slopes_of_the_loss():

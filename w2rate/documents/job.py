@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 # A chunk's first passages have few others to be told from, so it is several times the negatives.
 _CHUNK_PASSAGES = 512
-# A row is worth copying if a chunk uses it this often, and the copies stay in a core's cache.
-_USES_TO_COPY, _COPIED_FLOATS = 8, 1 << 18
+# A thread merges its copies after this many chunks. A row is worth one if they use it this often.
+_CHUNKS_TO_MERGE, _USES_TO_COPY, _COPIED_FLOATS = 8, 8, 1 << 20
 
 
 class PassageJob(Job):
@@ -34,7 +34,8 @@ class PassageJob(Job):
             np.asarray(passages.indices, np.int32),
             passages.data,
         )
-        copies = _copies(passages, weights, self.threads)
+        between = min(_CHUNKS_TO_MERGE * _CHUNK_PASSAGES, self._count // self.threads)
+        copies = _copies(passages, weights, between * (self.threads > 1))
         self._learners = [
             Learner(*arrays, weights, recipe, LONGEST_PASSAGE, *copies) for _ in range(self.threads)
         ]
@@ -48,7 +49,14 @@ class PassageJob(Job):
     def train_chunk(self, thread: int, turn: int, schedule: Schedule) -> Tally:
         learner = self._learners[thread]
         loss, samples, guessing = learner.train(self._chunks[turn], self._alpha, self._seeds[turn])
+        if learner.unmerged == _CHUNKS_TO_MERGE or turn + self.threads >= self.chunk_count:
+            learner.merge()
         return Tally(loss, samples, 0 if turn else self.size, guessing)
+
+    def end_round(self, pause: bool) -> bool:
+        for learner in self._learners:
+            learner.merge()
+        return pause
 
     def cure(self, schedule: Schedule) -> str:
         return f"Lower alpha, which was {self._alpha:g}, and start again with fit()."
@@ -57,11 +65,12 @@ class PassageJob(Job):
         return "the documents are too few and too short. Give more, or raise epochs."
 
 
-def _copies(passages: "csr_matrix", weights: Weights, threads: int) -> tuple[np.ndarray, ...]:
-    """The families that each thread copies, and each family's place among them, or -1."""
+def _copies(passages: "csr_matrix", weights: Weights, between: int) -> tuple[np.ndarray, ...]:
+    """The families that each thread copies, and each family's place among them, or -1. It trains
+    on `between` passages from one merge to the next."""
     count, width = weights.rows.shape
-    spread = np.bincount(passages.indices, minlength=count) if threads > 1 else np.zeros(0)
-    common = np.flatnonzero(spread * _CHUNK_PASSAGES >= _USES_TO_COPY * passages.shape[0])
+    spread = np.bincount(passages.indices, minlength=count) if between else np.zeros(0)
+    common = np.flatnonzero(spread * between >= _USES_TO_COPY * passages.shape[0])
     copied = np.sort(common[np.argsort(-spread[common], kind="stable")[: _COPIED_FLOATS // width]])
     slots = np.full(count, -1, np.int32)
     slots[copied] = np.arange(len(copied))

@@ -4,6 +4,7 @@ from .recipe import Recipe
 from .weights import Weights
 
 class Learner:
+    unmerged: int
     def __init__(
         self,
         starts: np.ndarray,
@@ -15,4 +16,5 @@ class Learner:
         copied: np.ndarray,
         slots: np.ndarray,
     ) -> None: ...
+    def merge(self) -> None: ...
     def train(self, passages: np.ndarray, rate: float, seed: int) -> tuple[float, int, float]: ...

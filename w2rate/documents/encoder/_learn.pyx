@@ -46,6 +46,7 @@ cdef class Learner:
     cdef const int32_t* slots  # each family's among the copies, or -1
     cdef const int32_t* copied  # the family in each slot
     cdef int copy_count
+    cdef readonly int unmerged  # calls of `train` since the copies were taken
     cdef float* copies  # their rows
     cdef float* copy_squares
     cdef float* origins  # the same, as they were when they were copied
@@ -61,8 +62,8 @@ cdef class Learner:
     def __init__(self, starts, families, counts, weights, recipe, int longest, copied, slots):
         """Passage i is entries starts[i]:starts[i + 1], with at most `longest` words.
 
-        The `copied` families are so common that threads would pass their rows to and fro. Each
-        call of `train` works on its own copies of those, and then adds what it has learned.
+        The `copied` families are so common that threads would pass their rows to and fro. So
+        `train` works on copies of those, and `merge` adds what they have learned.
         """
         self.arena = Arena()
         self.starts = <int64_t*>self.arena.hold(starts, np.int64)
@@ -106,7 +107,7 @@ cdef class Learner:
 
     def train(self, const int64_t[::1] passages, float rate, uint64_t seed):
         """A step for each of these distinct passages. Returns the loss, the number of samples and
-        the loss of guessing. Nothing carries over between calls, so a run resumes exactly."""
+        the loss of guessing. Only the copies carry over between calls."""
         cdef Py_ssize_t k, seen = 0
         cdef int others
         cdef double loss = 0, guessing = 0
@@ -114,7 +115,9 @@ cdef class Learner:
         self.kernels = active()
         with nogil:
             saved = enter_fast_floats()
-            self.take_copies()
+            if not self.unmerged:
+                self.take_copies()
+            self.unmerged += 1
             for k in range(passages.shape[0]):
                 if k + 2 < passages.shape[0]:
                     self.expect(passages[k + 1], passages[k + 2])
@@ -133,9 +136,14 @@ cdef class Learner:
                     self.width * sizeof(float),
                 )
                 seen += 1
-            self.merge_copies()
             leave_fast_floats(saved)
         return loss, max(seen - 1, 0), guessing
+
+    def merge(self):
+        if self.unmerged:
+            with nogil:
+                self.merge_copies()
+        self.unmerged = 0
 
     cdef void take_copies(self) noexcept nogil:
         cdef Py_ssize_t slot, family, size = self.width * sizeof(float)
