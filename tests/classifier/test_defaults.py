@@ -139,6 +139,25 @@ def test_many_classes_with_no_tfidf(crowded, tmp_path):
     assert [model.predict(text) for text in asked[:50]] == model.predict(asked[:50]).tolist()
 
 
+@pytest.mark.parametrize("tfidf", [True, False])
+def test_a_small_vector_size_limits_the_scores_of_many_classes(crowded, tfidf):
+    default, asked, labels = crowded
+    model = plain(vector_size=4, tfidf=tfidf).fit(many()[0][:800], labels * 2)
+    assert np.diff(model._state.network.table.starts).max() == 4
+    assert model.score(asked, labels) > default.score(asked, labels) - 0.1
+
+
+def test_a_class_is_favoured_only_by_more_documents_than_chance_gives():
+    def chance(first, second):
+        labels = [0] * first + [1] * second
+        model = plain(epochs=1).fit([f"w{k}" for k in range(len(labels))], labels)
+        return model.predict_proba("")[0]
+
+    assert chance(12, 8) == pytest.approx(0.5, abs=0.02)
+    assert chance(1200, 800) > 0.6
+    assert chance(18, 2) > 0.8
+
+
 def test_many_classes_keep_pretrained_vectors_only_where_they_help(crowded):
     default, asked, labels = crowded
     draws = np.random.default_rng(0).standard_normal((1500, 24), np.float32)

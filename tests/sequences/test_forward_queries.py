@@ -163,7 +163,7 @@ def test_guesses_agree_with_surprise_however_far_repeats_reach(
 def test_a_history_with_no_known_token_is_named_even_among_others(model):
     with pytest.warns(UnknownWordsWarning, match="knows no token of a history.*such as 'the'"):
         guesses = model.predict_next([["the"], ["zebra", "okapi"], []])
-    assert len(guesses[1]) == 10
+    assert list(map(len, guesses)) == [10, 0, 10]
     with warnings.catch_warnings(action="error"):
         model.predict_next([["the", "zebra"], [], ["zebra", "cat"]])
 

@@ -38,10 +38,60 @@ from .settings import ClassifierSettings, SpeltWeights, checked_prefix, checked_
 class TextClassifier(ScikitClassifier, Model):
     """A linear classifier of a document's words, bigrams and character n-grams.
 
-    They are weighed by TF-IDF, and learned with an SVM's margin. A setting that is None follows
-    from the training set. A document is a string or a list of tokens. `pretrained` is anyone's
-    word vectors to start from, and `teacher` a function from a list of texts to their vectors,
-    which only `fit` calls. See docs/classifier.md.
+    A document is a string, or a list of tokens, which may be integers. It is the sum of its
+    features' rows, weighted by `(1 + log count) * IDF`. What a row holds follows from the data:
+
+    - Usually, a score for each class, learned with an SVM's squared hinge.
+    - With over 256 classes, or over 32 that have under 30 examples each: scores for some of the
+      classes that had the feature. A softmax learns them, starting from the classes' centroids.
+    - With `pretrained`, or else with fewer classes and `tfidf=False` or a `vector_size` below their
+      number: a vector, under a softmax. `tfidf=False, max_n=0` is fastText's model.
+
+    Several labels take a logistic loss. Any number of threads may predict at once.
+
+    Args:
+        vector_size: The most numbers in a feature's row. By default one for each class, or with
+            many classes a sixteenth of them, from 64 to 512.
+        epochs: By default enough for 100,000 steps, from 5 to 500; fewer above 1,000 classes.
+        alpha: The first learning rate. By default it follows from the loss.
+        dropout: The share of features left out of each step, up to 0.9.
+        bigrams: Use pairs of adjacent words.
+        bucket: Hash buckets for bigrams and n-grams. Only those in use take a row.
+        min_count: A word that is rarer is unknown.
+        min_n: The shortest character n-gram within a word; 2 by default.
+        max_n: The longest, up to 16, or 0 for none. By default 5, and none for ids or above 50
+            million characters. A Chinese, Japanese or Korean character counts as two.
+        tfidf: False makes a document the mean of its rows.
+        max_features: Halve the features and train again until so many remain. That is more
+            accurate than `compact(max_words)`.
+        class_weight: `"balanced"`, or a dict from labels to weights, which multiply the documents'.
+            Only ratios count, and 0 leaves a document out.
+        multi_label: Give each label a probability of its own. By default, if the labels are lists,
+            or strings such as `"joy, love"` whose parts also stand alone or in another order. True
+            also takes a matrix of 0 and 1, several `__label__`s in a line, and an empty cell as no
+            label. False parts nothing.
+        threshold: The probability at which one of several labels is given. It may be set after
+            `fit`, and replaces the rules of `threshold_`.
+        pretrained: Word vectors to start from: one of our models, a `KeyedVectors` of ours or
+            gensim's, or the path of a w2rate, word2vec, GloVe or fastText file. Its words join the
+            vocabulary. With over 256 classes it is dropped if held-back documents do better without
+            it, unless `freeze`, `chains` or `vector_size` is given.
+        freeze: Keep the pretrained rows as they started. The source never changes.
+        chains: Add a pretrained `Word2Rate`'s features of word order, and keep a copy of it.
+        teacher: A function from a list of texts to their vectors, or a `Teacher`. Only `fit` calls
+            it, and held-back documents decide how far it is trusted. It needs 4 bytes for each
+            feature and class, and does not go with `pretrained`, `vector_size` or `tfidf=False`.
+        workers: Threads; by default one for each CPU. With 1, a run repeats exactly.
+        seed: Seeds the order of documents and the dropout.
+        tokenizer: By default the pretrained model's; or `"text"` for words, `"whitespace"` for
+            token lists and for ids that recur, and `"commas"` for lists of names.
+        encoding: That of files.
+        errors: What to do with bytes that do not decode, as in `open`.
+        column: A table's column of text, by name or by position from 0.
+        label_column: Its column of labels. Without it, `column` holds `__label__` lines.
+        weight_column: Its column of the documents' weights.
+        label_prefix: What begins a label, which may stand anywhere in its line.
+        progress: Show progress; by default, on a terminal.
     """
 
     _KIND = "classifier"
@@ -98,11 +148,23 @@ class TextClassifier(ScikitClassifier, Model):
     ) -> Self:
         """Start afresh on documents and their labels, or on files or a table that hold both.
 
-        Lists of labels in `y` or in a column make a multi-label classifier. A `__label__` line with
-        several labels is one example of each, unless `multi_label=True`. If this fails or is
-        interrupted, the classifier stays as it was.
+        It holds the training set in memory, at up to 30 times its size. If it fails or is
+        interrupted, the classifier stays as it was. A loaded classifier needs its `pretrained` or
+        `teacher` set again.
 
-        `unlabelled` is more documents of the same kind, which the teacher helps to label.
+        Args:
+            X: The documents. With no `y`, files of lines such as `__label__good a fine film`, or a
+                table, in a file or in memory, with `column` and `label_column`.
+            y: For each document a label or a list of them. Labels are strings, numbers or booleans,
+                and keep their type. A line with several labels is one example of each, unless
+                `multi_label=True`.
+            sample_weight: A weight for each document.
+            unlabelled: More documents of the same kind, which the teacher helps to label. They
+                matter most where labels are few.
+
+        Raises:
+            ValueError: There are under two classes, or a document has no label.
+            DivergenceError: `alpha` is too high.
         """
         with self._training():
             settings = self._checked_settings()
@@ -140,7 +202,8 @@ class TextClassifier(ScikitClassifier, Model):
 
     def predict(self, X: Any) -> Any:
         """The likeliest label of each document, or if it is a multi-label classifier, a list of
-        its labels. One string gives one answer."""
+        its labels, or a row of 0 and 1 if it was fitted on a matrix. One string, or one flat list
+        of integers, gives one answer. X may be a table in memory that has `column`."""
         fitted = self._require_fitted()
         if fitted.network.independent:
             return self._predict_several(fitted, X)
@@ -198,7 +261,12 @@ class TextClassifier(ScikitClassifier, Model):
 
     @property
     def threshold_(self) -> float:
-        """The probability at which a multi-label classifier gives a label."""
+        """The probability at which a multi-label classifier gives a label.
+
+        `fit` finds the best on held-back documents, or takes 0.5 with under 50 documents or labels.
+        The likeliest label is also given below it, so that no larger share of texts is left without
+        one than in training.
+        """
         if not self._require_fitted().network.independent:
             raise AttributeError("only a multi-label classifier has a threshold_")
         return self._cutoffs().threshold
@@ -224,9 +292,10 @@ class TextClassifier(ScikitClassifier, Model):
         return tags
 
     def compact(self, max_words: int | None = None) -> Self:
-        """A small classifier that only predicts. Like a loaded one, it has `pretrained=None`.
+        """A small classifier that only predicts, from 4 bits a number. It needs no other file.
 
-        `max_words` keeps only so many words, bigrams and n-grams: those that move the scores most.
+        Args:
+            max_words: Keep only so many words, bigrams and n-grams: those that move scores most.
         """
         return super().compact(max_words).set_params(pretrained=None)
 

@@ -1,4 +1,31 @@
-"""A fitted classifier: how it predicts, its compact form, and its file."""
+"""A fitted classifier: how it predicts, its compact form, and its file.
+
+A file is of kind `classifier`. The metadata is `settings`, `tokenizer`, `classes`, `losses`,
+`bias_input`, and `pretrained`, the metadata of the chains' model. A setting may be null, so
+`ngrams` (the shortest and longest, or zeros) and `tfidf` have what was used. While `threshold` is
+null, `cutoffs` has the probabilities at which any label, and the likeliest, is given. Optional are
+`direct` (the table's columns are the classes' scores, and `output` has no weights for them),
+`independent` (a sigmoid for each class), `matrix` (`predict` returns 0 and 1), and with TF-IDF
+`idf_step` and `missing_idf`.
+
+- `words`, `vocabulary_counts`: the vocabulary.
+- `table`: a padded row for each word, then one for each of `buckets`.
+- `table_classes`, `table_sizes`: with many classes, `table` is one column of scores: each score's
+  class, and how many scores each row has.
+- `buckets`: with bigrams or n-grams, the buckets in use.
+- `idf`: with TF-IDF, each row's IDF in steps of `idf_step`. A feature with no row counts as
+  `missing_idf` in a document's length.
+- `word_numbers`: after pruning, the index that each word has in a bigram.
+- `output`: a row for each class: weights for the mean row; then, padded, for the constant
+  `bias_input` and the chain features.
+- `pretrained.*`: with `chains=True`, the tensors of a trained `word2rate` file, `feature_centre`
+  and `feature_scale`.
+
+A bigram is two 32-bit word indices, with -1 for either end of the document. With `h` the first
+output of SplitMix64 seeded with `first << 32 | second`, its bucket is `((h >> 32) * bucket) >> 32`.
+An n-gram's seed is its 64-bit FNV-1a hash, fed a character at a time, as its UTF-8 read as one
+big-endian number.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,13 @@
-"""scikit-learn's protocol for a classifier, without its base classes, so that it stays optional."""
+"""scikit-learn's protocol for a classifier, without its base classes, so that it stays optional.
+
+The classifier departs from the estimator checks in five ways:
+
+- The constructor refuses a bad setting at once.
+- A label such as 0.5 is a class.
+- A `y` of one column gives no warning.
+- A weight of 2 does not give the very model that a repeated document gives.
+- A missing `y` is a `TypeError`.
+"""
 
 import functools
 import inspect

@@ -111,13 +111,20 @@ class Objective:
         return np.asarray((sums + 0.5) / (len(counts) + 1))
 
     def blind_scores(self) -> np.ndarray:
-        """The best scores of a model that reads nothing. A softmax soon finds its own."""
+        """The scores of a model that reads nothing. A softmax soon finds its own."""
         if self.loss == Loss.LOGISTIC:
             return np.asarray(np.log(self.priors / (1 - self.priors)))
-        return 2 * self.priors - 1 if self.loss == Loss.HINGE else np.zeros(self.classes)
+        if self.loss == Loss.SOFTMAX:
+            return np.zeros(self.classes)
+        # A few documents favour some classes by chance, and the bias would then outweigh the few
+        # features that a new text shares with them. Keep only the excess over twice what chance
+        # gives to the chi-squared statistic.
+        gaps = self.priors - self.priors.mean()
+        evidence = self.documents * self.classes * (gaps @ gaps) / (2 * (self.classes - 1))
+        return np.asarray(2 * (self.priors - gaps / max(evidence, 1)) - 1)
 
     def blind_loss(self) -> float:
-        """The mean loss of those scores."""
+        """The mean loss of the best such model."""
         yes, no = self.priors, 1 - self.priors
         if self.loss == Loss.LOGISTIC:
             return float(-yes @ np.log(yes) - no @ np.log(no))

@@ -22,12 +22,20 @@ from ..classifier.settings import (
 from ..tables.files import names_a_table
 from ..teachers.options import add_teacher_options, teacher_of
 from .common import options
-from .common.files import add_reading, check_output, column_name, lines_of, output_path, source_of
+from .common.files import (
+    STANDARD,
+    add_reading,
+    check_output,
+    column_name,
+    lines_of,
+    output_path,
+    source_of,
+)
 from .common.terminal import note, progress_log, to_json, visible
 from .train import SETTING_HELP, add_settings
 
 _HELP = SETTING_HELP | {
-    "vector_size": "numbers in a feature's vector (default: a score for each class)",
+    "vector_size": "the most numbers for a feature (default: a score for each class)",
     "epochs": "passes over the file (default: 5, and more for a small one)",
     "alpha": "the first learning rate (default: by the data)",
     "dropout": "the share of features left out of each step (default: 0.3)",
@@ -51,6 +59,7 @@ _SETTINGS = {f.name: f.type for f in fields(ClassifierSettings)}
 del _SETTINGS["progress"], _SETTINGS["class_weight"]
 _CHANCES_AT_ONCE = 1 << 20
 _LABELLED = f"lines such as '{PREFIX}sport the match was lost', or a table, or -"
+_UNLABELLED = "a document a line, or a table with the column of training (default: -)"
 
 
 class _Default(int):
@@ -94,7 +103,7 @@ def add_commands(commands: Any) -> None:
     parser = options.add_command(actions, predict, examples[1])
     options.add_model(parser)
     add = parser.add_argument
-    add("files", metavar="FILE", nargs="+", help="a document a line, or -")
+    add("files", metavar="FILE", nargs="*", default=[STANDARD], help=_UNLABELLED)
     add("-n", "--topn", metavar="N", type=options.count, default=_ONE, help=_HELP["topn"])
     _add_answering(parser)
     add_reading(parser)

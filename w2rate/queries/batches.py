@@ -76,6 +76,15 @@ class Batch:
         return [tokens[row][k] for row, k in zip(rows.tolist(), within, strict=True)], rows
 
 
+def warn_of_unknown_history(state: CorpusState[Any]) -> None:
+    warn(
+        "the model knows no token of a history, so it has no guesses for it. Its own tokens are "
+        f"such as {state.vocabulary.words[0]!r:.62}. An empty history gives the guesses for a "
+        "stranger.",
+        UnknownWordsWarning,
+    )
+
+
 def warn_of_no_known_word() -> None:
     warn(
         "the model knows none of these words, so the result says nothing about them. Give "

@@ -1,4 +1,12 @@
-"""The tables of a compact forward model. docs/compact.md says what each costs."""
+"""The tables of a compact forward model.
+
+Chains, targets and counts take 8 bits a number, and word vectors 6. In a file:
+
+- `chains` and `targets` are quantised, and `sums`, `row_events` and `sum_factors` are empty.
+- A counted table T is `T.contexts`, their `T.lengths`, and each entry's `T.tokens` and `T.weights`.
+  `T.rests` is each context's dropped weight. Weights and rests are bytes that index the two rows of
+  `T.levels`.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

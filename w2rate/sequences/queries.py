@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import UnknownWordsWarning, warn
-from ..queries.batches import Batch, Guesses, Sentence, map_batches
+from ..queries.batches import Batch, Guesses, Sentence, map_batches, warn_of_unknown_history
 from ..queries.poolings import Pooling, pooling_names
 from ..queries.scores import unknown_gain
 from ..text.corpus import Corpus
@@ -128,19 +127,17 @@ def mean_surprise(state: ForwardState, corpus: Corpus) -> float:
 
 
 def _guesses(state: ForwardState, rows: list[Any], topn: int, exclude_seen: bool) -> list[Guesses]:
-    predictor, guesses, is_blind = state.predictor, [], False
+    predictor, guesses, blind = state.predictor, [], []
     options = state.settings.count_weight, topn, exclude_seen, state.vocabulary.words
     for tokens, bounds in _batches(state, _as_events(state, rows)[0]):
-        guesses += predictor.best(tokens, bounds[1:] - 1, *options)
         if tokens[tokens.argmin()] == UNKNOWN:
             has_no_word = np.maximum.reduceat(tokens, bounds[:-1]) < FIRST_WORD
-            is_blind |= bool((has_no_word & (np.diff(bounds) > 1)).any())
-    if is_blind:
-        warn(
-            "the model knows no token of a history, so its guesses are those for any stranger. "
-            f"Its own tokens are such as {state.vocabulary.words[0]!r:.62}.",
-            UnknownWordsWarning,
-        )
+            blind += (len(guesses) + np.flatnonzero(has_no_word & (np.diff(bounds) > 1))).tolist()
+        guesses += predictor.best(tokens, bounds[1:] - 1, *options)
+    for row in blind:
+        guesses[row] = []
+    if blind:
+        warn_of_unknown_history(state)
     return guesses
 
 

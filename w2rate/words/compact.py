@@ -1,4 +1,15 @@
-"""The tables of a compact Word2Rate. docs/compact.md says what each costs."""
+"""The tables of a compact Word2Rate.
+
+Word vectors and targets take 8 bits a number, and context vectors and n-grams 6. Matrices take 8,
+or as few as 4 where most words have their own. In a file:
+
+- `targets`, `context_vectors` (which include their n-grams) and `matrices` are quantised.
+- `matrices` has a row for each direction and no outflows, and always has `matrix_rows`.
+- With `hs`, a leaf past the words stands for dropped ones, and `word_targets` has each word's
+  target for the chains.
+- If words were dropped, `word_weights`, `peak_weights`, `keep_chances` and `score_offsets` hold
+  what the full counts gave.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -28,11 +39,7 @@ _BY_COUNTS = {
 
 @dataclass(eq=False)
 class CompactWeights(Weights):
-    """The float tables are `Quantised`, and hold what queries read.
-
-    `vectors` include their words' n-grams. `matrices` has a row for each direction, without the
-    outflows, which `Chains` adds up. A leaf of `tree` past the words stands for dropped ones.
-    """
+    """The float tables are `Quantised`, and hold what queries read."""
 
     word_targets: Any = None  # with hs, the chains' columns of `WordTables.targets`
     by_counts: dict[str, np.ndarray] = field(default_factory=dict)

@@ -8,7 +8,7 @@ import numpy as np
 from .._classify import Worker
 from ..features import Documents
 from ..softmax import Network, Objective
-from ..sparse import SparseTable, row_classes
+from ..sparse import SparseTable
 
 # With few examples, a bigram that two texts share by chance can outweigh their words. Held-back
 # documents, if there are enough, choose the bigrams' weight and what turns cosines into logits.
@@ -18,20 +18,29 @@ FEWEST_HELD, MOST_HELD = 20, 300
 
 
 def centroid_table(
-    network: Network, documents: Documents, is_bigram: np.ndarray, objective: Objective, seed: int
+    network: Network,
+    documents: Documents,
+    is_bigram: np.ndarray,
+    objective: Objective,
+    most: int,
+    seed: int,
 ) -> SparseTable:
-    """The table for a network that has only its biases so far. `is_bigram` is a mask of rows."""
+    """The table for a network that has only its biases so far. `is_bigram` is a mask of rows, and
+    each row scores `most` classes at most."""
     shares, factors = _weighted(documents, len(is_bigram))
     weight, scale = USUAL_BIGRAM_WEIGHT, USUAL_SCALE
     if len(held := held_back(objective, seed)):
         losses, undropped = {}, replace(objective, dropout=0)
         for weight in BIGRAM_WEIGHTS:
-            trial = _centroids(shares, objective.without(held), np.where(is_bigram, weight, 1))
+            trial = _centroids(
+                shares, objective.without(held), np.where(is_bigram, weight, 1), most
+            )
             for scale in SCALES.tolist():
                 worker = Worker(replace(network, table=_scaled(trial, scale * factors)), documents)
                 losses[weight, scale] = worker.learn(held, undropped, 0, 0, 0)
         weight, scale = min(losses, key=losses.__getitem__)
-    return _scaled(_centroids(shares, objective, np.where(is_bigram, weight, 1)), scale * factors)
+    table = _centroids(shares, objective, np.where(is_bigram, weight, 1), most)
+    return _scaled(table, scale * factors)
 
 
 def _weighted(documents: Documents, rows: int) -> tuple[Any, np.ndarray]:
@@ -65,7 +74,9 @@ def held_back(objective: Objective, seed: int) -> np.ndarray:
     return np.asarray(held if len(held) >= FEWEST_HELD else held[:0])
 
 
-def _centroids(shares: Any, objective: Objective, row_weights: np.ndarray) -> SparseTable:
+def _centroids(
+    shares: Any, objective: Objective, row_weights: np.ndarray, most: int
+) -> SparseTable:
     """Each class's documents, summed and brought to length 1. A row keeps its largest shares."""
     marks = objective.matrix()
     if objective.weights is not None:
@@ -76,7 +87,7 @@ def _centroids(shares: Any, objective: Objective, row_weights: np.ndarray) -> Sp
     sizes = np.diff(sums.indptr)
     scores = sums.data * np.repeat(row_weights, sizes)
     scores /= np.sqrt(np.bincount(sums.indices, scores * sums.data))[sums.indices]
-    kept, most = np.ones(len(scores), bool), row_classes(objective.classes)
+    kept = np.ones(len(scores), bool)
     for row in np.flatnonzero(sizes > most).tolist():
         start, end = sums.indptr[row : row + 2]
         kept[start + np.argsort(-scores[start:end], kind="stable")[most:]] = False

@@ -33,7 +33,7 @@ _NO_WORD = re.compile(r"\d|[a-z][A-Z]|\w[/:|]\w")
 
 class TableShape(NamedTuple):
     size: int | None  # of a row's vector, or None if a row is the classes' scores
-    sparse: bool = False
+    sparse: int = 0  # unless 0, a row scores only so many classes
 
 
 def table_shape(
@@ -41,15 +41,15 @@ def table_shape(
 ) -> TableShape:
     if pretrained:
         return TableShape(pretrained.vectors.vector_size)
+    size = settings.vector_size
+    few_each = classes > MANY_CLASSES and documents < FEW_EXAMPLES * classes
+    # Short vectors would blur many classes, so there `vector_size` limits a row's scores instead.
+    if classes > MOST_DENSE_CLASSES or (few_each and settings.uses_tfidf):
+        return TableShape(None, sparse=size or row_classes(classes))
     # The scores of k classes have rank k at most, so longer vectors could say no more.
     if not settings.uses_tfidf:
-        if classes > MOST_DENSE_CLASSES and not settings.vector_size:
-            return TableShape(None, sparse=True)
-        return TableShape(settings.vector_size or min(padded_size(classes), LARGEST_SIZE))
-    if settings.vector_size:
-        return TableShape(settings.vector_size if settings.vector_size < classes else None)
-    few_each = classes > MANY_CLASSES and documents < FEW_EXAMPLES * classes
-    return TableShape(None, sparse=few_each or classes > MOST_DENSE_CLASSES)
+        return TableShape(size or min(padded_size(classes), LARGEST_SIZE))
+    return TableShape(size if size and size < classes else None)
 
 
 def are_ids(corpus: Corpus) -> bool:
@@ -75,7 +75,7 @@ def ngrams(settings: ClassifierSettings, corpus: Corpus) -> Ngrams:
 def epochs(objective: Objective, shape: TableShape) -> int:
     passes = min(max(FEWEST_EPOCHS, math.ceil(FEWEST_STEPS / objective.documents)), MOST_EPOCHS)
     # Longer sparse rows make each step dearer, and their centroids leave little to learn.
-    share = FEWEST_ROW_CLASSES / row_classes(objective.classes) if shape.sparse else 1
+    share = FEWEST_ROW_CLASSES / max(min(shape.sparse, objective.classes), FEWEST_ROW_CLASSES)
     return math.ceil(passes * share)
 
 

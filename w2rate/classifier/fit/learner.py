@@ -77,7 +77,9 @@ class Learner:
         network.output[:, network.bias_column] = objective.blind_scores() / network.bias_input
         if self.shape.sparse:
             is_bigram = self.features.bigram_mask(self.texts)
-            table = centroid_table(network, self.documents, is_bigram, objective, seed)
+            table = centroid_table(
+                network, self.documents, is_bigram, objective, self.shape.sparse, seed
+            )
             return replace(network, table=table)
         if self.pretrained:
             self.pretrained.fill(network.table, self.features.vocabulary)

@@ -41,8 +41,8 @@ class Blend(NamedTuple):
 def check_teachable(settings: ClassifierSettings, pretrained: Any) -> None:
     if pretrained is not None or settings.vector_size or not settings.uses_tfidf:
         raise ValueError(
-            "a teacher adds to each feature's scores for the classes, and pretrained=, vector_size "
-            "and tfidf=False give a feature a vector instead: leave those out"
+            "a teacher adds to each feature's scores for all the classes, which pretrained=, "
+            "vector_size and tfidf=False do not keep: leave those out"
         )
 
 

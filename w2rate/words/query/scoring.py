@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...queries.batches import Batch, Guesses, Sentence, require_finite
+from ...queries.batches import Batch, Guesses, Sentence, require_finite, warn_of_unknown_history
 from ...text.rows import listed_texts
 from ...util.lengths import with_length
 from ...vectors.neighbours import best
@@ -62,9 +62,13 @@ def score(state: State, sentences: str | Iterable[Sentence]) -> Any:
 
 def predict_next(state: State, histories: Any, topn: int, exclude_seen: bool) -> Any:
     rows, is_one = listed_texts(histories)
+    batches = [encode(state, [row], number) for number, row in enumerate(rows)]
+    blind = [len(batch.known) and not len(batch.ids) for batch in batches]
+    if any(blind):
+        warn_of_unknown_history(state)
     guesses = [
-        _guesses(state, encode(state, [row], number), topn, exclude_seen)
-        for number, row in enumerate(rows)
+        [] if is_blind else _guesses(state, batch, topn, exclude_seen)
+        for batch, is_blind in zip(batches, blind, strict=True)
     ]
     return guesses[0] if is_one else guesses
 
