@@ -68,7 +68,10 @@ def test_surprise_and_guesses_are_the_twins(model, each_kernel, count_weight, mo
         assert [len(row) for row in surprises] == [len(row) + 1 for row in ASKED]
         assert_allclose(np.concatenate(surprises), expected, atol=1e-4)
         lasts = chances[wanted == BOUNDARY, FIRST_WORD:]
-        for guesses, row in zip(model.predict_next(ASKED, 99), lasts, strict=True):
+        for asked, guesses, row in zip(ASKED, model.predict_next(ASKED, 99), lasts, strict=True):
+            if asked and not any(word in model.wv for word in asked):
+                assert guesses == []
+                continue
             words, found = zip(*guesses, strict=True)
             assert list(found) == sorted(found, reverse=True) and len(set(words)) == len(row)
             assert_allclose(found, row[[model.wv.key_to_index[w] for w in words]], rtol=1e-4)
