@@ -8,6 +8,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.footer]
+extra_css: [docs/site.css]
 
 validation:
   omitted_files: warn
@@ -28,7 +29,8 @@ plugins:
           options:
             docstring_section_style: list
             docstring_options: {warn_missing_types: false}
-            filters: ["!^_"]
+            extensions: [tools/site_defaults.py]
+            filters: ["!^_", "!^setting_types$"]
             inherited_members: true
             members_order: source
             merge_init_into_class: true
