@@ -10,6 +10,7 @@ from w2rate import Word2Rate
 from w2rate.cli import main
 from w2rate.plots import plot_transitions, plot_walk
 from w2rate.plots.chains import MAX_STATES
+from w2rate.steps import steps_of
 
 BAD_MATHS = r"$\x^$"
 WORDS = ["the", "dog", "bit", BAD_MATHS, "<a>&\x01"]
@@ -114,3 +115,11 @@ def test_integer_tokens_are_drawn_and_listed(tmp_path, monkeypatch, capsys):
     model.save("m.w2r")
     assert main(["inspect", "m.w2r", "3", "-o", "one.svg"]) == 0
     assert "\n3 " in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore::w2rate.UnknownWordsWarning")
+def test_the_usual_openers_are_expected_after_unknown_tokens_alone():
+    rows = [[f"once{n}", "a", "b"] for n in range(200)]
+    model = Word2Rate(rows, mode="forward", min_count=2, vector_size=4, workers=1).train()
+    steps = steps_of(model, ["zebra", "b"], 3)
+    assert steps.worst == 1 and {token for token, _ in steps.expected} == {"a", "b", None}

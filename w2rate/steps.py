@@ -25,11 +25,11 @@ class Steps:
 def steps_of(model: Word2Rate, tokens: list[Any], topn: int) -> Steps:
     surprise = model.surprise([tokens])[0]
     worst = int(surprise.argmax())
-    before = tokens[:worst]
+    known, before = [token in model.vocabulary for token in tokens], tokens[:worst]
     ending = float(np.exp(-model.surprise([before])[0][-1]))
-    expected = [*model.predict_next([before], topn=topn)[0], (None, ending)]
+    history = before if any(known[:worst]) else []  # unknown tokens alone get no guesses
+    expected = [*model.predict_next([history], topn=topn)[0], (None, ending)]
     expected.sort(key=lambda guess: -guess[1])
-    known = [token in model.vocabulary for token in tokens]
     return Steps([*tokens, None], [*known, True], surprise, worst, expected[:topn])
 
 

@@ -187,6 +187,9 @@ def assert_close(got, expected, tolerance, where):
     largest, since SIMD paths round differently. All else must be equal."""
     if isinstance(expected, dict):
         assert got.keys() == expected.keys(), where
+        if all(type(value) is float for value in expected.values()):
+            assert_close([got[key] for key in expected], list(expected.values()), tolerance, where)
+            return
         for key, value in expected.items():
             assert_close(got[key], value, tolerance, f"{where}, {key}")
     elif not isinstance(expected, float | list):
