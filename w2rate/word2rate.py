@@ -364,7 +364,8 @@ class Word2Rate(CorpusModel[Any]):
         """For each history, the likeliest next tokens, as `[(token, probability), ...]`.
 
         Args:
-            histories: One or many, oldest token first. One gives one list.
+            histories: One or many, oldest token first. One gives one list. A history with no known
+                token gets `[]` and a warning; an empty one gets the guesses for a stranger.
             topn: How many for each.
             exclude_seen: Leave out the history's own tokens.
         """

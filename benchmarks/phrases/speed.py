@@ -26,7 +26,7 @@ def gensim_model(path, workers: int):
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--lines", type=int, default=150_000, help="the first so many of news")
+    options.add_argument("--lines", type=int, default=100_000, help="the first so many of news")
     options.add_argument("--workers", type=int, default=2)
     options.add_argument("--repeats", type=int, default=3, help="of our own runs")
     args = options.parse_args()
@@ -34,10 +34,10 @@ def main() -> None:
     with corpus_path(args.data, args.cache, "news").open("rb") as news:
         path.write_bytes(b"".join(itertools.islice(news, args.lines)))
 
-    def ours(phrases: bool):
+    def ours(phrases: bool, mode: str | None = None):
         settings = {"workers": args.workers, "epochs": EPOCHS, "progress": False}
         runs = [
-            timed(lambda: Word2Rate(path, phrases=phrases, **settings).train().wv)
+            timed(lambda: Word2Rate(path, phrases=phrases, mode=mode, **settings).train().wv)
             for _ in range(args.repeats)
         ]
         return sorted(runs, key=lambda run: run[1]["wall"])[len(runs) // 2]
@@ -45,6 +45,7 @@ def main() -> None:
     runs = {
         "w2rate, phrases=True": ours(True),
         "w2rate, without": ours(False),
+        "w2rate, phrases=True, mode='fos'": ours(True, "fos"),
         "gensim": timed(lambda: gensim_model(path, args.workers)),
     }
     own, rows = runs["w2rate, phrases=True"][1], []

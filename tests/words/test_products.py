@@ -1,10 +1,8 @@
-from itertools import pairwise
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from w2rate.words._products import mix_rows, moments, pair_dots, product
+from w2rate.words._products import moments, pair_dots, product
 
 
 def floats(*shape):
@@ -44,14 +42,3 @@ def test_pairs_of_rows_are_multiplied(size):
 def test_what_does_not_fit_is_refused(call, error):
     with pytest.raises(error):
         call()
-
-
-def test_mixed_rows_are_weighted_sums():
-    draw = np.random.default_rng(0)
-    table, shares = draw.random((9, 21), np.float32), draw.random(40, np.float32)
-    rows, offsets = draw.integers(9, size=40, dtype=np.int32), np.array([3, 3, 4, 30, 40])
-    wanted = [shares[a:b] @ table[rows[a:b]] for a, b in pairwise(offsets)]
-    np.testing.assert_allclose(mix_rows(table, rows, shares, offsets), wanted, rtol=1e-5)
-    for wrong_rows, wrong_offsets in ((rows + 1, offsets), (rows, offsets + 1)):
-        with pytest.raises(IndexError):
-            mix_rows(table, wrong_rows, shares, wrong_offsets)

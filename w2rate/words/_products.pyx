@@ -3,7 +3,7 @@
 BLAS would start threads of its own under each of ours, and round by their number.
 """
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from ..kernels._kernels cimport ROW_FLOATS, Kernels, active, prefetch_for_later
 from ..kernels._sequences cimport TILE_ROWS, Strided
@@ -91,31 +91,4 @@ def pair_dots(const float[:, ::1] table, const int32_t[:] first, const int32_t[:
             for j in range(size - size % 4, size):
                 sums[0] += a[j] * b[j]
             out[k] = (sums[0] + sums[1]) + (sums[2] + sums[3])
-    return result
-
-
-def mix_rows(const float[:, ::1] table, const int32_t[:] rows, const float[::1] shares,
-             const int64_t[::1] offsets):
-    """For each i, the sum of `shares[k] * table[rows[k]]` from `offsets[i]` to `offsets[i + 1]`."""
-    cdef Py_ssize_t i, k, j, count = offsets.shape[0] - 1, size = table.shape[1]
-    if shares.shape[0] != rows.shape[0] or count < 0 or not size:
-        raise ValueError("the rows do not fit their shares or the table")
-    for i in range(count):
-        if not 0 <= offsets[i] <= offsets[i + 1] <= rows.shape[0]:
-            raise IndexError(f"the offsets do not fit {rows.shape[0]} rows")
-    result = np.zeros((count, size), np.float32)
-    cdef float[:, ::1] out = result
-    cdef const float* row
-    cdef float* total
-    cdef float share
-    with nogil:
-        if count:
-            check_rows(rows[offsets[0]:offsets[count]], table.shape[0])
-        for i in range(count):
-            for k in range(offsets[i], offsets[i + 1]):
-                if k + PAIRS_AHEAD < offsets[count]:
-                    prefetch_for_later(&table[rows[k + PAIRS_AHEAD], 0], size + ROW_FLOATS - 1)
-                total, row, share = &out[i, 0], &table[rows[k], 0], shares[k]
-                for j in range(size):
-                    total[j] += share * row[j]
     return result

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..files.quantised import mix_rows
 from ..kernels._kernels import padded_size
 from ..queries.scores import unknown_gain
 from ..text.vocabulary import Vocabulary
@@ -96,7 +97,7 @@ class WordTables:
             return self._weights.targets
         lengths = np.diff(paths.offsets)
         shares = (paths.signs / np.repeat(lengths, lengths)).astype(np.float32)
-        return _products.mix_rows(self._weights.targets, paths.nodes, shares, paths.offsets)
+        return mix_rows(self._weights.targets, shares, paths.nodes, paths.offsets)
 
     @property
     def bag_vectors(self) -> np.ndarray:
@@ -193,7 +194,7 @@ def _context_vectors(
             vocabulary.words, settings.min_n, settings.max_n, len(weights.ngrams)
         )
         ones = np.ones(len(rows), np.float32)
-        vectors += _products.mix_rows(weights.ngrams, rows, ones, offsets)[:, :size]
+        vectors += mix_rows(weights.ngrams, ones, rows, offsets)[:, :size]
         vectors /= 1 + np.diff(offsets)[:, None]
     return vectors
 

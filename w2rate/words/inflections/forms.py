@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...files.quantised import mix_rows
 from ...util.lengths import row_lengths
 from ...util.threads import map_blocks
-from .._products import mix_rows
 from . import earlier, shrinkage
 from .candidates import candidates
 
@@ -41,7 +41,7 @@ def draw_forms_together(
     shares /= lengths[form]
 
     def pull(block: slice) -> np.ndarray:
-        return mix_rows(vectors, form, shares, offsets[block.start : block.stop + 1])
+        return mix_rows(vectors, shares, form, offsets[block.start : block.stop + 1])
 
     # All the pulls are found before any vector moves.
     blocks = map_blocks(pull, len(moved), _BLOCK, threads)

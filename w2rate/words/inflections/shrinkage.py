@@ -7,8 +7,9 @@ nearer the prediction if the word is noisy, or the prediction good. docs/maths.m
 
 import numpy as np
 
+from ...files.quantised import mix_rows
 from ...util.threads import map_blocks
-from .._products import mix_rows, pair_dots
+from .._products import pair_dots
 from .candidates import Candidates
 
 # The noise is `form_share` of the direction of a word seen this often, and falls as this power of
@@ -93,7 +94,7 @@ def _excess_cosines(
     Any word in "ful" is somewhat like any in "less". Only the rest is owed to the stem.
     """
     cosines, offsets = pair_dots(vectors, *pairs) * scales[pairs].prod(axis=0), np.append(0, sizes)
-    sums = (mix_rows(vectors, side, scales[side], offsets.cumsum()) for side in pairs)
+    sums = (mix_rows(vectors, scales[side], side, offsets.cumsum()) for side in pairs)
     totals = np.einsum("pd,pd->p", *sums)
     usual = (totals - np.bincount(patterns, cosines)) / (sizes * (sizes - 1))
     # Where all the words point one way, rounding must not pass for evidence.
