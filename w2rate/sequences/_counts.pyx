@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int64_t
 
+from ..kernels._kernels cimport Arena
 from ..kernels._sequences cimport FIRST_WORD
 
 import numpy as np
@@ -19,19 +20,61 @@ def gram_keys(const int[::1] tokens, const unsigned char[::1] counted, int lengt
     return out[:found]
 
 
-def near_keys(const int[::1] tokens, const unsigned char[::1] counted, int distance):
-    """The same, for a word after the word of its sequence that is `distance` places before it."""
-    cdef Py_ssize_t t, found = 0, opening = 0, first = tokens.shape[0] - counted.shape[0]
-    out = np.empty(counted.shape[0], np.uint64)
-    cdef uint64_t[::1] keys = out
+cdef struct Context:
+    Py_ssize_t end  # of its entries so far
+    int follower  # the last word that came after it
+    double weight  # of that pair
+
+
+def near_entries(const int[::1] tokens, const unsigned char[::1] counted, int reach):
+    """The distinct keys, in order, of each flagged word after a word of its sequence up to `reach`
+    places before it; and the sums of 1 / distance.
+
+    Followers are taken in their own order, so each context's entries need no sorting. A first pass
+    finds how many each has.
+    """
+    cdef int rows = np.max(tokens) + 1, token, distance, writes
+    cdef Py_ssize_t t, k, size, total = 0, first = tokens.shape[0] - counted.shape[0]
+    cdef Py_ssize_t[::1] ends = np.zeros(rows + 1, np.intp)
+    cdef Py_ssize_t[::1] places = np.empty(counted.shape[0], np.intp)
+    cdef uint64_t[::1] keys
+    cdef float[::1] weights
+    cdef Arena arena = Arena()
+    cdef Context* contexts = <Context*>arena.take(rows * sizeof(Context))
+    cdef Context* context
+    cdef bint is_same
     with nogil:
-        for t in range(tokens.shape[0]):
-            if tokens[t] == BOUNDARY:
-                opening = t
-            if t >= first and t - distance > opening:
-                keys[found] = <uint64_t>tokens[t - distance] << 32 | tokens[t]
-                found += counted[t - first] & (min(tokens[t], tokens[t - distance]) >= FIRST_WORD)
-    return out[:found]
+        for t in range(first, tokens.shape[0]):
+            ends[tokens[t] + 1] += counted[t - first]
+        for k in range(rows):
+            ends[k + 1] += ends[k]
+        for t in range(first, tokens.shape[0]):
+            if counted[t - first]:
+                places[ends[tokens[t]]] = t
+                ends[tokens[t]] += 1
+    for writes in range(2):
+        with nogil:
+            for k in range(ends[BOUNDARY], ends[rows]):
+                t = places[k]
+                token = tokens[t]
+                for distance in range(1, reach + 1):
+                    if tokens[t - distance] == BOUNDARY:
+                        break
+                    if tokens[t - distance] < FIRST_WORD:
+                        continue
+                    context = &contexts[tokens[t - distance]]
+                    is_same, context.follower = context.follower == token, token
+                    context.end += not is_same
+                    if writes:
+                        context.weight = context.weight * is_same + 1.0 / distance
+                        keys[context.end - 1] = <uint64_t>tokens[t - distance] << 32 | token
+                        weights[context.end - 1] = context.weight
+        if not writes:
+            for k in range(rows):
+                size, contexts[k] = contexts[k].end, Context(total, 0, 0)
+                total += size
+            keys, weights = np.empty(total, np.uint64), np.empty(total, np.float32)
+    return np.asarray(keys), np.asarray(weights)
 
 
 def merged(

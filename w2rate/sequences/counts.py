@@ -11,7 +11,7 @@ from ..files.tensor_file import Stored
 from ..training.communicator import Team
 from ..util.checks import MAX_COUNT, check_int
 from ..util.threads import for_each, map_blocks
-from ._counts import gram_keys, merged, near_keys
+from ._counts import gram_keys, merged, near_entries
 
 T = TypeVar("T")
 
@@ -186,9 +186,8 @@ def room_for(tokens: int) -> int:
 
 
 def _tables_of(tokens: np.ndarray, counted: np.ndarray, reach: int, weight: float) -> list[Table]:
-    near = Tally()
-    for distance in range(1, reach + 1):
-        near = near.plus(_sorted(near_keys(tokens, counted, distance), weight / distance))
+    keys, weights = near_entries(tokens, counted, reach)
+    near = Tally(keys, weight * weights)
     grams = (Tally().plus(_sorted(gram_keys(tokens, counted, n), weight)) for n in (1, 2))
     return [Table(new, new.by_context()) for new in (near, *grams)]
 

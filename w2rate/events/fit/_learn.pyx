@@ -271,7 +271,7 @@ cdef class Learner:
             for k in range(basket.count if self.chains.most_own else 0):
                 self.remember(basket.items[k])
         if moves:
-            self.settle()
+            self.end_block()
             self.kernels.unscan(self.gradients, self.steps, last_scored, self.chains.size)
             for t in range(last_scored - 1, -1, -1):
                 self.update(t)
@@ -407,10 +407,10 @@ cdef class Learner:
             of_state[k] = scale * mask[k] * fades[k] * gradient[k]
         self.unsettled += 1
         if self.unsettled == BLOCK or self.of_targets.count >= MOST_PENDING:
-            self.settle()
+            self.end_block()
 
-    cdef void settle(self) noexcept nogil:
-        """End a block: step all that it owes to."""
+    cdef void end_block(self) noexcept nogil:
+        """Step all the rows that it owes to."""
         cdef float* shared = self.chains.shared_habits
         cdef float slope
         cdef int k

@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...sequences.recipe import GRAINS
 from ...sequences.weights import FIRST_WORD
 from ...training.chunked.job import ChunkJob
 from ...training.chunked.plan import ChunkPlan
@@ -21,6 +20,7 @@ T = TypeVar("T")
 
 MASKS = 4096  # a dropout mask is any run of one table of random numbers
 LAG_SETS = 256
+GRAINS = 16  # a softmax's errors are rounded to whole parts of 1: see kernels/softmax.h
 HIDDEN_SHARE = 0.25  # of baskets are learned without their time, for queries that give none
 WORST_LOSS = 20  # no model that has not diverged is this surprised on average
 
