@@ -86,7 +86,7 @@ def test_missing_repeated_unknown_and_stuck_steps_are_anomalies_and_open_cases_a
     )
     found = {name: signal for name, signal, _ in ticket_model().anomalies(log, 0.01)}
     assert found.keys() == {"missing", "repeated", "unknown", "stuck"}
-    assert found["unknown"] == "item" and found["stuck"] in ("silence", "counts")
+    assert found["unknown"] == found["missing"] == "item" and found["stuck"] == "silence"
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.2])

@@ -26,9 +26,9 @@ from .fit.material import Material
 from .fit.runs import first_run, resumed_run, update_run
 from .item_words import ItemWords
 from .settings import EventSettings
-from .state import SIGNALS, EventState
+from .state import EventState
 from .tracking import saved
-from .tracking.alarms import Threshold, threshold_for, worst_surprises
+from .tracking.alarms import Threshold, passing, threshold_for, worst_surprises
 from .tracking.engine import Engine
 from .tracking.tracker import Tracker, surprises_by_row
 
@@ -252,10 +252,8 @@ class Event2Rate(TrainableModel[EventState]):
         """`(case, signal, how far past the threshold)` for each case that passes `threshold`, the
         worst first. The signal is "item", "gap", "silence" (up to the log's end) or "counts"."""
         limits, events = self.threshold(false_alarms, normal=normal, timing=timing), self._read(log)
-        excess = self._worst(events) - np.array(limits)
-        worst, signals = excess.max(axis=1), excess.argmax(axis=1)
-        order = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst > 0)].tolist()
-        return [(events.users[at], SIGNALS[signals[at]], float(worst[at])) for at in order]
+        found = passing(self._worst(events), limits)
+        return [(events.users[at], signal, excess) for at, signal, excess in found]
 
     @property
     def wv(self) -> KeyedVectors:
