@@ -13,7 +13,7 @@ from ...util.threads import for_each
 from ..network import Network
 from ._descent import Judge, Stepper
 
-_PATIENCE, _LEAST_GAIN = 2, 1e-3
+_PATIENCE = 2
 # A step is taken from weights that the other threads have moved since, so they must be few.
 _MOST_THREADS, _FEWEST_BATCHES_EACH = 4, 32
 
@@ -26,6 +26,7 @@ class Task:
     rate: float
     decay: float = 0.0  # of the weights at each step, in units of the rate
     dropout: float = 0.0  # of the hidden layer
+    least_gain: float = 1e-3  # in the mean loss, for which a later epoch is preferred
 
     def begin_epoch(self, network: Network, random: np.random.Generator) -> None:
         """Called with the running mean."""
@@ -105,7 +106,7 @@ def descend(
         descent.learn(rows)
         task.begin_epoch(descent.network, random)
         gains = first - descent.losses(held)
-        if not len(held) or gains.mean() > best.gains.mean() + _LEAST_GAIN:
+        if not len(held) or gains.mean() > best.gains.mean() + task.least_gain:
             best = Fit(descent.network, epoch, gains)
         elif epoch - best.epochs >= _PATIENCE:
             break

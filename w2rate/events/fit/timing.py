@@ -27,6 +27,7 @@ MOST_EPOCHS, LEAST_STEPS = 40, 40  # an epoch of a small log repeats it for so m
 MOST_EVENTS = {True: 200_000, False: 50_000}
 MOST_PROFILED = 1_000_000
 KNOWN_TIME_SHARE = 0.25
+_GAIN_AN_EXAMPLE = 1e-7  # a longer epoch must gain more, to be worth its time
 _CYCLES, _UNTESTED_WAIT = 3, 0.1
 
 
@@ -93,6 +94,8 @@ class TimingTask(Task):
         self.ended = np.zeros(len(self.finals), np.float32)  # each case's chance of it
         self.is_known = np.zeros(count, bool)  # whether it is told the time of the next event
         self.timed = np.zeros(count, np.float32)  # the weight of its times' losses
+        self.is_held = np.zeros(count, bool)
+        self.least_gain = max(self.least_gain, count * _GAIN_AN_EXAMPLE)
         self.judge = TimingJudge(self, ASKED_INPUTS)
 
     def __len__(self) -> int:
@@ -104,7 +107,9 @@ class TimingTask(Task):
         answers = network.answers(network.hidden(self.inputs[self.finals]))
         chances = self.timing.gap_chances(answers) * self.silent
         self.ended[:] = chances[:, -1] / chances.sum(axis=1)
-        self.is_known[:] = self._may_know & (random.random(len(self)) < KNOWN_TIME_SHARE)
+        # Held-back examples keep their first draw, or chance would decide when to stop.
+        drawn = self._may_know & (random.random(len(self)) < KNOWN_TIME_SHARE)
+        np.copyto(self.is_known, drawn, where=~self.is_held | (not self.timed.any()))
         self.timed[:] = (self._has_past & ~self.is_known) / (1 - KNOWN_TIME_SHARE * self._may_know)
 
 
@@ -136,9 +141,8 @@ def fitted_timing(
     ends = np.where(sample.lengths < whole, sample.times[sample.firsts + sample.lengths - 1], end)
     task = TimingTask(state, sample, ends)
     is_held = np.isin(task.users, [] if held_back_users is None else held_back_users)
-    rows, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
-    if not len(rows):
-        rows, held = held, rows
+    task.is_held = is_held & (not is_held.all())
+    rows, held = np.flatnonzero(~task.is_held), np.flatnonzero(task.is_held)
     rows = np.tile(rows, min(-(-LEAST_STEPS * task.batch // len(rows)), LEAST_STEPS))
     timing = state.timing
     start = timing.network or Network.new(task.inputs.shape[1], HIDDEN, timing.outputs, random)
