@@ -12,7 +12,7 @@ from benchmarks.events.data import OTHER_LOGS, SHOPS, items_of, split_of
 from w2rate import Event2Rate
 from w2rate.evaluation.dated.baskets import Basket, baskets_between, ranking_of
 from w2rate.evaluation.dated.split import MOST_BASKETS, Split, report, texts_of
-from w2rate.events.fit.tuning import Tuner
+from w2rate.events.fit.trials import Trial, Trials
 from w2rate.events.settings import PARTS
 
 NIGHTS = 7
@@ -52,17 +52,19 @@ def without_parts(model: Any, split: Split, texts: dict[Any, str]) -> None:
     state, row = model._state, []
     for part in PARTS:
 
-        def one_trial(tuner: Tuner, part: str = part) -> Any:
-            blank, hours = tuner._material.state, state.constants.uses_hours and part != "hours"
+        def one_trial(trials: Trials, part: str = part) -> Any:
+            blank, hours = trials._material.state, state.constants.uses_hours and part != "hours"
             constants = replace(
                 blank.constants, uses_hours=hours, scale=state.constants.scale * (part != "chains")
             )
-            return tuner._trial(replace(blank, recipe=state.recipe, constants=constants))
+            trial = Trial(replace(blank, recipe=state.recipe, constants=constants))
+            trials._run(trial, 1, False)
+            return trial.state
 
         if part == "hours" and not state.constants.uses_hours:
             row.append("not used")
             continue
-        with mock.patch.object(Tuner, "_best_trial", one_trial):
+        with mock.patch.object(Trials, "best", one_trial):
             lesser, _ = trained(split, split.cut, texts, without=[part], epochs=state.recipe.epochs)
         row.append(f"{ndcg(lesser, split, split.cut, split.baskets, texts):.3f}")
     print_table([f"No {part}" for part in PARTS], [row])

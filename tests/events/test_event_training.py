@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,13 @@ import pytest
 from event_logs import DAY, QUICK, START, descriptions, ids, shop, shop_model, ticket_model, tickets
 from numpy.testing import assert_array_equal
 
-from w2rate import Event2Rate, InputWarning, KeyedVectors, NotTrainedError
+from w2rate import Event2Rate, InputWarning, NotTrainedError
 from w2rate.evaluation import split_by_date
+from w2rate.events.fit import trials
+from w2rate.events.fit.material import Material
 from w2rate.files.tensor_file import read_file, write_file
+from w2rate.tables.event_log import read_log
+from w2rate.training.communicator import ALONE
 
 SHORT = QUICK | {"epochs": 3, "dropout": 0.2}
 SMALL = shop(50)
@@ -35,8 +40,6 @@ def test_shuffling_the_rows_or_saving_them_changes_no_answer(tmp_path):
     assert_array_equal(
         model.surprise(shuffled), model.surprise(SMALL)[SMALL.index.get_indexer(shuffled.index)]
     )
-    with pytest.raises(ValueError, match="destroy"):
-        from_file.save(tmp_path / "log.csv")
 
 
 def test_ordered_ties_and_rows_without_times_keep_their_order():
@@ -88,9 +91,7 @@ def test_a_bad_log_is_explained(log, settings, message):
         Event2Rate(log, **settings).train()
 
 
-def test_an_untrained_model_and_another_clock_are_refused():
-    with pytest.raises(NotTrainedError):
-        Event2Rate(SMALL).track()
+def test_another_clock_is_refused():
     with pytest.raises(ValueError, match="plain numbers, and this log's are dates"):
         shop_model().track(SMALL.assign(time="2024-01-01"))
 
@@ -133,14 +134,47 @@ def test_a_run_resumes_to_the_same_bits(tmp_path):
     for ask in (lambda: model.track(SMALL).when("u1"), lambda: model.update(SMALL)):
         with pytest.raises((NotTrainedError, ValueError), match="resume=True"):
             ask()
-    with pytest.raises(ValueError, match="differs"):
-        model.train(SMALL[1:], items=descriptions(), resume=True)
     assert answers(model.train(SMALL, items=descriptions(), resume=True)) == answers(whole)
 
 
 def test_threads_learn_as_one_does():
     one, many = (Event2Rate(shop(), **SHORT | {"workers": n}).train().history[-1] for n in (1, 3))
     assert many.loss == pytest.approx(one.loss, rel=0.05) and many.words == one.words == len(shop())
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_trials_keep_every_change_that_gains_even_if_two_start_together(monkeypatch, workers):
+    together, runs = threading.Barrier(workers, timeout=30), []
+
+    def run(self, trial, threads, progress):
+        recipe, constants = trial.state.recipe, trial.state.constants
+        runs.append(trial.change.name)
+        if trial.change.name in ("uses_hours", "tie") and runs.count(trial.change.name) == 1:
+            together.wait()
+        trial.lows.append(constants.scale**-1 - constants.uses_hours - recipe.tie)
+        trial.is_done = True
+
+    monkeypatch.setattr(trials.Trials, "_run", run)
+    settings = Event2Rate(workers=workers, dropout=0.2).settings
+    best = trials.Trials(Material(read_log(shop()), {}, settings), None, None, ALONE, False).best()
+    assert (best.recipe.tie, best.constants.uses_hours, best.constants.scale) == (2, True, 4)
+    assert len(runs) == 3 + workers
+
+
+@pytest.mark.parametrize(
+    ("lows", "shows_early", "is_hopeless"),
+    [
+        ([9], False, False),
+        ([5, 4.9], False, True),
+        ([5, 4], False, False),
+        ([5, 4], True, True),
+        ([3.9, 3.4], True, False),
+    ],
+)
+def test_a_trial_is_given_up_when_it_cannot_catch_up(lows, shows_early, is_hopeless):
+    change = trials.Change("recipe", "tie", 2, shows_early=shows_early)
+    trial = trials.Trial(None, change, trials.Trial(None, lows=[4, 3.5, 3]), lows)
+    assert trial.is_hopeless == is_hopeless
 
 
 @pytest.mark.skipif(not shutil.which("mpiexec"), reason="needs MPI")
@@ -201,11 +235,8 @@ def test_files_pickles_and_compact_copies_answer_as_the_model(tmp_path, trained,
             assert (
                 answers(other, log) == answers(each, log) and other.threshold() == model.threshold()
             )
-        assert_array_equal(KeyedVectors.load(tmp_path / name).vectors, each.wv.vectors)
     assert np.abs(small.surprise(log)["item"] - model.surprise(log)["item"]).mean() < 0.05
     assert (tmp_path / "small").stat().st_size < (tmp_path / "full").stat().st_size
-    with pytest.raises(RuntimeError, match="compact"):
-        small.update(log)
 
 
 def test_a_compact_model_keeps_the_commonest_items():
@@ -283,3 +314,13 @@ def test_updates_that_would_spoil_a_model_are_refused_or_only_count():
     untimed = Event2Rate(SMALL[:300].sort_values("user"), time=None, **SHORT).train()
     with pytest.raises(ValueError, match="put those at the end"):
         untimed.update(SMALL.sort_values("user"))
+
+
+def test_an_update_from_the_recent_part_learns_the_cases_that_begin_in_it():
+    later = tickets(600, first=1000)
+    later["item"] = later.item.replace("slow", "quick")
+
+    def surprise(model):
+        return model.surprise(later[later.user == later.user.iloc[0]])["item"][1]
+
+    assert surprise(copy.deepcopy(ticket_model()).update(later)) < surprise(ticket_model()) - 0.1

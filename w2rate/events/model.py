@@ -17,6 +17,7 @@ from ..text.tokens import Token
 from ..text.vocabulary import Vocabulary
 from ..training.communicator import together
 from ..training.mpi import join
+from ..training.run_checks import resumed
 from ..training.trainable import Request, TrainableModel
 from ..util.checks import check_bool
 from ..util.keyword_hints import hints_keywords
@@ -34,12 +35,35 @@ from .tracking.tracker import Tracker, surprises_by_row
 
 
 class Event2Rate(TrainableModel[EventState]):
-    """Learns from a log of (user, item, time). A user may be a customer or a case, and an item a
-    product or an activity. The constructor never trains: call `train()`. See docs/events.md.
+    """Learns from a log of (user, item, time) what comes next, when, and what is wrong now.
 
-    `log` is a table of pandas, Polars or Arrow, or files. `user`, `item` and `time` name its
-    columns; with `time=None` the rows' order is used. `items` describes the items in words. A
-    user's events at one instant make a basket, unless `ties="ordered"`.
+    A user may be a customer or a case, and an item a product or an activity. The constructor never
+    trains: call `train()`, and then `track` a log to ask about its users. `compact()` quantises the
+    model's file and keeps 32 of each item's neighbours; it is as large as ever in memory.
+
+    Args:
+        log: A table of pandas, Polars or Arrow, a dict of columns, or files. Rows may come in any
+            order.
+        user: The users' column.
+        item: The items' column.
+        time: The column of dates or numbers. With None the rows' order is used, and nothing can be
+            asked about times.
+        items: The items in words: `{item: text}`, or a table with the item column, whose other
+            columns describe it. The 30,000 commonest words that two items share are used.
+        ties: With "basket", a user's events at one instant have no order. "ordered" keeps the
+            rows' order, as XES always does.
+        day_first: Whether 01/02/2024 is in February. None takes it from the training log, if that
+            shows it.
+        vector_size: The number of chains, up to 1,024.
+        negative: The items drawn for each basket. Up to 128 kinds of item are all scored instead.
+        alpha: The learning rate.
+        epochs: None lets the trials choose.
+        dropout: From 0 to 0.9. None lets the trials choose.
+        workers: Threads; None is every CPU. With one, a run repeats bit for bit.
+        seed: Of all that is random.
+        callbacks: As in `Word2Rate`. They do not see the trials.
+        progress: As in `Word2Rate`.
+        mpi: As in `Word2Rate`. Every rank reads the whole log, and trains on a share of its users.
     """
 
     _KIND = "events"
@@ -108,8 +132,25 @@ class Event2Rate(TrainableModel[EventState]):
         resume: bool = False,
         mpi: Any = None,
     ) -> Self:
-        """Tune and train from nothing, on `log` or else on the constructor's. To learn more, use
-        `update`. The other arguments mean what they do in `Word2Rate.train`."""
+        """Train from nothing, and return the model. To learn more later, use `update`.
+
+        Short trials on the log's latest events first choose the dropout, the epochs and the
+        optional parts: see `tuned`. A log of under about 500 baskets gets no trials, and one of
+        over 2M events gets one. The run itself then learns from the whole log.
+
+        Args:
+            log: By default, the constructor's.
+            items: By default, the constructor's.
+            callbacks: For this run, in place of the constructor's.
+            checkpoint: A file that the run saves itself to. The first comes after the trials.
+            checkpoint_seconds: The most time between checkpoints within an epoch.
+            resume: Finish the run of a loaded checkpoint, on the same log and items.
+            mpi: For this run, in place of the constructor's.
+
+        Raises:
+            ValueError: If the log has no rows, a row dated years after all the rest, or a user of
+                its own for every row.
+        """
         request = Request(
             source=log,
             callbacks=callbacks,
@@ -131,10 +172,10 @@ class Event2Rate(TrainableModel[EventState]):
             self._note_inputs(items)
             request = self._checked_request(request)
             old = self._sound_state() if resume else None
-            if resume and old is None:
-                raise ValueError(
-                    "there is no run to resume: load its checkpoint, or leave resume out"
-                )
+            if resume:
+                resumed(
+                    old, True, self._team
+                )  # refuses, before the log is read, if there is no run
             material = Material(
                 logs.learnable(logs.read(log, self.settings, old)),
                 self._texts(items),
@@ -151,9 +192,22 @@ class Event2Rate(TrainableModel[EventState]):
 
     @together
     def update(self, log: Any, *, items: Any = None) -> Self:
-        """Learn from the events that are later than the model's last. `log` is the log so far,
-        which is better, or its recent part. Then `track` it again: earlier trackers go on with the
-        model as it was."""
+        """Learn the events that are later than the model's last, and return the model.
+
+        It adds their items, and learns as many old events again. It keeps the recipe and the ranker
+        that `train` chose. Afterwards `track` again: earlier trackers go on with the model as it
+        was. An update that fails or is interrupted changes nothing.
+
+        Args:
+            log: The log so far, or its recent part. The whole log also brings in rows that arrived
+                late, and refreshes the forecasts of times. Of a recent part with up to 128 kinds of
+                item, all events are counted, and the chains learn those of the cases that seem to
+                begin in it.
+            items: The words of new items, as in the constructor.
+
+        Raises:
+            ValueError: If a model of up to 128 kinds of item would have over 256.
+        """
         with self._training():
             old, request = self._finished_state(), self._checked_request(Request(source=log))
             self._note_inputs(items)
@@ -175,8 +229,15 @@ class Event2Rate(TrainableModel[EventState]):
         return self
 
     def add_items(self, items: Any) -> Self:
-        """Make items that nobody has had recommendable, from their words, here and in this model's
-        trackers. `items` is as in the constructor. One that has had events stays as it is."""
+        """Make items that nobody has had recommendable from their words, here and in this model's
+        trackers, and return the model.
+
+        Args:
+            items: As in the constructor. One that has had events stays as it is.
+
+        Raises:
+            ValueError: If the model was trained without `items`.
+        """
         with self._training():
             old = self._finished_state()
             words = _require_words(old)
@@ -201,7 +262,8 @@ class Event2Rate(TrainableModel[EventState]):
 
     @property
     def tuned(self) -> dict[str, Any]:
-        """What the trials on the log's latest events chose."""
+        """What the trials on the log's latest events chose: `dropout`, `epochs`, and whether
+        `hours`, the items' `words` and a last `ranker` are used, among others."""
         state = self._trained_state()
         words = len(state.words.words) if state.words else 0
         return asdict(state.recipe) | {
@@ -215,8 +277,12 @@ class Event2Rate(TrainableModel[EventState]):
     # Queries
 
     def track(self, log: Any = None) -> Tracker:
-        """The state of each user of `log`, with no training. Events up to the model's last are not
-        counted into its trends again."""
+        """A tracker with the state of each user of `log`. Nothing is trained.
+
+        Args:
+            log: With None, it starts with no users. Events up to the model's last are not counted
+                into the trends again, so replaying the training log is safe.
+        """
         engine = Engine(self._trained_state())
         if log is not None:
             self._note_inputs(log)
@@ -224,12 +290,15 @@ class Event2Rate(TrainableModel[EventState]):
         return self._tracker_of(engine)
 
     def load_tracker(self, fname: FilePath) -> Tracker:
-        """Open what a tracker of this model saved."""
+        """Open what a tracker of this model saved. Another model's is a `ValueError`."""
         return self._tracker_of(saved.restored(self._trained_state(), read_file(fname, saved.KIND)))
 
     def surprise(self, log: Any) -> np.recarray:
         """For each row of the log, -log P of its `item` and of the `gap` before it, given the
-        user's earlier events."""
+        user's earlier events.
+
+        An item's is at most 30. Past 128 kinds of item it is estimated from a sample of them.
+        """
         engine = Engine(self._trained_state())
         timeline, order = engine.timeline_of(self._read(log))
         return surprises_by_row(engine.judge(timeline), order)
@@ -239,8 +308,10 @@ class Event2Rate(TrainableModel[EventState]):
     ) -> Threshold:
         """The surprises that this share of normal cases will pass, somewhere in the case.
 
-        It is set on cases that training held back, or on `normal`, a log of others. With
-        `timing=False`, no gap or silence is an alarm.
+        Args:
+            false_alarms: The share.
+            normal: A log of normal cases to set it on. By default, those that training held back.
+            timing: With False, no gap or silence is an alarm.
         """
         state = self._finished_state()
         cases = state.calibration if normal is None else self._worst(self._read(normal))
@@ -249,15 +320,19 @@ class Event2Rate(TrainableModel[EventState]):
     def anomalies(
         self, log: Any, false_alarms: float = 0.01, *, normal: Any = None, timing: bool = True
     ) -> list[tuple[Any, str, float]]:
-        """`(case, signal, how far past the threshold)` for each case that passes `threshold`, the
-        worst first. The signal is "item", "gap", "silence" (up to the log's end) or "counts"."""
+        """The cases of `log` that pass `threshold`, which takes the other arguments.
+
+        Returns:
+            `(case, signal, how far past the threshold)`, the worst first. The signal is "item",
+            "gap", "silence" (up to the log's end) or "counts".
+        """
         limits, events = self.threshold(false_alarms, normal=normal, timing=timing), self._read(log)
         found = passing(self._worst(events), limits)
         return [(events.users[at], signal, excess) for at, signal, excess in found]
 
     @property
     def wv(self) -> KeyedVectors:
-        """The items' vectors."""
+        """The items' vectors. Every run and `add_items` make them anew, without any edits."""
         return self._trained_state().wv
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""The forward mode's trainable tables. kernels/kernels.h describes their rows."""
+"""The forward mode's trainable tables. kernels/sequences.h describes their rows."""
 
 import math
 from dataclasses import dataclass

@@ -13,6 +13,8 @@ from ...training.run_checks import resumed
 from ...training.schedule import Schedule
 from ..constants import FEW_KINDS
 from ..state import EventState
+from ..timeline import Histories, Timeline
+from ..tracking.engine import Engine
 from .job import EventJob, Examples, of_leader
 from .material import Material
 from .timing import fitted_profiles, fitted_timing
@@ -71,12 +73,16 @@ def update_run(material: Material, team: Team) -> Work:
     _fill_from_words(state, material, np.arange(len(old.vocabulary), len(counts)))
 
     schedule = _schedule(state, material, min(state.recipe.epochs, UPDATE_EPOCHS), team)
-    if old.constants.kinds and not is_whole and len(counts) == len(old.vocabulary):
-        # Cases that lack their starts would teach the chains more that is wrong than new.
-        schedule.epochs, schedule.first_rate, schedule.last_rate = 1, 0, 0
     random, is_new = np.random.default_rng(schedule.seed), histories.times > old.until
     replayed = random.random(len(histories.firsts)) < REPLAYED * is_new.sum() / max(first, 1)
     scored = is_new | np.repeat(replayed, histories.lengths)
+    if old.constants.kinds and not is_whole and len(counts) == len(old.vocabulary):
+        # Cases that lack their starts would teach the chains more that is wrong than new.
+        begun = scored & np.repeat(_seem_to_begin(old, histories), histories.lengths)
+        if begun.any():
+            scored = begun
+        else:
+            schedule.epochs, schedule.first_rate, schedule.last_rate = 1, 0, 0
     examples = Examples(histories, scored, material.negatives).of_scored_users()
 
     def finish() -> None:
@@ -85,6 +91,15 @@ def update_run(material: Material, team: Team) -> Work:
 
     job = EventJob(state, examples, schedule, team, finish, keeps_habits=not is_whole)
     return Work(state, job, schedule)
+
+
+def _seem_to_begin(state: EventState, histories: Histories) -> np.ndarray:
+    """For each case, whether its first kind is about as common at a start as anywhere, or more."""
+    counts = state.vocabulary.counts
+    kinds = np.arange(len(counts), dtype=np.int32)
+    firsts = Timeline(kinds, kinds + FIRST_WORD, np.full(len(kinds), state.until))
+    opens = np.exp(-Engine(state).judge(firsts)[:, 0]) > counts / counts.sum() / 2
+    return np.asarray(opens[histories.items[histories.firsts] - FIRST_WORD])
 
 
 def _schedule(state: EventState, material: Material, epochs: int, team: Team) -> Schedule:

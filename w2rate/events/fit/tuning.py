@@ -5,54 +5,24 @@ whole cases, which stop the timing network and set the thresholds. The run itsel
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...training.communicator import Team
-from ...training.loop import Run
-from ...training.schedule import Schedule
-from ...util.progress import logger
 from ..state import EventState
 from ..timeline import NEW_USER
 from ..tracking.alarms import worst_surprises
 from ..tracking.engine import Engine
-from .job import EventJob, Examples, mean_loss, of_leader
+from .job import Examples, of_leader
 from .material import Material
 from .ranker import fitted_ranker
 from .timing import fitted_profiles, fitted_timing
+from .trials import Trials
 
 LATEST_SHARE, MOST_LATEST, FEWEST_LATEST = 0.1, 50_000, 100  # events, events, baskets
 WANTED_LATEST = 1_200  # events, enough for a ranker: a small log gives up to a quarter
 HELD_CASE_SHARE, MOST_HELD_CASES, MOST_HELD_EVENTS = 0.2, 2_000, 200_000
-MOST_EPOCHS, MOST_EVENTS_READ = 30, 20_000_000  # in one trial
-MOST_COMPARED_EVENTS = 2_000_000  # a larger log gets one trial, of the usual recipe
-LEAST_GAIN = 0.002  # in nats a basket
-QUIET_LOSS = 0.01  # in nats, which quieter chains may lose and still be chosen
-DROPOUTS = (0.1, 0.3, 0.5)
-
-
-class Trial(NamedTuple):
-    lows: list[float]  # the least loss so far, after each epoch
-    state: EventState
-
-
-class Rival(NamedTuple):
-    """The trial that another must beat, and by how much."""
-
-    lows: list[float]
-    least_gain: float
-    shows_early: bool  # whether the change, if it is good, gains from the first epochs on
-
-    def is_out_of_reach(self, lows: list[float]) -> bool:
-        """Gains shrink so fast that all to come are seldom more than the last, as often again."""
-        epochs = len(lows)
-        if epochs < 2:
-            return False
-        if self.shows_early and lows[-1] > self.lows[:epochs][-1] - self.least_gain:
-            return True
-        gain = -np.diff(lows[-3:]).mean()
-        return bool(lows[-1] - epochs * gain > self.lows[-1] - self.least_gain)
 
 
 class Tuner:
@@ -81,7 +51,7 @@ class Tuner:
         can_judge = np.count_nonzero(judged.histories.opens[judged.scored]) >= FEWEST_LATEST
         if not (can_judge and 3 * self._learned.scored.sum() > len(self._material.histories)):
             return replace(blank, counts=self._material.counted(blank.constants))
-        trial = self._best_trial().state
+        trial = Trials(self._material, self._learned, judged, self._team, self._progress).best()
         trial.until = float(self._material.timeline.times[self._earlier - 1])
         trial.counts = self._material.counted(trial.constants, self._earlier)
         found = self._fit_networks(trial) if self._team.leads else {}
@@ -106,60 +76,3 @@ class Tuner:
         recipe = replace(trial.recipe, timing_epochs=epochs)
         alarms = {"profiles": trial.profiles, "calibration": np.sort(worst, axis=0)}
         return {"recipe": recipe, "ranker": ranker} | alarms
-
-    def _best_trial(self) -> Trial:
-        """One change at a time, each kept if it gains."""
-        state, settings = self._material.state, self._material.state.settings
-        best = self._trial(state)
-        if len(self._material.histories) > MOST_COMPARED_EVENTS:
-            return best
-
-        def attempt(least_gain: float = LEAST_GAIN, **changes: Any) -> bool:
-            nonlocal best
-            part = "constants" if changes.keys() & {"uses_hours", "scale"} else "recipe"
-            like = replace(best.state, **{part: replace(getattr(best.state, part), **changes)})
-            shows_early = bool(changes.keys() & {"uses_hours", "tie"})
-            trial = self._trial(like, Rival(best.lows, least_gain, shows_early))
-            if gains := trial.lows[-1] < best.lows[-1] - least_gain:
-                best = trial
-            return gains
-
-        if settings.dropout is None and not attempt(dropout=DROPOUTS[2]):
-            attempt(dropout=DROPOUTS[0])
-        if state.constants.day and "hours" not in settings.without:
-            attempt(uses_hours=True)
-        if self._material.directions is not None:
-            attempt(words=False)
-        if not state.constants.kinds:
-            attempt(tie=2.0)
-            # Loud chains memorise users' own items. If quiet ones do as well, those rank better.
-            attempt(-QUIET_LOSS, scale=state.constants.scale / 4)
-        return best
-
-    def _trial(self, like: EventState, rival: Rival | None = None) -> Trial:
-        """It stops when two epochs gain nothing, or when it cannot win."""
-        state = replace(
-            like, weights=self._material.first_weights(like.recipe), history=[], trained=False
-        )
-        given, affordable = state.settings.epochs, MOST_EVENTS_READ // len(self._material.histories)
-        most = given or min(max(affordable, 1), MOST_EPOCHS)
-        schedule = Schedule(most, seed=[state.settings.seed], team_chunks=0)
-        lows: list[float] = []
-
-        def judge(event: str) -> None:
-            if event != "on_epoch_end":
-                return
-            lows.append(min([of_leader(self._team, mean_loss(state, self._judged)), *lows[-1:]]))
-            is_flat = not given and len(lows) > 2 and lows[-1] > lows[-3] - LEAST_GAIN
-            if is_flat or (rival and rival.is_out_of_reach(lows)):
-                schedule.epochs = schedule.epoch
-
-        job = EventJob(state, self._learned, schedule, self._team)
-        Run(
-            state, job, schedule, self._progress, judge, team=self._team, logs_epochs=False
-        ).finish()
-        state.recipe = replace(state.recipe, epochs=given or 1 + int(np.argmin(lows)))
-        if self._team.leads:
-            constants = f"hours={state.constants.uses_hours}, scale={state.constants.scale:g}"
-            logger.info(f"trial of {state.recipe}, {constants}: {lows[-1]:.3f}")
-        return Trial(lows, state)

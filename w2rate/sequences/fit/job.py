@@ -1,12 +1,9 @@
 """A run of the forward mode: count, tune to the data, learn, and fit the mix of the two.
 
 The tokens are cut, by `count ** ns_exponent`, into `negative` strata of equal weight, and many
-positions share one draw from each. Scoring is then a matrix product, and a small vocabulary gets
-the exact softmax. The errors are rounded at random, so that few targets need a step: see
-kernels/softmax.h. A draw counts as many times as its stratum has tokens, so the
-denominator is unbiased. A chunk first reads some of its sequence's past, and the gradient goes back
-a bounded way, so any length trains in bounded memory. The projection clamps `keep` first and then
-`push`: taking from both wears long memories away.
+positions share one draw from each, so scoring is a matrix product and a small vocabulary gets the
+exact softmax. kernels/softmax.h has the rest. A chunk first reads some of its sequence's past, and
+the gradient goes back a bounded way, so any length trains in bounded memory.
 """
 
 from dataclasses import replace
