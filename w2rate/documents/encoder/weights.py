@@ -22,7 +22,7 @@ FIRST_SQUARES = 1e-3  # AdaGrad's sum before any step
 # A word is muted if it closes a phrase less than this share as often as the rare words do.
 FULL_CLOSING, LEAST_CLOSING, CLOSINGS_PRESUMED = 0.9, 0.02, 2
 T = TypeVar("T")
-_BLOCK_FLOATS, _GRAM_PARTS = 1 << 18, 8
+_BLOCK_FLOATS = 1 << 18
 
 
 @dataclass(eq=False)
@@ -144,9 +144,14 @@ def pooled(counts: "csr_matrix", word_vectors: np.ndarray, threads: int = 1) -> 
 def whiten(words: np.ndarray, documents: np.ndarray, power: float, threads: int) -> None:
     """Shrink, in both tables, the directions along which many documents lie. The broad topics
     would otherwise drown the words that tell neighbours apart."""
-    share = max(-(-len(documents) // _GRAM_PARTS), 4 * documents.shape[1])
-    grams = map_blocks(lambda at: documents[at].T @ documents[at], len(documents), share, threads)
-    variances, directions = np.linalg.eigh(sum(grams, np.zeros((words.shape[1],) * 2)))
+    used, size = np.flatnonzero(documents.any(axis=1)), words.shape[1]  # blank ones change no bit
+
+    def gram(block: slice) -> np.ndarray:
+        rows = documents[used[block]]
+        return np.asarray(rows.T @ rows)
+
+    grams = map_blocks(gram, len(used), 16 * size, threads)
+    variances, directions = np.linalg.eigh(sum(grams, np.zeros((size, size))))
     # The tenth bounds the gain of a direction that a small collection happens not to use.
     gains = (np.maximum(variances, 0) / (variances.mean() or 1) + 0.1) ** -power
     change = ((directions * gains) @ directions.T).astype(np.float32)
