@@ -1,7 +1,7 @@
 """TextClassifier at its defaults, beside the plain methods tuned for each set.
 
   accuracy  six sets, beside a linear SVM of words and characters
-  tiny      the same sets, from their first few examples
+  tiny      the same sets, from a few of their examples
   labels    GoEmotions, with several labels a text
   classes   thousands of classes, beside the nearest centroid
   teacher   with all-MiniLM-L6-v2 as teacher
@@ -27,13 +27,22 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from benchmarks.classifier import peers
-from benchmarks.classifier.sets import MULTIPLE, SENTEVAL, SINGLE, Task, abstracts, load, made_up
+from benchmarks.classifier.sets import (
+    MULTIPLE,
+    SENTEVAL,
+    SINGLE,
+    Split,
+    Task,
+    abstracts,
+    load,
+    made_up,
+)
 from benchmarks.common import corpus_path, parser, print_table, remembered, timed
 from w2rate import TextClassifier, Word2Rate
 
 SETS = [*SINGLE, *SENTEVAL[:3]]
 AS_FASTTEXT = {"tfidf": False, "max_n": 0}
-TINY, FEW = (40, 200), 500
+TINY, DRAWS, FEW = (40, 200), 4, 500
 SMALL_FEATURES = 4800
 SVM = "TF-IDF and SVM"
 
@@ -56,7 +65,7 @@ def best(grid: list[Any]) -> Any:
 
 
 def svm_settings(args: Namespace, name: str, task: Task, count: int | None = None) -> Any:
-    script = "unsegmented" if name == "Chinese" else "spaced"
+    script = "unsegmented" if name.startswith("Chinese") else "spaced"
     search = partial(peers.tuned_svm, task.train.first(count), task.dev, script)
     return kept(args, f"{name}-{count}-svm-settings", search)
 
@@ -91,12 +100,18 @@ def accuracy(args: Namespace) -> None:
 
 
 def tiny(args: Namespace) -> None:
+    """One draw of so few examples moves a score by several points, so each is a mean."""
     columns = []
     for name in SETS:
         task, column = load(name, args.data), []
         for count in TINY:
-            own = ours().fit(*task.train.first(count)).score(*task.test)
-            column += map(percent, (svm_score(args, name, task, count), own))
+            scores = []
+            for draw in range(DRAWS):
+                train = Split(*(part[draw * count :][:count] for part in task.train))
+                key = f"{name}-draw{draw}" if draw else name
+                theirs = svm_score(args, key, task._replace(train=train), count)
+                scores.append((theirs, ours().fit(*train).score(*task.test)))
+            column += map(percent, np.mean(scores, axis=0))
         columns.append(column)
     rows = [f"{count} examples: {model}" for count in TINY for model in (SVM, "`TextClassifier()`")]
     print_table(["Accuracy, %", *SETS], zip(rows, *columns, strict=True))

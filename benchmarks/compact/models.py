@@ -21,7 +21,7 @@ from w2rate.vectors.neighbours import unit
 
 Figures = dict[str, float]
 WINDOWS = ("full", "news")
-FORWARD = ("beauty", "toys", "ml-1m", "hdfs", "news-forward")
+FORWARD = ("beauty", "hdfs")
 DOCUMENTS = (*SEARCHED, *LABELLED)
 GAPS = 500
 
@@ -85,11 +85,7 @@ def _sequences(name: str, args: argparse.Namespace) -> tuple[list[Any], Callable
     if name == "hdfs":
         blocks, worst = sequences_surprise.Blocks(args.data), sequences_surprise.worst_step
         return blocks.train, lambda model: {"F1": blocks.judge(worst(model.surprise))["f1"]}
-    if name == "news-forward":
-        news = sequences_surprise.News(args.data)
-        return news.train, lambda model: news.judge(model.surprise)
-    path = args.movielens if name == "ml-1m" else args.data / "sequences" / f"{name}.txt.xz"
-    whole = Histories.of(read_corpus(path))
+    whole = Histories.of(read_corpus(args.data / "sequences" / f"{name}.txt.xz"))
 
     def judge(model: Word2Rate) -> Figures:
         ranks = model_ranks(model, *whole.questions(), sequences_items.TOPN, True)

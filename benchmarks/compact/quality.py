@@ -18,7 +18,6 @@ import numpy as np
 
 from benchmarks.common import parser, print_table
 from benchmarks.compact.models import DOCUMENTS, FORWARD, WINDOWS, Case, case_of, mean_cosine
-from benchmarks.paper.tables import DOWNSTREAM, task_scores
 from benchmarks.speed.memory import megabytes
 
 SHOWN = ("full", "beauty", "scifact")  # one of each kind, for memory and speed
@@ -34,8 +33,7 @@ def compacted(case: Case, args: argparse.Namespace, max_words: int | None = None
 
 def quality(args: argparse.Namespace) -> None:
     rows = []
-    names = [name for name in (*WINDOWS, *FORWARD, *DOCUMENTS) if name != "ml-1m" or args.movielens]
-    for name in args.models or names:
+    for name in args.models or (*WINDOWS, *FORWARD, *DOCUMENTS):
         case = case_of(name, args)
         model = case.model()
         before = case.judge(model)
@@ -57,19 +55,6 @@ def quality(args: argparse.Namespace) -> None:
     print_table(["", *header, "Figures"], rows)
 
 
-def tasks(args: argparse.Namespace) -> None:
-    """SentEval's 11 tasks."""
-    case, names = case_of("full", args), list(DOWNSTREAM.values())
-    small = case.kind.load(compacted(case, args), mmap="r")
-    scores = {
-        label: task_scores(model.embed, args.cache, names, 1, lowercase=True)
-        for label, model in (("Original", case.model()), ("Compact", small))
-    }
-    rows = {label: [found[name] for name in names] for label, found in scores.items()}
-    cells = ([label, *(f"{x:.2f}" for x in (*row, np.mean(row)))] for label, row in rows.items())
-    print_table(["", *DOWNSTREAM, "Mean"], cells)
-
-
 def queries_of(model: Any, texts: list[Any]) -> dict[str, Callable[[int], Any]]:
     """Each takes the number of a text."""
     words = model.wv.index_to_key
@@ -89,6 +74,7 @@ def queries_of(model: Any, texts: list[Any]) -> dict[str, Callable[[int], Any]]:
         "embed, one": lambda k: model.embed(each[k]),
         "embed, all": lambda _: model.embed(texts),
         "score, one": lambda k: model.score(each[k]),
+        "score, all": lambda _: model.score(texts),
         "most_similar": lambda k: model.wv.most_similar(words[k]),
         "predict": lambda k: model.predict(each[k]),
     }
@@ -139,16 +125,15 @@ def speed(args: argparse.Namespace) -> None:
             before, after = (
                 1e6 * median(own) / (len(case.texts) if is_batch else 1) for own in times
             )
-            rows.append([name, label, f"{before:,.1f}", f"{after:,.1f}", f"{after / before:.1f}"])
+            rows.append([name, label, f"{before:,.1f}", f"{after:,.1f}", f"{after / before:.2f}"])
     print_table(["", "Median µs a text", "Original", "Compact", "Ratio"], rows)
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (quality, tasks, memory, speed)}
+    sections = {section.__name__: section for section in (quality, memory, speed)}
     options = parser(__doc__)
     options.add_argument("sections", nargs="+", choices=sections)
     options.add_argument("--models", nargs="+", choices=(*WINDOWS, *FORWARD, *DOCUMENTS))
-    options.add_argument("--movielens", type=Path, help="MovieLens-1M, a user's films a line")
     arguments = options.parse_args()
     arguments.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=arguments.cache) as scratch:
