@@ -42,7 +42,7 @@ def main() -> None:
     their_ngrams = fasttext.train_supervised(
         str(files.train), wordNgrams=2, minn=2, maxn=5, dim=16, thread=1, verbose=0
     ).f.predict
-    binding = theirs.f.predict
+    small, binding = ngrams.compact(), theirs.f.predict
     calls = {
         "fastText's binding, `f.predict`": lambda text: binding(text + "\n", 1, 0.0, "strict"),
         "fastText, `predict([text])`": lambda text: theirs.predict([text]),
@@ -53,10 +53,11 @@ def main() -> None:
             text + "\n", 1, 0.0, "strict"
         ),
         "With n-grams: w2rate, `predict(text)`": lambda text: ngrams.predict(text),
+        "With n-grams: the same, after `compact()`": lambda text: small.predict(text),
     }
     rounds = [[microseconds(call, texts) for call in calls.values()] for _ in range(args.rounds)]
     best = [min(times) for times in zip(*rounds, strict=True)]
-    peers = [min(best[:2])] * 5 + [best[5]] * 2
+    peers = [min(best[:2])] * 5 + [best[5]] * 3
     print(f"{sum(len(text.split()) for text in texts) / len(texts):.0f} words a sentence\n")
     print_table(
         ["Call", "µs", "Speed, over fastText's fastest"],

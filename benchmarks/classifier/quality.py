@@ -163,10 +163,15 @@ def classes(args: Namespace) -> None:
             kept(args, f"{name}-centroid-{kind}", partial(peers.nearest_centroid, train, test, it))
             for kind, it in vectorizers.items()
         ]
-        model, clock = timed(partial(ours().fit, *train))
-        scores = map(percent, [*plain, model.score(*test)])
-        rows.append([name, len(model.classes_), len(train.texts), *scores, f"{clock['cpu']:.0f}"])
-    header = "Centroid of words", "With bigrams and n-grams", "`TextClassifier()`", "CPU s"
+        models = [ours(vector_size=size).fit(*train) for size in (None, 16)]
+        scores = map(percent, [*plain, *(model.score(*test) for model in models)])
+        rows.append([name, len(models[0].classes_), len(train.texts), *scores])
+    header = (
+        "Centroid of words",
+        "With bigrams and n-grams",
+        "`TextClassifier()`",
+        "`vector_size=16`",
+    )
     print_table(["Accuracy, %", "Classes", "Texts", *header], rows)
 
 
