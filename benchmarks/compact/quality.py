@@ -14,8 +14,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import numpy as np
-
 from benchmarks.common import parser, print_table
 from benchmarks.compact.models import DOCUMENTS, FORWARD, WINDOWS, Case, case_of, mean_cosine
 from benchmarks.speed.memory import megabytes

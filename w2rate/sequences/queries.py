@@ -127,7 +127,8 @@ def mean_surprise(state: ForwardState, corpus: Corpus) -> float:
 
 
 def _guesses(state: ForwardState, rows: list[Any], topn: int, exclude_seen: bool) -> list[Guesses]:
-    predictor, guesses, blind = state.predictor, [], []
+    guesses: list[Guesses] = []
+    predictor, blind = state.predictor, []
     options = state.settings.count_weight, topn, exclude_seen, state.vocabulary.words
     for tokens, bounds in _batches(state, _as_events(state, rows)[0]):
         if tokens[tokens.argmin()] == UNKNOWN:
