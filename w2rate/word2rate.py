@@ -476,17 +476,19 @@ class Word2Rate(CorpusModel[Any]):
     def _job(self, state: Any, corpus: Corpus, schedule: Schedule, request: Request) -> Job:
         if not all(table.flags.writeable for table in state.weights.tables().values()):
             state.weights = state.weights.copy()  # the mapped file stays as it is
-        held_out = None if request.held_out is None else self._held_out(state, request.held_out)
-        corpus = self._as_trained(state, corpus, self._team)
+        held_out = None
+        if request.held_out is not None:
+            held_out = self._as_trained(self._held_out(state, request.held_out), ALONE)
+        corpus = state.vocabulary.phrased(corpus, self.settings.threads, self._team.each)
+        corpus = self._as_trained(corpus, self._team)
         return self._mode.job(state, corpus, schedule, held_out, self._team)
 
     def _held_out(self, state: Any, source: Any) -> Corpus:
         corpus = self._prepared(self._read(source), state, ALONE)
         known_tokens(state, corpus, "held-out text")
-        return self._as_trained(state, corpus, ALONE)
-
-    def _as_trained(self, state: Any, corpus: Corpus, team: Team) -> Corpus:
         vocabulary: Vocabulary = state.vocabulary
-        corpus = vocabulary.phrased(corpus, self.settings.threads, team.each)
-        # With hs, a word that predicts itself learns its own path in the tree, and no meaning.
-        return without_bursts(corpus, team.each) if self.hs else corpus
+        return vocabulary.phrased(corpus, self.settings.threads, ALONE.each)
+
+    def _as_trained(self, corpus: Corpus, team: Team) -> Corpus:
+        """The forward mode must know that repeats are usual. A window mode is after meaning."""
+        return corpus if self.settings.is_forward else without_bursts(corpus, team.each)

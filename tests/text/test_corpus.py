@@ -406,10 +406,11 @@ def test_runs_are_merged_only_in_bursty_text(monkeypatch):
 
 
 @pytest.mark.filterwarnings("error")
-def test_hierarchical_softmax_learns_from_bursty_text():
+@pytest.mark.parametrize("settings", [{}, {"mode": "cbow", "hs": 1}, {"mode": "cmow"}], ids=str)
+def test_the_window_modes_learn_from_bursty_text(settings):
     draw = np.random.default_rng(0)
     rows = [np.repeat(n % 5 + 5 * draw.integers(8, size=12), 15) for n in range(300)]
-    wv = Word2Rate(rows, mode="cbow", hs=1, sample=0, vector_size=16, workers=1).train().wv
+    wv = Word2Rate(rows, sample=0, vector_size=16, workers=1, **settings).train().wv
     assert np.mean([a % 5 == b % 5 for a in wv for b, _ in wv.most_similar(a, topn=3)]) > 0.9
 
 

@@ -23,12 +23,14 @@ LINE = [f"w{number}" for number in range(201)]
 
 
 def bursty_lines(count=60):
-    """A line draws the events of one topic, and each repeats about eight times."""
+    """A line draws pairs of the events of one topic, and each pair repeats about four times.
+    Runs of one event would be merged before they reached the loop."""
     draw = random.Random(0)
-    events = [
-        [f"{line % TOPICS}-{draw.randrange(EVENTS)}" for _ in range(25)] for line in range(count)
+    pairs = [
+        [[f"{line % TOPICS}-{event}" for event in draw.sample(range(EVENTS), 2)] for _ in range(25)]
+        for line in range(count)
     ]
-    return [[event for event in line for _ in range(draw.randint(1, 15))] for line in events]
+    return [[event for pair in line for event in pair * draw.randint(1, 7)] for line in pairs]
 
 
 def purity(model):
@@ -70,9 +72,9 @@ def test_a_sample_s_steps_shrink_with_its_load(set_least_paces, mode, context, f
     settings = {"mode": mode, "window": 8, "shrink_windows": False, "negative": 1}
     model = roughen(small(text, **settings).build_vocab())
     plan = plan_of(model, text)
-    damped = changes(model, plan, half)
+    damped = changes(model, plan, half, 0.25)  # so low that the order of the steps hardly matters
     plan.recipe = replace(plan.recipe, undamped_words=1000)
-    assert_scaled(damped, changes(model, plan, half), factor)
+    assert_scaled(damped, changes(model, plan, half, 0.25), factor)
 
 
 def test_a_wide_bag_leaves_the_steps_of_a_narrow_chain_alone(set_least_paces):

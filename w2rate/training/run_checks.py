@@ -3,8 +3,6 @@
 import os
 from typing import Any
 
-import numpy as np
-
 from ..errors import InputWarning, warn
 from ..files.local import FilePath, local_path
 from ..files.tensor_file import read_file
@@ -12,8 +10,6 @@ from ..text.corpus import Corpus
 from .communicator import Team
 from .schedule import Schedule, fingerprint
 from .state import CorpusState, RunState
-
-_IDS_LOOKED_AT = 1 << 20
 
 
 def one_source(**sources: Any) -> Any:
@@ -106,20 +102,3 @@ def warn_of_wrong_totals(corpus: Corpus, sentences: int | None, words: int | Non
     for name, given, counted in totals:
         if given not in (None, counted):
             warn(f"{name}={given} is ignored: the corpus has {counted:,}", InputWarning)
-
-
-def warn_of_bursts(corpus: Corpus, skip_gram: bool) -> None:
-    """For hs. A token that mostly predicts itself learns its own path in the tree, so its
-    neighbours are those of like count. The limits are where generated logs begin to suffer."""
-    ids = corpus.ids[:_IDS_LOOKED_AT]
-    if not len(ids):  # an MPI rank's shard
-        return
-    repeats = float(np.mean(ids == np.roll(ids, 1)))
-    by_chance = np.square(corpus.counts / corpus.token_count).sum()
-    if repeats - by_chance > (0.5 if skip_gram else 0.2):
-        warn(
-            f"{repeats:.0%} of the tokens repeat the one before, and on such data hs=1 gives "
-            "word vectors that are poor or no better than chance. Use sg=1 without hs, or merge "
-            "each run of repeats into one token.",
-            InputWarning,
-        )

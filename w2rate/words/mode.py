@@ -6,7 +6,6 @@ from ..training.communicator import Team
 from ..training.lifecycle import compact_refusal
 from ..training.loop import Job
 from ..training.pretrained import PretrainedVectors
-from ..training.run_checks import warn_of_bursts
 from ..training.schedule import Schedule
 from .compact import CompactWeights
 from .fit.job import WindowJob, mean_loss
@@ -33,8 +32,6 @@ class WindowMode:
     def job(
         state: State, corpus: Corpus, schedule: Schedule, held_out: Corpus | None, team: Team
     ) -> Job:
-        if state.settings.hs and team.leads:
-            warn_of_bursts(corpus, state.settings.sg)
         plan = Plan(state, corpus, schedule.epochs, team, schedule.team_chunks)
         held_plan = None if held_out is None else Plan(state, held_out, epochs=1)
         return WindowJob(plan, schedule, corpus.token_count, held_plan, team)
