@@ -5,8 +5,6 @@ from numpy import ndarray
 from .words.fit.inputs import BagPart, ChainPart, Negatives, Targets, Text
 from .words.outputs.huffman import Paths
 
-SAMPLES_A_TICK: int
-
 class Worker:
     def __init__(
         self,
@@ -20,4 +18,4 @@ class Worker:
         chain: ChainPart | None,
     ) -> None: ...
     def run(self, start: int, stop: int, rate: float, seed: int) -> tuple[float, int, int]: ...
-    def outputs_of_first_sample(self) -> list[int]: ...
+    def trace(self) -> dict[str, list[Any]]: ...

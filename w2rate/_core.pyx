@@ -2,29 +2,35 @@
 
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
 
-from .words.fit._ahead cimport Ahead, catch_up, fetch_portion, start_ahead, want
-from .words.fit._chunk cimport Chunk, bind_chunk, read_chunk
-from .words.fit._copies cimport TICK, Copies, bind_copies, exchange, row_at, take_copies
 from .kernels._kernels cimport (
+    BATCH,
     BIFOP_SIZE,
     GROUP,
-    RECORD_ROWS,
     ROW_FLOATS,
+    SET,
     Arena,
     Bag,
-    ChainShape,
+    Batch,
     Columns,
-    Composition,
     Kernels,
     Rows,
+    Samples,
     active,
     enter_fast_floats,
     leave_fast_floats,
     padded,
     prefetch_item,
     random_bits,
+)
+from .training.copies._own cimport OwnRows, Table, row_at, row_of
+from .words.fit._ahead cimport catch_up
+from .words.fit._batches cimport BINS, list_outputs, list_windows, unseen_steps
+from .words.fit._chunk cimport (
+    Chunk, Sentence, before_first_sentence, bind_chunk, follow, read_chunk
+)
+from .words.fit._links cimport (
+    Chains, bind_chains, compose_chains, learn_chains, start_chains, want_matrices
 )
 from .words.fit._outputs cimport (
     Outputs,
@@ -48,17 +54,17 @@ cdef enum:
     AHEAD = 2
     QUEUE = 4
     LISTS_AHEAD = 16
-    # The commonest words' matrices stay in cache, and prefetching them only takes time.
-    CACHED_WORDS = 64
     # Skip-gram scores about this many windows of a chunk twice: see train_pairs.
     AUDITS = 128
-
-SAMPLES_A_TICK = TICK
 
 
 cdef inline void swap_rows(Rows uses, int first, int second) noexcept nogil:
     uses.rows[first], uses.rows[second] = uses.rows[second], uses.rows[first]
     uses.steps[first], uses.steps[second] = uses.steps[second], uses.steps[first]
+
+
+cdef traced(Rows uses, Table table, int start, int stop):
+    return [(row_of(&table, uses.rows[k]), uses.steps[k]) for k in range(start, stop)]
 
 
 @cython.final
@@ -75,26 +81,16 @@ cdef class Worker:
 
     # The additive part, whose context is a bag of words.
     cdef Bag bag
-    cdef Copies vectors
-    cdef float bag_rate
+    cdef Table vectors
+    cdef float bag_rate, most_unseen_steps
     cdef Pace bag_pace
     cdef Slots slots
     cdef Rows bag_uses  # of the chunk's kept words
 
-    # The matrix part: one chain over the window, or one from each side.
-    cdef Copies matrices
-    cdef const int32_t* matrix_rows  # NULL if each word has its own
-    cdef Composition composition
-    cdef ChainShape shape
-    cdef int chain_width
-    cdef float chain_rate
-    cdef Pace chain_pace
-    cdef float* walks[2]
-    cdef Rows links[2]
-    cdef Rows chain_uses  # of all the chunk's words
-    cdef bint has_default_chains  # which have a kernel of their own
-    cdef Ahead ahead
-    cdef int wanted_until[2]  # a position for each direction
+    cdef Chains chains
+    cdef OwnRows own_targets, own_vectors, own_matrices
+    cdef Samples batched  # with no contexts, if samples are trained one by one
+    cdef float bins[BINS]
 
     cdef Picker picker
     cdef Outputs queue[QUEUE]
@@ -132,10 +128,18 @@ cdef class Worker:
             bind_paths(&self.picker, self.arena, paths.nodes, paths.signs, paths.offsets,
                        paths.longest)
         self._bind_targets(targets)
+        self.own_targets = targets.rows.table
         if bag is not None:
             self._bind_bag(bag)
         if chain is not None:
-            self._bind_chain(chain)
+            self.own_matrices = chain.rows.table
+            bind_chains(&self.chains, self.arena, self.kernels, chain, windows.chain,
+                        self.chunk.capacity)
+            self.scored_together = bag is not None and not chain.staged
+            if chain.staged:
+                self.bag_columns.last = self.chain_columns.first = self.chains.shape.start
+        if self._can_batch():
+            self._bind_batches()
         self.bag_damping = self.chain_damping = 1
         if 2 * max(windows.bag, windows.chain) > windows.undamped_words:
             self.word_uses = <int32_t*>self.arena.take(<size_t>4 * (text.vocabulary_size + 1))
@@ -146,9 +150,8 @@ cdef class Worker:
 
     def _bind_targets(self, targets):
         cdef Arena arena = self.arena
-        rows = targets.rows
-        cdef int width = rows.table.shape[1]
-        bind_table(&self.picker, arena, rows.table, rows.copies, rows.paces, rows.least_pace)
+        cdef int width = len(targets.origin)
+        bind_table(&self.picker, arena, targets.rows)
         for k in range(QUEUE):
             self.queue[k] = take_outputs(arena, self.picker.most)
         self.no_steps = <float*>arena.take(4 * (self.picker.most + ROW_FLOATS))
@@ -169,9 +172,10 @@ cdef class Worker:
         cdef Arena arena = self.arena
         cdef int size = bag.size
         rows, ngrams = bag.rows, bag.ngrams
-        bind_copies(&self.vectors, arena, rows.table, rows.copies)
+        self.own_vectors, self.most_unseen_steps = rows.table, bag.most_unseen_steps
+        self.vectors = self.own_vectors.table
         self.bag.size, self.bag_rate = size, bag.rate
-        mask = (np.arange(padded(size)) < size).astype(np.float32)
+        mask = (np.arange(padded(size + 1)) < size).astype(np.float32)
         self.bag.mask = <float*>arena.hold(mask, np.float32)
         # A zero-sum vector stays so if its gradient is the plain one less its mean.
         self.bag.centring = 1.0 / size if bag.zero_sum else 0
@@ -180,40 +184,45 @@ cdef class Worker:
         most_parts = 1
         if ngrams is not None:
             most_parts = ngrams.most_parts
-            bind_slots(&self.slots, arena, rows.table, ngrams.table, ngrams.rows, ngrams.offsets,
-                       most_parts, self.bag_reach)
+            bind_slots(&self.slots, arena, self.vectors.shared, ngrams.table, ngrams.rows,
+                       ngrams.offsets, most_parts, self.bag_reach)
         ones = np.ones(max(2 * self.windows.bag, most_parts), np.float32)
         self.bag.ones = <float*>arena.hold(ones, np.float32)
 
-    def _bind_chain(self, chain):
-        cdef Arena arena = self.arena
-        cdef ChainShape shape = chain.shape
-        cdef bint staged = chain.staged
-        rows = chain.rows
-        self.shape, self.chain_width, self.chain_rate = shape, padded(shape.size), chain.rate
-        self.composition = self.kernels.compositions[shape.composition]
-        bind_copies(&self.matrices, arena, rows.table, rows.copies)
-        self.matrices.project = self.composition.project
-        self.matrices.size, self.matrices.directions = shape.size, shape.directions
-        self.matrix_rows = <int32_t*>arena.hold(chain.matrix_rows, np.int32)
-        self.chain_pace = bind_pace(arena, rows.paces, rows.least_pace)
-        self.chain_uses = take_rows(arena, self.chunk.capacity)
-        self.scored_together = self.bag.size and not staged
-        if staged:
-            self.bag_columns.last = self.chain_columns.first = shape.start
-        self.has_default_chains = (
-            staged and <bytes>self.composition.name == b"fop"
-            and (shape.size, shape.directions, self.windows.chain) == (BIFOP_SIZE, 2, 2)
-            and self.picker.aliases != NULL and self.picker.most == GROUP
+    def _can_batch(self):
+        """Batches take five negatives and a bag, alone or with the default's chains."""
+        cdef Windows windows = self.windows
+        cdef Chains* chains = &self.chains
+        if not self.picker.aliases or self.picker.most != GROUP:
+            return False
+        if not self.bag.size or self.slots.ngrams or self.scored_together:
+            return False
+        if windows.skip_gram or windows.split or windows.asymmetric:
+            return False
+        return not chains.shape.size or (
+            <bytes>chains.composition.name == b"fop" and not windows.shrink_chain
+            and (chains.shape.size, chains.shape.directions, windows.chain) == (BIFOP_SIZE, 2, 2)
         )
-        most = 2 * self.windows.chain
-        for side in range(shape.directions):
-            self.links[side] = take_rows(arena, most)
-            self.walks[side] = <float*>arena.take(
-                <size_t>4 * (most + 2) * RECORD_ROWS * self.chain_width
-            )
-            memcpy(self.walks[side], arena.hold(chain.first_record, np.float32),
-                   4 * RECORD_ROWS * self.chain_width)
+
+    def _bind_batches(self):
+        cdef Arena arena = self.arena
+        cdef Samples* samples = &self.batched
+        cdef Columns columns = self.bag_columns
+        cdef Chains* chains = &self.chains
+        samples.bag, samples.words = self.bag, self.bag_uses
+        samples.targets = take_rows(arena, self.chunk.capacity)
+        samples.negatives = take_rows(arena, self.chunk.capacity)
+        samples.width = columns.last
+        samples.contexts = <float*>arena.take(<size_t>4 * samples.width * (BATCH + 1))
+        samples.reach, samples.ring = self.bag_reach, 1 << (2 * self.bag_reach + 1).bit_length()
+        samples.sums = <float*>arena.take(<size_t>4 * samples.width * samples.ring)
+        samples.differences = <float*>arena.take(<size_t>4 * samples.width * samples.ring)
+        samples.origin, samples.rates, samples.sink = columns.origin, columns.rates, columns.sink
+        samples.zeros = <float*>arena.take(4 * max(columns.width, chains.shape.matrix_floats))
+        if chains.shape.size:
+            samples.places, samples.tokens = self.chunk.kept_positions, self.chunk.words
+            samples.boundary, samples.links = self.chunk.boundary, chains.uses
+            samples.far_steps = chains.far_steps = <float*>arena.take(4 * self.chunk.capacity)
 
     def run(self, int64_t start, int64_t stop, float rate, uint64_t seed):
         """Train on the targets in ids[start:stop], with all rates scaled by `rate`.
@@ -224,69 +233,105 @@ cdef class Worker:
             raise IndexError(f"{start}:{stop} is not a chunk of {self.chunk.id_count} ids")
         cdef unsigned float_mode
         cdef int known
+        cdef Sentence sentence = before_first_sentence()
         self.rate, self.random, self.loss, self.samples = rate, seed, 0, 0
         self.bag.learns = rate > 0
         with nogil:
             float_mode = enter_fast_floats()
             known = read_chunk(&self.chunk, start, stop, &self.random)
-            self.list_uses()
-            take_copies(&self.matrices)
-            take_copies(&self.vectors)
-            take_copies(&self.picker.table)
-            self.train_chunk(self.chunk.first, self.chunk.last)
-            self.exchange_copies(True)
+            self.list_bag_uses()
+            start_chains(&self.chains, &self.chunk, rate, &self.random)
+            start_picking(&self.picker, rate, &self.random)
+            if self.batched.contexts and rate > 0:
+                self.train_batches(self.chunk.first, self.chunk.last, &sentence)
+            else:
+                self.train_singly(self.chunk.first, self.chunk.last, &sentence)
             leave_fast_floats(float_mode)
         return self.loss, self.samples, known
 
-    def outputs_of_first_sample(self):
-        """The target rows that a one-target chunk was scored against, so tests can follow it."""
-        cdef Rows targets = self.queue[0].targets
-        cdef const float* table = self.picker.table.table
-        return [(targets.rows[k] - table) // self.picker.width for k in range(targets.count)]
+    def trace(self):
+        """What the last chunk listed, for tests and benchmarks: each list's rows and their steps.
 
-    # Picking
+        A row that this thread has a copy of is -1. One sample at a time lists only its outputs,
+        and only those of a chunk of one are kept.
+        """
+        cdef Samples* samples = &self.batched
+        cdef Table targets = self.picker.table
+        cdef int first = self.chunk.first, last = self.chunk.last, words = self.chunk.word_count
+        if not samples.contexts or self.rate == 0:
+            return {"outputs": traced(self.queue[0].targets, targets, 0,
+                                      self.queue[0].targets.count)}
+        lists = {
+            "targets": traced(samples.targets, targets, first, last),
+            "negatives": traced(samples.negatives, targets, first, last + SET),
+            "words": traced(samples.words, self.vectors, first, last),
+        }
+        if samples.places:
+            lists["near"] = traced(samples.links, self.chains.matrices, 0, words)
+            lists["far"] = traced(Rows(samples.links.rows, self.chains.far_steps, 0),
+                                  self.chains.matrices, 0, words)
+            lists["places"] = [samples.places[k] for k in range(first, last)]
+        return lists
 
-    cdef void list_uses(self) noexcept nogil:
+    cdef void list_bag_uses(self) noexcept nogil:
         """Find each word's row and step once, rather than in every window that holds it."""
-        cdef int k, word, row
+        # Local copies stay in registers.
+        cdef Table vectors = self.vectors
+        cdef Rows uses = self.bag_uses
+        cdef Pace pace = self.bag_pace
         cdef uint64_t random = self.random
         cdef float rate = self.rate * self.bag_rate
+        cdef int k, word
         for k in range(self.chunk.kept_count if self.bag.size else 0):
             word = self.chunk.kept_words[k]
-            self.bag_uses.rows[k] = (
-                slot_at(&self.slots, k) if self.slots.ngrams else row_at(&self.vectors, word)
-            )
-            self.bag_uses.steps[k] = step_of(self.bag_pace, word, rate, &random)
-        rate = self.rate * self.chain_rate
-        for k in range(self.chunk.word_count if self.shape.size else 0):
-            word = self.chunk.words[k]
-            row = self.matrix_rows[word] if self.matrix_rows else word
-            self.chain_uses.rows[k] = row_at(&self.matrices, row)
-            self.chain_uses.steps[k] = step_of(self.chain_pace, row, rate, &random)
+            uses.rows[k] = slot_at(&self.slots, k) if self.slots.ngrams else row_at(&vectors, word)
+            uses.steps[k] = step_of(pace, word, rate, &random)
         self.random = random
 
-    cdef void train_chunk(self, int first, int last) noexcept nogil:
-        cdef int target, sentence = 0, kept_start = 0, sentence_start = 1
+    cdef void exchange_copies(self, int samples) noexcept nogil:
+        self.own_targets.advance(samples, self.rate)
+        if self.bag.size:
+            self.own_vectors.advance(samples, self.rate)
+        if self.chains.shape.size:
+            self.own_matrices.advance(samples, self.rate)
+
+    # In batches
+
+    cdef void train_batches(self, int first, int last, Sentence* sentence) noexcept nogil:
+        cdef Batch batch
+        list_outputs(&self.batched, &self.chunk, &self.picker, self.rate, &self.random)
+        while first < last and not self.stopped[0]:
+            batch.first, batch.count = first, min(BATCH, last - first)
+            if self.most_unseen_steps < unseen_steps(
+                self.chunk.kept_words + first, self.bag_uses.steps + first, batch.count, self.bins
+            ):
+                self.train_singly(first, first + batch.count, sentence)
+            else:
+                list_windows(&batch, &self.chunk, sentence, &self.windows, self.word_uses,
+                             &self.random)
+                self.loss += self.kernels.step_batch(&batch, &self.batched)
+                self.samples += batch.count
+                self.exchange_copies(batch.count)
+            first += batch.count
+
+    # One sample at a time
+
+    cdef void train_singly(self, int first, int last, Sentence* sentence) noexcept nogil:
+        cdef int target, boundary = self.chains.shape.boundary
         cdef uint64_t bits, random = self.random
         cdef Span bag, chain = Span(0, 0, 0)
         cdef const Chunk* chunk = &self.chunk
         self.slots.entered = self.slots.departed = max(0, first - self.bag_reach)
         self.audit_interval, self.until_audit = 1 + (last - first) // AUDITS, 0
-        self.wanted_until[0] = self.wanted_until[1] = 0
-        start_ahead(&self.ahead, self.shape.matrix_floats)
-        start_picking(&self.picker, self.rate, &random)
         for target in range(first, min(first + AHEAD, last)):
             pick_outputs(&self.picker, &self.queue[target - first], chunk.kept_words[target],
                          &random)
         for target in range(first, last):
             if self.stopped[0]:
                 break
-            if target % TICK == 0:
-                self.exchange_copies(False)
-            while target >= chunk.kept_ends[sentence]:
-                kept_start = chunk.kept_ends[sentence]
-                sentence_start = chunk.sentence_ends[sentence] + 1
-                sentence += 1
+            if target % BATCH == 0:
+                self.exchange_copies(BATCH)
+            follow(sentence, chunk, target)
             if target + LISTS_AHEAD < last:
                 self.fetch_lists(target + LISTS_AHEAD)
             if target + AHEAD + 3 < last:
@@ -299,22 +344,18 @@ cdef class Worker:
                 self.slide(target - self.bag_reach,
                            min(target + self.bag_reach + 1, chunk.kept_count))
             bits = random_bits(&random)
-            bag = around(target, kept_start, chunk.kept_ends[sentence],
+            bag = around(target, sentence.kept_start, sentence.kept_stop,
                          self.windows.bag, self.windows.shrink_bag, &self.windows, bits)
-            if self.shape.size:
-                chain = around(chunk.kept_positions[target], sentence_start - self.shape.boundary,
-                               chunk.sentence_ends[sentence] + self.shape.boundary,
-                               self.windows.chain, self.windows.shrink_chain, &self.windows, bits)
+            if self.chains.shape.size:
+                chain = around(chunk.kept_positions[target], sentence.start - boundary,
+                               sentence.stop + boundary, self.windows.chain,
+                               self.windows.shrink_chain, &self.windows, bits)
             if self.word_uses:
                 self.damp(bag, chain)
             self.train_target(bag, chain, &self.queue[(target - first) & (QUEUE - 1)])
         if self.slots.ngrams:
             self.slide(self.slots.entered, self.slots.entered)
-
-    cdef void exchange_copies(self, bint all) noexcept nogil:
-        exchange(&self.matrices, self.kernels, all)
-        exchange(&self.vectors, self.kernels, all)
-        exchange(&self.picker.table, self.kernels, all)
+        self.random = random
 
     cdef void slide(self, int first, int last) noexcept nogil:
         slide_slots(&self.slots, self.kernels, &self.bag, &self.chunk, first, last)
@@ -325,12 +366,12 @@ cdef class Worker:
         if self.bag.size:
             prefetch_item(self.bag_uses.rows + target)
             prefetch_item(self.bag_uses.steps + target)
-        if self.shape.size:
+        if self.chains.shape.size:
             prefetch_item(self.chunk.kept_positions + target)
             target = self.chunk.kept_positions[target - LISTS_AHEAD // 2] + LISTS_AHEAD // 2
             prefetch_item(self.chunk.words + target)
-            prefetch_item(self.chain_uses.rows + target)
-            prefetch_item(self.chain_uses.steps + target)
+            prefetch_item(self.chains.uses.rows + target)
+            prefetch_item(self.chains.uses.steps + target)
 
     cdef inline void want_inputs(self, int target) noexcept nogil:
         """List what a later target's windows read first: a word's vector, and some matrices."""
@@ -338,30 +379,19 @@ cdef class Worker:
         if self.bag.size and target + self.windows.bag < self.chunk.kept_count:
             fresh.rows[fresh.count] = self.bag_uses.rows[target + self.windows.bag]
             fresh.count += 1
-        cdef int at = self.chunk.kept_positions[target], side, position, start, stop
-        catch_up(&self.ahead)
-        for side in range(self.shape.directions):
-            start = at + 1 if side else at - self.windows.chain
-            stop = min(at + self.windows.chain + 1, self.chunk.word_count)
-            if side + 1 < self.shape.directions:  # another chain reads the right side
-                stop = at
-            for position in range(max(self.wanted_until[side], start), stop):
-                want(&self.ahead, self.chain_uses.rows[position] + side * self.shape.matrix_floats,
-                     self.chunk.words[position] >= CACHED_WORDS)
-            self.wanted_until[side] = stop
-
-    # Composing, scoring and updating
+        catch_up(&self.chains.ahead)
+        want_matrices(&self.chains, &self.chunk, target)
 
     cdef void damp(self, Span bag, Span chain) noexcept nogil:
         """Shrink the steps of each part's words, and of its columns of the targets."""
         cdef int j, width = self.bag_columns.width
-        cdef int chain_start = self.shape.start if self.shape.size else width
+        cdef int chain_start = self.chains.shape.start if self.chains.shape.size else width
         cdef const float* rates = self.column_rates
         cdef float* damped = self.damped_rates
         cdef float of_bag = 1, of_chain = 1
         if self.bag.size:
             of_bag = damping(&self.windows, self.chunk.kept_words, bag, self.word_uses)
-        if self.shape.size:
+        if self.chains.shape.size:
             of_chain = damping(&self.windows, self.chunk.words, chain, self.word_uses)
         for j in range(chain_start):
             damped[j] = rates[j] * of_bag
@@ -429,54 +459,11 @@ cdef class Worker:
             else:
                 loss = self.kernels.step_bag(&words, &outputs.targets, outputs.signs,
                                              &self.bag_columns, &self.bag)
-        if self.has_default_chains and chain.first + 2 == chain.target == chain.last - 3:
-            loss = self.step_default_chains(chain, outputs)
-        elif self.shape.size:
-            loss = self.step_chains(chain, outputs)
+        if self.chains.shape.size:
+            compose_chains(&self.chains, chain, self.chain_damping, self.chain_columns.context)
+            loss = self.kernels.score(&outputs.targets, outputs.signs, &self.chain_columns)
+            if self.rate > 0:
+                learn_chains(&self.chains, self.chain_columns.gradient)
         if self.scored_together and self.bag.learns:
             self.kernels.spread(&words, self.bag_columns.gradient, &self.bag)
         self.loss += loss
-
-    cdef inline float step_default_chains(self, Span chain, Outputs* outputs) noexcept nogil:
-        cdef Rows uses = self.chain_uses
-        cdef Rows words = Rows(uses.rows + chain.first, uses.steps + chain.first, 5)
-        fetch_portion(&self.ahead)
-        cdef float loss = self.kernels.step_bifop(&words, self.walks, &outputs.targets,
-                                                  outputs.signs, &self.chain_columns)
-        fetch_portion(&self.ahead)
-        return loss
-
-    cdef float step_chains(self, Span chain, Outputs* outputs) noexcept nogil:
-        cdef int side
-        cdef Rows* links
-        cdef float* states = self.chain_columns.context + self.shape.start
-        cdef float* gradient = self.chain_columns.gradient + self.shape.start
-        for side in range(self.shape.directions):
-            fetch_portion(&self.ahead)
-            links = self.list_links(side, chain)
-            self.composition.compose(states + side * self.chain_width, self.walks[side],
-                                     links.rows, links.count, self.shape.size)
-        fetch_portion(&self.ahead)
-        cdef float loss = self.kernels.score(&outputs.targets, outputs.signs, &self.chain_columns)
-        for side in range(self.shape.directions if self.rate > 0 else 0):
-            fetch_portion(&self.ahead)
-            links = &self.links[side]
-            self.composition.learn(gradient + side * self.chain_width, self.walks[side],
-                                   links.rows, links.steps, links.count, self.shape.size)
-        return loss
-
-    cdef inline Rows* list_links(self, int side, Span chain) noexcept nogil:
-        """List a chain's matrices in reading order: side 1 reads backwards to the target."""
-        cdef Rows links = self.links[side], uses = self.chain_uses
-        cdef int k, position
-        cdef int before = max(0, chain.target - chain.first)
-        cdef int after = max(0, chain.last - chain.target - 1)
-        cdef int count = after if side else before + after * (self.shape.directions == 1)
-        cdef float damped = self.chain_damping
-        cdef int64_t offset = side * self.shape.matrix_floats
-        for k in range(count):
-            position = chain.last - 1 - k if side else chain.target - before + k + (k >= before)
-            links.rows[k] = uses.rows[position] + offset
-            links.steps[k] = uses.steps[position] * damped
-        self.links[side].count = count
-        return &self.links[side]

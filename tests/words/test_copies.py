@@ -1,13 +1,18 @@
 """Threads train their own copies of the busiest rows, and nothing that they learn is lost."""
 
+import threading
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import plan_of, roughen, small, topic_sentences
 
-from w2rate._core import SAMPLES_A_TICK
-from w2rate.words.fit import copies
-from w2rate.words.fit.copies import choose_copies
+from w2rate.training.copies import choice
+from w2rate.training.copies._own import SAMPLES_A_TICK
+from w2rate.training.copies.choice import Choice, Traffic, choose
+from w2rate.training.copies.threads import Copies
+from w2rate.training.schedule import Schedule
+from w2rate.words.fit.job import WindowJob
 
 MODES = [
     {"mode": "fos+bifop", "chain_size": 16},
@@ -21,11 +26,25 @@ MODES = [
 TEXT = topic_sentences(40_000)
 
 
+def job_of(model, text, rate=1):
+    return WindowJob(plan_of(model, text), Schedule(1, first_rate=rate, last_rate=0, seed=[1]))
+
+
+def every_other_row(table):
+    """So that copies and shared rows meet in a sample."""
+    slots = np.full(len(table), -1, np.int16)
+    rows = np.arange(len(table), dtype=np.int32)[::-2].copy()
+    slots[rows] = np.arange(len(rows))
+    return Choice(rows, slots, np.array([0, 1, 1, len(rows) // 2, len(rows)], np.int32))
+
+
 def tables_after(model, plan, chosen, rate):
     """The tables after one chunk, which is then undone."""
     tables = model._state.weights.tables()
     before = {name: table.copy() for name, table in tables.items()}
-    loss = plan.worker(1, chosen).run(*plan.chunk(0), rate, 7)[0]
+    copies = Copies(tables, chosen, plan.weights.constraint, 1)
+    with copies.working(0):
+        loss = plan.worker(1, copies.of[0]).run(*plan.chunk(0), rate, 7)[0]
     after = {name: table.copy() for name, table in tables.items()}
     for name, table in tables.items():
         table[:] = before[name]
@@ -35,13 +54,8 @@ def tables_after(model, plan, chosen, rate):
 @pytest.mark.parametrize("settings", MODES, ids=str)
 def test_a_lone_thread_learns_the_same_with_copies(settings, each_kernel):
     model = roughen(small(TEXT, sample=0, **settings).build_vocab())
-    plan, chosen = plan_of(model, TEXT), {}
-    for name in plan.traffic():
-        slots = np.full(len(model._state.weights.tables()[name]), -1, np.int8)
-        # Every other row, so that copies and shared rows meet in a sample.
-        rows = np.arange(len(slots), dtype=np.int32)[::-2].copy()
-        slots[rows] = np.arange(len(rows))
-        chosen[name] = copies.Copies(slots, rows, 1 + rows % 3)
+    plan = plan_of(model, TEXT)
+    chosen = {name: every_other_row(plan.weights.tables()[name]) for name in plan.traffic()}
     for _ in each_kernel():
         loss, expected = tables_after(model, plan, {}, 0.1)
         own_loss, found = tables_after(model, plan, chosen, 0.1)
@@ -53,7 +67,7 @@ def test_a_lone_thread_learns_the_same_with_copies(settings, each_kernel):
 
 def test_the_changes_of_all_threads_add_up(monkeypatch):
     """At a tiny rate a row's change is the sum of its gradients, in whatever order."""
-    monkeypatch.setattr(copies, "BLIND_STEPS", 1000)
+    monkeypatch.setattr(choice, "BLIND_STEPS", 1000)
     text, changes = topic_sentences(200_000), []
     for workers in (1, 4):
         model = small(text, mode="cbow", sample=0, workers=workers, epochs=1, alpha=1e-4)
@@ -61,33 +75,85 @@ def test_the_changes_of_all_threads_add_up(monkeypatch):
         before = vectors.copy()
         model.train()
         changes.append(vectors - before)
-    assert len(plan_of(model, text).copies(4, 1)["vectors"].rows) == len(vectors)
+    assert len(job_of(model, text).chosen["vectors"].rows) == len(vectors)
     alone, together = changes
     assert np.vdot(alone, together) / np.vdot(alone, alone) == pytest.approx(1, abs=0.1)
 
 
+def test_a_thread_sees_anothers_change_within_two_periods_and_keeps_its_own():
+    model = roughen(small(TEXT, mode="cbow", sample=0).build_vocab())
+    plan, tables = plan_of(model, TEXT), model._state.weights.tables()
+    chosen = {"vectors": every_other_row(tables["vectors"])}
+    copies, rows = Copies(tables, chosen, plan.weights.constraint, 2), chosen["vectors"].rows
+    with copies.working(0):
+        before = tables["vectors"].copy()
+        tables["vectors"][rows, 0] += 100  # as another thread would
+        worker = plan.worker(1, copies.of[0])
+        assert worker.run(0, 20, 1e-3, 1)[0] < 100
+        for chunk in range(8):
+            worker.run(*plan.chunk(chunk), 1e-6, 1)
+        assert worker.run(0, 20, 1e-6, 1)[0] > 100
+    assert_allclose(tables["vectors"][rows, 0], before[rows, 0] + 100, atol=0.1)
+    assert (tables["vectors"][rows, 1] != before[rows, 1]).mean() > 0.5
+
+
+def test_an_error_loses_nothing_that_a_thread_had_learned():
+    model = roughen(small(TEXT, mode="cbow", sample=0).build_vocab())
+    plan, tables = plan_of(model, TEXT), model._state.weights.tables()
+    chosen = {name: every_other_row(table) for name, table in tables.items()}
+    expected = tables_after(model, plan, chosen, 0.1)[1]
+    copies = Copies(tables, chosen, plan.weights.constraint, 1)
+    with pytest.raises(KeyboardInterrupt), copies.working(0):
+        plan.worker(1, copies.of[0]).run(*plan.chunk(0), 0.1, 7)
+        raise KeyboardInterrupt
+    assert_array_equal(tables["vectors"], expected["vectors"])
+
+
+def test_threads_that_hand_over_at_once_lose_no_change():
+    model = roughen(small(TEXT, mode="cbow", sample=0).build_vocab())
+    plan, tables = plan_of(model, TEXT), model._state.weights.tables()
+    rows = np.arange(len(tables["vectors"]), dtype=np.int32)
+    never = np.array([0] * 30 + [len(rows)], np.int32)
+    chosen = dict.fromkeys(tables, Choice(rows, rows.astype(np.int16), never))
+    before = tables["vectors"].copy()
+    change = tables_after(model, plan, chosen, 0.1)[1]["vectors"] - before
+    copies, trained = Copies(tables, chosen, plan.weights.constraint, 8), threading.Barrier(8)
+
+    def work(thread):
+        with copies.working(thread):
+            plan.worker(1, copies.of[thread]).run(*plan.chunk(0), 0.1, 7)
+            trained.wait(60)
+
+    threads = [threading.Thread(target=work, args=(thread,)) for thread in range(8)]
+    for step in ("start", "join"):
+        for thread in threads:
+            getattr(thread, step)()
+    assert_allclose(tables["vectors"] - before, 8 * change, atol=1e-5)
+
+
 def test_one_thread_or_a_run_that_learns_nothing_has_no_copies():
-    plan = plan_of(small(TEXT, sample=0).build_vocab(), TEXT)
-    assert any(plan.copies(2, 1).values()) and not plan.copies(1, 1) and not plan.copies(2, 0)
+    one, two = (small(TEXT, sample=0, workers=workers).build_vocab() for workers in (1, 2))
+    assert any(job_of(two, TEXT).chosen.values())
+    assert not job_of(one, TEXT).chosen and not job_of(two, TEXT, rate=0).chosen
 
 
 @pytest.mark.parametrize("threads", [2, 8, 64])
-@pytest.mark.parametrize("floats", [112, 5000])
+@pytest.mark.parametrize("floats", [112, 50_000])
 def test_the_busiest_rows_are_copied_and_exchanged_in_time(threads, floats):
-    writes = np.random.default_rng(threads).permutation(0.1 / np.arange(1, 501))
-    steps, table = 0.02 * writes**1.2, np.zeros((500, floats), np.float32)
-    slots, rows, periods = choose_copies(table, steps, writes, threads, 30_000)
-    samples = periods * SAMPLES_A_TICK
-    assert_array_equal(rows, np.argsort(-writes)[: len(rows)])
-    assert len(rows) <= copies.MOST_ROWS and table[rows].nbytes <= copies.MOST_BYTES
-    assert (threads * samples * steps[rows]).max() <= copies.BLIND_STEPS
-    assert (samples * writes[rows]).min() >= copies.FEWEST_WRITES
+    visits = np.random.default_rng(threads).permutation(0.1 / np.arange(1, 501))
+    steps, table = 0.02 * visits**1.2, np.zeros((500, floats), np.float32)
+    rows, slots, starts = choose(table, Traffic(steps, visits), threads, 30_000)
+    samples = SAMPLES_A_TICK * 2 ** np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    assert set(rows) == set(np.argsort(-visits)[: len(rows)])
+    assert table[rows].nbytes <= min(choice.MOST_BYTES, choice.MOST_BYTES_IN_ALL / threads)
+    assert ((threads - 1) * samples * steps[rows]).max() <= choice.BLIND_STEPS
+    assert (samples * visits[rows]).min() >= choice.FEWEST_VISITS
     assert_array_equal(slots[rows], np.arange(len(rows)))
     assert np.count_nonzero(slots >= 0) == len(rows)
 
 
-def test_rows_that_would_be_exchanged_at_every_few_writes_stay_shared():
-    table, writes = np.zeros((3, 16), np.float32), np.full(3, 0.05)
-    assert choose_copies(table, writes / 100, writes, 2, 10_000)
-    assert choose_copies(table, writes, writes, 64, 10_000) is None
-    assert choose_copies(table, writes / 100, writes, 2, 100) is None
+def test_rows_that_would_be_exchanged_at_every_few_visits_stay_shared():
+    table, visits = np.zeros((3, 16), np.float32), np.full(3, 0.05)
+    assert choose(table, Traffic(visits / 100, visits), 2, 10_000)
+    assert choose(table, Traffic(visits, visits), 64, 10_000) is None
+    assert choose(table, Traffic(visits / 100, visits), 2, 100) is None

@@ -42,11 +42,17 @@ def prepared(**settings):
     return model, plan
 
 
-def seed_with_distinct_outputs(worker, place):
+def seed_with_distinct_outputs(plan, place, rate):
     """A row that is drawn twice learns twice in turn, which is not one gradient step."""
+    worker, tables = plan.worker(), plan.weights.tables()
+    start = {name: table.copy() for name, table in tables.items()}
     for seed in range(5000):
-        worker.run(place, place + 1, 0, seed)
-        outputs = worker.outputs_of_first_sample()
+        worker.run(place, place + 1, rate, seed)
+        for name, table in tables.items():
+            table[...] = start[name]
+        lists = worker.trace()
+        listed = lists.get("outputs") or lists["targets"] + lists["negatives"][:5]
+        outputs = [row for row, _ in listed]
         if len(set(outputs)) == len(outputs):
             return seed, outputs
     raise AssertionError("the negatives always repeat")
@@ -113,7 +119,7 @@ def check_step(set_least_paces, each_kernel):
         model, plan = prepared(**settings)
         plain, start, weights = Plain(model), tables_of(model), model._state.weights
         for place in places:
-            seed, outputs = seed_with_distinct_outputs(plan.worker(), place)
+            seed, outputs = seed_with_distinct_outputs(plan, place, RATE)
             if model.hs:
                 nodes, signs = plain.path(SENTENCE[place])
                 assert outputs == nodes
@@ -121,10 +127,12 @@ def check_step(set_least_paces, each_kernel):
                 signs = np.array([1] + [-1] * model.negative)
                 assert outputs[0] == plain.index[SENTENCE[place]]
             expected, expected_loss = reference_step(plain, plan, place, outputs, signs)
+            held_seed, held_outputs = seed_with_distinct_outputs(plan, place, 0)
+            held_loss = reference_step(plain, plan, place, held_outputs, signs)[1]
             for kernel in each_kernel():
                 if not model.split:  # it learns between its scorings
-                    held_out_loss = plan.worker().run(place, place + 1, 0, seed)[0]
-                    assert held_out_loss == pytest.approx(expected_loss, rel=1e-4), kernel
+                    loss = plan.worker().run(place, place + 1, 0, held_seed)[0]
+                    assert loss == pytest.approx(held_loss, rel=1e-4), kernel
                 loss, _, _ = plan.worker().run(place, place + 1, RATE, seed)
                 assert loss == pytest.approx(expected_loss, rel=1e-4), kernel
                 found = Plain(model)

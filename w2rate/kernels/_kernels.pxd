@@ -1,5 +1,5 @@
 # The C kernels, as the extensions see them. kernels/kernels.h describes each.
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from ._coding cimport CodingKernels
 from ._queries cimport QueryKernels
@@ -11,6 +11,10 @@ cdef extern from "kernels/kernels.h" nogil:
         ROW_FLOATS
         RECORD_ROWS
         GROUP
+        CACHED_WORDS
+        SET
+        BATCH
+        LIST_SLACK
         BIFOP_SIZE
 
     ctypedef struct Rows:
@@ -37,6 +41,30 @@ cdef extern from "kernels/kernels.h" nogil:
         Rows* soon
         int width
 
+    ctypedef struct Batch:
+        int first, count, start, stop
+        int* starts
+        int* stops
+        bint is_damped
+        float* dampings
+
+    ctypedef struct Samples:
+        Bag bag
+        Rows words, targets, negatives
+        int width, reach, ring
+        float* contexts
+        float* sums
+        float* differences
+        const float* origin
+        const float* rates
+        float* sink
+        float* zeros
+        const int32_t* places
+        const int32_t* tokens
+        int boundary
+        Rows links
+        const float* far_steps
+
     ctypedef struct Composition:
         const char* name
         void (*compose)(float*, float*, float**, int, int) noexcept nogil
@@ -52,9 +80,7 @@ cdef extern from "kernels/kernels.h" nogil:
         float (*step_bag)(
             const Rows*, const Rows*, const float*, const Columns*, const Bag*
         ) noexcept nogil
-        float (*step_bifop)(
-            const Rows*, float**, const Rows*, const float*, const Columns*
-        ) noexcept nogil
+        float (*step_batch)(const Batch*, const Samples*) noexcept nogil
         void (*tally)(float*, float*, const float*, const float*, float**, int, int) noexcept nogil
         const Composition* compositions
         float (*fit_pair)(float*, float*, const float*, float, float, int) noexcept nogil

@@ -10,8 +10,10 @@
 
 #define LANES 8
 #include "vec.h"
+#include "eight.h"
 
 INLINE vec larger(vec a, vec b) { return _mm256_max_ps(a, b); }
+INLINE vec positive_part(vec a) { return (vec)_mm256_max_epi32((__m256i)a, (__m256i){0}); }
 INLINE int any_above(vec a, vec b) { return _mm256_movemask_ps((vec)(a > b)); }
 
 INLINE float total(vec a) {
@@ -20,15 +22,7 @@ INLINE float total(vec a) {
     return half[0] + half[1];
 }
 
-INLINE vec fold(vec a, vec b) {
-    return _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xDD);
-}
-
-INLINE vec totals(const vec parts[LANES]) {
-    vec low = fold(fold(parts[0], parts[1]), fold(parts[2], parts[3]));
-    vec high = fold(fold(parts[4], parts[5]), fold(parts[6], parts[7]));
-    return _mm256_blend_ps(low, high, 0xF0) + _mm256_permute2f128_ps(low, high, 0x21);
-}
+INLINE vec totals(const vec parts[LANES]) { return narrow_totals(parts); }
 
 #define TABLE avx2_kernels
 #define NAME "avx2"

@@ -12,8 +12,10 @@
 
 #define LANES 16
 #include "vec.h"
+#include "eight.h"
 
 INLINE vec larger(vec a, vec b) { return _mm512_max_ps(a, b); }
+INLINE vec positive_part(vec a) { return (vec)_mm512_max_epi32((__m512i)a, (__m512i){0}); }
 INLINE int any_above(vec a, vec b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
 INLINE float total(vec a) { return _mm512_reduce_add_ps(a); }
 

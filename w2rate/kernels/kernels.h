@@ -25,7 +25,8 @@ enum { RECORD_ROWS = 3 };
 
 /* A target and the usual five negatives share one pass over the context and one sigmoid. */
 enum { GROUP = 6 };
-enum { BIFOP_SIZE = 16 }; /* the default's */
+/* The commonest words' matrices stay in cache, and prefetching them only takes time. */
+enum { CACHED_WORDS = 64 };
 
 /* Rows of a table, each with the step that this use of it takes. */
 typedef struct {
@@ -53,6 +54,8 @@ typedef struct {
     float centring;    /* this much of a gradient's sum is taken from each entry */
     const float *ones; /* as many as a bag has words, or a word has n-grams */
 } Bag;
+
+#include "batches.h"
 
 /* How a sequence of matrices becomes a vector. words/compositions.py has the rest of each. */
 typedef struct {
@@ -82,10 +85,8 @@ typedef struct {
      * always the context or the gradient. */
     float (*step_bag)(const Rows *words, const Rows *outputs, const float *signs,
                       const Columns *columns, const Bag *bag);
-    /* compose, score and learn in one, for `words` around a target: two on each side, of size
-     * BIFOP_SIZE, with GROUP outputs. */
-    float (*step_bifop)(const Rows *words, float *const walks[2], const Rows *outputs,
-                        const float *signs, const Columns *columns);
+    /* One step on a batch, which also fetches the rows of the next. Returns the loss. */
+    float (*step_batch)(const Batch *batch, const Samples *samples);
     /* Over a walk, with x a state less `start`: sums[0] = the sum of x after each word, and
      * sums[1] = that of x before it times its target, whose total is also added to fits[k]. */
     void (*tally)(float *sums, float *fits, const float *walk, const float *start,

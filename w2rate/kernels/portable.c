@@ -13,6 +13,8 @@ INLINE vec larger(vec a, vec b) {
 }
 #endif
 
+INLINE vec positive_part(vec a) { return larger(a, splat(0)); }
+
 INLINE int any_above(vec a, vec b) {
     ivec above = a > b;
     return above[0] | above[1] | above[2] | above[3];
@@ -27,6 +29,8 @@ INLINE vec fold(vec a, vec b) {
 INLINE vec totals(const vec parts[LANES]) {
     return fold(fold(parts[0], parts[1]), fold(parts[2], parts[3]));
 }
+
+INLINE narrow narrow_totals(const narrow parts[NARROW]) { return totals(parts); }
 
 #define TABLE portable_kernels
 #define NAME "portable"

@@ -8,36 +8,58 @@
 
 typedef void (*MatrixStep)(float *next, const float *record, const float *matrix, int size);
 
-INLINE void walk_forward(MatrixStep step, float *out, float *walk, float *const *matrices, int count,
-                         int size) {
+INLINE void walk_forward(MatrixStep step, float *out, float *walk, float *const *matrices,
+                         int count, int size) {
     int stride = RECORD_ROWS * padded(size);
     for (int k = 0; k < count; k++, walk += stride) step(walk + stride, walk, matrices[k], size);
-    for (int j = 0; j < size; j += LANES) store(out + j, load(walk + j));
+    for (int j = 0; j < padded(size); j += NARROW) store_narrow(out + j, load_narrow(walk + j));
 }
 
-/* Entries i to i + LANES of A x. */
-INLINE vec flow(const float *matrix, const float *x, int i, int size) {
+/* Entries i to i + NARROW of A x, or of A 1. */
+INLINE narrow flow_or_drift(const float *matrix, const float *x, int of_ones, int i, int size) {
+#define TERM(row, j) (of_ones ? load_narrow(row + j) : load_narrow(row + j) * load_narrow(x + j))
     ptrdiff_t width = padded(size);
-    vec inflow[LANES] = {0};
-    UNROLL for (int k = 0; k < LANES; k++) {
+    narrow inflow[NARROW] = {0};
+    UNROLL for (int k = 0; k < NARROW; k++) {
         if (i + k >= size) continue;
         const float *row = matrix + (i + k) * width;
-        inflow[k] = load(row) * load(x);
-        for (int j = LANES; j < size; j += LANES) inflow[k] += load(row + j) * load(x + j);
+        inflow[k] = TERM(row, 0);
+        for (int j = NARROW; j < size; j += NARROW) inflow[k] += TERM(row, j);
     }
-    return totals(inflow) - load(matrix + size * width + i) * load(x + i);
+    return narrow_totals(inflow) - TERM(matrix + size * width, i);
+#undef TERM
 }
 
-/* Entries j to j + LANES of A' g. */
-INLINE vec pull(const float *matrix, const float *g, int j, int size) {
+INLINE narrow flow(const float *matrix, const float *x, int i, int size) {
+    return flow_or_drift(matrix, x, 0, i, size);
+}
+
+INLINE narrow drift(const float *matrix, int i, int size) {
+    return flow_or_drift(matrix, NULL, 1, i, size);
+}
+
+/* A pass down the rows takes SPAN vectors of each, if it has so many, and so shares a broadcast. */
+enum { SPAN = 2 };
+#define EACH_SPANNED(v) UNROLL for (int v = 0; v < SPAN; v++) if (j + v * LANES < size)
+
+/* out = A' g, plus g if `keeps`. */
+INLINE void pull(float *out, const float *matrix, const float *g, int keeps, int size) {
     ptrdiff_t width = padded(size);
-    const float *column = matrix + j;
-    vec sum[4] = {-load(column + size * width) * load(g + j)};
-    int i = 0;
-    for (; i + 4 <= size; i += 4)
-        UNROLL for (int k = 0; k < 4; k++) sum[k] += g[i + k] * load(column + (i + k) * width);
-    for (; i < size; i++) sum[0] += g[i] * load(column + i * width);
-    return (sum[0] + sum[1]) + (sum[2] + sum[3]);
+    for (int j = 0; j < size; j += SPAN * LANES) {
+        const float *column = matrix + j;
+        vec sums[SPAN][4] = {0};
+        EACH_SPANNED(v) {
+            vec outflow = load(column + size * width + v * LANES);
+            sums[v][0] = ((float)keeps - outflow) * load(g + j + v * LANES);
+        }
+        for (int i = 0; i < size; i += 4)
+            UNROLL for (int k = 0; k < 4; k++)
+                if (i + k < size)
+                    EACH_SPANNED(v)
+                        sums[v][k] += g[i + k] * load(column + (i + k) * width + v * LANES);
+        EACH_SPANNED(v)
+            store(out + j + v * LANES, (sums[v][0] + sums[v][1]) + (sums[v][2] + sums[v][3]));
+    }
 }
 
 /* Store the outflows of LANES columns, first scaling down any column whose outflow is above 1. */
@@ -65,38 +87,52 @@ static void project_rates(float *matrix, int size) {
     }
 }
 
-/* Step columns j to j + LANES along the gradient g x' (plus h y' if `both`), project them, and
- * return those entries of A' g from before the step.
+/* Step a matrix along the gradient step * g x' + other_step * h y', and project it. If it `pulls`,
+ * `earlier` gets g + A' g from before the step. Without `both`, there is no second term.
  *
  * Raising A_ij lowers A_jj as much, so the gradient of A_ij is (g_i - g_j) x_j, which is 0 on the
  * diagonal. The projection is that of project_rates, in the same pass. */
-INLINE vec nudge(float *matrix, const float *g, vec x, int both, const float *h, vec y, int j,
-                 int size) {
+INLINE void nudge(float *matrix, int pulls, float *earlier, float step, const float *g,
+                  const float *x, int both, float other_step, const float *h, const float *y,
+                  int size) {
     ptrdiff_t width = padded(size);
-    float *column = matrix + j;
-    vec own_g = load(g + j), own_h = both ? load(h + j) : splat(0);
-    vec pulled[2] = {0}, outflows[2] = {0};
-    for (int pair = 0; pair < size; pair += 2) {
-        UNROLL for (int k = 0; k < 2; k++) {
-            int i = pair + k;
-            if (i >= size) continue;
-            vec rate = load(column + i * width), gain = g[i] - own_g;
-            pulled[k] += gain * rate;
-            rate += gain * x;
-            if (both) rate += (h[i] - own_h) * y;
-            rate = larger(rate, splat(0));
-            outflows[k] += rate;
-            store(column + i * width, rate);
+    for (int j = 0; j < size; j += SPAN * LANES) {
+        float *column = matrix + j;
+        vec own_g[SPAN] = {0}, own_h[SPAN] = {0}, along[SPAN] = {0}, other[SPAN] = {0};
+        vec pulled[SPAN][2] = {0}, outflows[SPAN][2] = {0};
+        EACH_SPANNED(v) {
+            own_g[v] = load(g + j + v * LANES);
+            along[v] = step * load(x + j + v * LANES);
+            if (both) own_h[v] = load(h + j + v * LANES);
+            if (both) other[v] = other_step * load(y + j + v * LANES);
+        }
+        UNROLL for (int pair = 0; pair < size; pair += 2) {
+            UNROLL for (int k = 0; k < 2; k++) {
+                int i = pair + k;
+                if (i >= size) continue;
+                float g_i = g[i], h_i = both ? h[i] : 0;
+                EACH_SPANNED(v) {
+                    vec rate = load(column + i * width + v * LANES), gain = g_i - own_g[v];
+                    if (pulls) pulled[v][k] += gain * rate;
+                    rate += gain * along[v];
+                    if (both) rate += (h_i - own_h[v]) * other[v];
+                    rate = positive_part(rate);
+                    outflows[v][k] += rate;
+                    store(column + i * width + v * LANES, rate);
+                }
+            }
+        }
+        EACH_SPANNED(v) {
+            if (pulls) store(earlier + j + v * LANES, own_g[v] + pulled[v][0] + pulled[v][1]);
+            limit_outflow(column + v * LANES, outflows[v][0] + outflows[v][1], size);
         }
     }
-    limit_outflow(column, outflows[0] + outflows[1], size);
-    return pulled[0] + pulled[1];
 }
 
 /* fop: x <- (I + A) x. A record is [x]. */
 INLINE void fop_step(float *next, const float *record, const float *matrix, int size) {
-    UNROLL for (int i = 0; i < size; i += LANES)
-        store(next + i, load(record + i) + flow(matrix, record, i, size));
+    UNROLL for (int i = 0; i < size; i += NARROW)
+        store_narrow(next + i, load_narrow(record + i) + flow(matrix, record, i, size));
 }
 
 /* Back through a product whose states are in row `row` of the records. With `less`, each matrix
@@ -106,19 +142,15 @@ INLINE void product_learn(const float *gradient, float *walk, float *const *matr
     int width = padded(size), stride = RECORD_ROWS * width;
     float *scratch = walk + (ptrdiff_t)(count + 1) * stride;
     const float *g = gradient;
-    for (int k = count - 1; k >= 0; k--) {
+    for (int k = count - 1; k > 0; k--) {
         const float *x = walk + (ptrdiff_t)k * stride + row * width;
         float *earlier = scratch + (k & 1) * width, step = steps[k];
-        if (step > 0) {
-            for (int j = 0; j < size; j += LANES)
-                store(earlier + j, load(g + j) + nudge(matrices[k], g, step * load(x + j), less,
-                                                       gradient, -step * load(walk + j), j, size));
-        } else if (k > 0) {
-            for (int j = 0; j < size; j += LANES)
-                store(earlier + j, load(g + j) + pull(matrices[k], g, j, size));
-        }
+        if (step > 0) nudge(matrices[k], 1, earlier, step, g, x, less, -step, gradient, walk, size);
+        else pull(earlier, matrices[k], g, 1, size);
         g = earlier;
     }
+    if (count && steps[0] > 0)
+        nudge(matrices[0], 0, NULL, steps[0], g, walk, less, -steps[0], gradient, walk, size);
 }
 
 INLINE void fop_learn(const float *gradient, float *walk, float *const *matrices,
@@ -126,26 +158,13 @@ INLINE void fop_learn(const float *gradient, float *walk, float *const *matrices
     product_learn(gradient, walk, matrices, steps, count, size, 0, 0);
 }
 
-/* Entries i to i + LANES of A 1. */
-INLINE vec drift(const float *matrix, int i, int size) {
-    ptrdiff_t width = padded(size);
-    vec inflow[LANES] = {0};
-    UNROLL for (int k = 0; k < LANES; k++) {
-        if (i + k >= size) continue;
-        const float *row = matrix + (i + k) * width;
-        inflow[k] = load(row);
-        for (int j = LANES; j < size; j += LANES) inflow[k] += load(row + j);
-    }
-    return totals(inflow) - load(matrix + size * width + i);
-}
-
 /* fop_minus: the product without its first-order terms. A record is [x - sum of A 1, x]. */
 INLINE void fop_minus_step(float *next, const float *record, const float *matrix, int size) {
     int width = padded(size);
-    for (int i = 0; i < size; i += LANES) {
-        vec moved = flow(matrix, record + width, i, size);
-        store(next + i, load(record + i) + moved - drift(matrix, i, size));
-        store(next + width + i, load(record + width + i) + moved);
+    for (int i = 0; i < size; i += NARROW) {
+        narrow moved = flow(matrix, record + width, i, size);
+        store_narrow(next + i, load_narrow(record + i) + moved - drift(matrix, i, size));
+        store_narrow(next + width + i, load_narrow(record + width + i) + moved);
     }
 }
 
@@ -159,13 +178,13 @@ INLINE void fop_minus_learn(const float *gradient, float *walk, float *const *ma
 INLINE void sos_step(float *next, const float *record, const float *matrix, int size) {
     int width = padded(size);
     float *y = next + 2 * width;
-    UNROLL for (int i = 0; i < size; i += LANES) {
-        vec u = drift(matrix, i, size), s = load(record + width + i);
-        store(next + width + i, s + u);
-        store(y + i, s + 0.5f * u);
+    UNROLL for (int i = 0; i < size; i += NARROW) {
+        narrow u = drift(matrix, i, size), s = load_narrow(record + width + i);
+        store_narrow(next + width + i, s + u);
+        store_narrow(y + i, s + 0.5f * u);
     }
-    UNROLL for (int i = 0; i < size; i += LANES)
-        store(next + i, load(record + i) + flow(matrix, y, i, size));
+    UNROLL for (int i = 0; i < size; i += NARROW)
+        store_narrow(next + i, load_narrow(record + i) + flow(matrix, y, i, size));
 }
 
 /* A word's gradient is g y' + h 1', where h is half its own A' g plus that of all later words. */
@@ -177,13 +196,13 @@ INLINE void sos_learn(const float *g, float *walk, float *const *matrices, const
     for (int k = count - 1; k >= 0; k--) {
         const float *y = walk + (ptrdiff_t)(k + 1) * stride + 2 * width;
         float step = steps[k];
+        if (k == 0 && step <= 0) break;
+        pull(h, matrices[k], g, 0, size);
         for (int j = 0; j < size; j += LANES) {
-            vec own = pull(matrices[k], g, j, size);
+            vec own = load(h + j);
             store(h + j, load(later + j) + 0.5f * own);
             store(later + j, load(later + j) + own);
         }
-        if (step > 0)
-            for (int j = 0; j < size; j += LANES)
-                nudge(matrices[k], g, step * load(y + j), 1, h, step * load(walk + j), j, size);
+        if (step > 0) nudge(matrices[k], 0, NULL, step, g, y, 1, step, h, walk, size);
     }
 }

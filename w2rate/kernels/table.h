@@ -6,9 +6,11 @@
 #include "score.h"
 #include "widen.h"
 
-/* These build on those above. */
+/* Each of these builds on those above it. */
 #include "bag.h"
+#include "set.h"
 #include "bifop.h"
+#include "batch.h"
 #include "query_table.h"
 #include "sequence_table.h"
 
@@ -63,7 +65,7 @@ const Kernels TABLE = {
     .spread = spread,
     .score = score,
     .step_bag = step_bag,
-    .step_bifop = step_bifop,
+    .step_batch = step_batch,
     .tally = tally,
     .compositions = compositions,
     .fit_pair = fit_pair,

@@ -22,7 +22,17 @@ INLINE vec first_lanes(int count) {
 
 /* Each instruction set supplies these. */
 INLINE vec larger(vec a, vec b);
+INLINE vec positive_part(vec a); /* as integers, which spares the units that multiply */
 INLINE int any_above(vec a, vec b);
 INLINE float total(vec a);
 /* Lane k of the result is the total of parts[k]. */
 INLINE vec totals(const vec parts[LANES]);
+
+/* Totals cost less in narrower vectors, where CPUs have more units to shuffle them. */
+#define NARROW (LANES < 8 ? LANES : 8)
+typedef float narrow __attribute__((vector_size(4 * NARROW)));
+typedef float unaligned_narrow __attribute__((vector_size(4 * NARROW), aligned(4)));
+
+INLINE narrow load_narrow(const float *from) { return *(const unaligned_narrow *)from; }
+INLINE void store_narrow(float *to, narrow value) { *(unaligned_narrow *)to = value; }
+INLINE narrow narrow_totals(const narrow parts[NARROW]);

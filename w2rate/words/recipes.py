@@ -1,4 +1,9 @@
-"""Each mode's tuned constants. docs/maths.md says what they do and how they were chosen."""
+"""Each mode's tuned constants. docs/maths.md says what they do and how they were chosen.
+
+They were chosen on MEN, SimVerb-3500, Rare Words, MTurk-287 and SemEval-2017 (less any pair in the
+test sets), on inflection analogies made by rule from treebanks, on held-out loss, and on the dev or
+training splits of the sentence tasks.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -46,7 +51,14 @@ class Recipe:
     hs_full_step_load: float = 4  # a path has more outputs, and each adds to the words' step
     bag: Pace = Pace(100, 0.2)
     chain: Pace = Pace(300, 0.3, least=0.3)
+    # The default's word beyond a target's neighbour has less to learn, and is written less often.
+    far_least: float = 0.8
     targets: Pace = Pace(200, 0.4)
+    # Past so many unseen steps of the default rate, a batch overshoots, and its samples are trained
+    # one by one. _batches.pxd counts them. Running text has about 2.
+    most_unseen_steps: float = 6
+    # To the threads' copies, a step is this many where a chain makes the score, not corrects it.
+    unstaged_step: float = 4
     form_share: float = 0.0
 
 

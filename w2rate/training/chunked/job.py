@@ -20,10 +20,10 @@ class ChunkJob(Job):
         self._plan, self._rank = plan, team.rank
         self.chunk_count, self.size, self.stopped = plan.chunk_count, tokens, plan.stopped
         self.threads = min(plan.settings.threads, plan.chunk_count)
-        self._workers = [self._new_worker(schedule) for _ in range(self.threads)]
+        self._workers = [self._new_worker(thread, schedule) for thread in range(self.threads)]
         self._merger, self._untrained_loss = Merger(plan, schedule, team), plan.untrained_loss()
 
-    def _new_worker(self, schedule: Schedule) -> Any:
+    def _new_worker(self, thread: int, schedule: Schedule) -> Any:
         return self._plan.worker()
 
     def shuffle(self, schedule: Schedule) -> None:

@@ -1,4 +1,16 @@
-"""Keeps the ranks' copies of a model together: when each row is merged, and how."""
+"""Keeps the ranks' copies of a model together: when each row is merged, and how.
+
+- Between mean and sum. With `d_r` the change that rank `r` made, a row takes the share `sum |d_r|^2
+  / |sum d_r|^2` of `sum d_r`. Equal changes give the mean over the ranks that touched the row.
+  Unrelated changes give their sum.
+- Longer steps. Each of N ranks sees 1/N of a row's updates, so its rates are multiplied by `b =
+  min(sqrt(N), 2)`, and the share is at most `min(1, sqrt(2) / b)`.
+- Valid rates. Rate matrices are then projected as in training. `fos` rows stay zero-sum.
+
+The rule was chosen on held-out loss and on word pairs outside the test sets (MEN, SimVerb and
+others). Without the longer steps, 8 ranks lose much of the word similarity. Without the cap on the
+share, the held-out loss rises.
+"""
 
 import time
 import zlib
@@ -30,12 +42,11 @@ class Merger:
     def __init__(self, plan: ChunkPlan, schedule: Schedule, team: Team) -> None:
         self._plan, self._schedule, self._team = plan, schedule, team
         self._pooled = np.zeros(3)
-        self._round_chunks = plan.chunk_count
+        self._round_chunks = round_chunks(plan, team)
         self._periods: dict[str, np.ndarray] = {}
         if team.size == 1:
             return
         _require_agreement(plan, schedule, team)
-        self._round_chunks = min(-(-plan.chunk_count // ROUNDS_WANTED), MOST_CHUNKS_A_ROUND)
         affordable = self._round_chunks * plan.chunk_size // WORDS_PER_BUSY_ROW
         busy = min(max(BUSY_ROWS * (team.size - 1), affordable), MOST_BUSY_ROWS)
         for name, table in plan.weights.tables().items():
@@ -91,6 +102,12 @@ class Merger:
             list_changes(table, agreed, rows, message)
             self._team.add(message)
             take_changes(table, agreed, rows, message, most_share, **constraint)
+
+
+def round_chunks(plan: ChunkPlan, team: Team) -> int:
+    if team.size == 1:
+        return plan.chunk_count
+    return min(-(-plan.chunk_count // ROUNDS_WANTED), MOST_CHUNKS_A_ROUND)
 
 
 def merge_periods(updates: np.ndarray, busy: float) -> np.ndarray:

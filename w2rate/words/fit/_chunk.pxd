@@ -1,13 +1,14 @@
 # A stretch of the corpus as the hot loop reads it: known words, subsampled, cut into sentences.
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
-from ...kernels._kernels cimport Arena, random_bits
+from ...kernels._kernels cimport LIST_SLACK, Arena, random_bits
 
 
 cdef enum:
     END = -1  # corpus.END
     # A chunk also reads this many windows of text on each side, for its first and last contexts.
     MARGIN = 16
+    FIRST_PLACE = 2  # of a word in `words`
 
 cdef struct Entry:  # what a corpus id means to this run
     int32_t word  # negative if unknown
@@ -28,6 +29,11 @@ cdef struct Chunk:
     # Kept words first..last-1 are the targets. The rest are margin.
     int first, last
 
+cdef struct Sentence:
+    int number
+    int start, stop  # among the known words
+    int kept_start, kept_stop
+
 
 cdef inline bind_chunk(
     Chunk* chunk, Arena arena, ids, entries, int64_t size, int boundary, int reach
@@ -35,7 +41,7 @@ cdef inline bind_chunk(
     chunk.ids, chunk.id_count = <int32_t*>arena.hold(ids, "int32"), len(ids)
     chunk.entries = <Entry*>arena.hold(entries, "int32")
     chunk.boundary, chunk.margin = boundary, MARGIN * reach
-    chunk.capacity = size + 2 * chunk.margin + 2
+    chunk.capacity = size + 2 * chunk.margin + FIRST_PLACE + LIST_SLACK
     chunk.words = <int32_t*>arena.take(4 * chunk.capacity)
     chunk.sentence_ends = <int32_t*>arena.take(4 * chunk.capacity)
     chunk.kept_words = <int32_t*>arena.take(4 * chunk.capacity)
@@ -52,8 +58,8 @@ cdef inline int read_chunk(
         before -= 1
     while after < min(chunk.id_count, stop + chunk.margin) and chunk.ids[after] != END:
         after += 1
-    chunk.words[0] = chunk.boundary
-    chunk.word_count, chunk.kept_count, chunk.sentence_count = 1, 0, 0
+    chunk.words[0] = chunk.words[1] = chunk.boundary  # a batch may look two places back
+    chunk.word_count, chunk.kept_count, chunk.sentence_count = FIRST_PLACE, 0, 0
     read_ids(chunk, before, start, random)
     chunk.first = chunk.kept_count
     cdef int known = chunk.sentence_count - chunk.word_count
@@ -92,3 +98,16 @@ cdef inline void end_sentence(Chunk* chunk) noexcept nogil:
     chunk.words[chunk.word_count] = chunk.boundary
     chunk.word_count += 1
     chunk.sentence_count += 1
+
+
+cdef inline Sentence before_first_sentence() noexcept nogil:
+    return Sentence(-1, 0, FIRST_PLACE - 1, 0, 0)
+
+
+cdef inline void follow(Sentence* sentence, const Chunk* chunk, int kept) noexcept nogil:
+    """Move on to the sentence of a kept word."""
+    cdef int number
+    while kept >= sentence.kept_stop:
+        number = sentence.number + 1
+        sentence[0] = Sentence(number, sentence.stop + 1, chunk.sentence_ends[number],
+                               sentence.kept_stop, chunk.kept_ends[number])

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from ...kernels._kernels cimport (
     ROW_FLOATS, Arena, Rows, below, prefetch_item, prefetch_row, random_bits
 )
-from ._copies cimport Copies, bind_copies, row_at
+from ...training.copies._own cimport OwnRows, Table, row_at
 from ._paces cimport Pace, bind_pace, step_of, take_rows
 
 
@@ -24,8 +24,8 @@ cdef struct Outputs:
     float* signs
 
 cdef struct Picker:
-    Copies table
-    int width, vocabulary_size
+    Table table
+    int vocabulary_size
     int most  # outputs of one sample
     Pace pace
     float rate
@@ -38,10 +38,9 @@ cdef struct Picker:
     const int64_t* path_offsets
 
 
-cdef inline bind_table(Picker* picker, Arena arena, targets, copies, paces, float least_pace):
-    bind_copies(&picker.table, arena, targets, copies)
-    picker.width = targets.shape[1]
-    picker.pace = bind_pace(arena, paces, least_pace)
+cdef inline bind_table(Picker* picker, Arena arena, rows):
+    picker.table = (<OwnRows?>rows.table).table
+    picker.pace = bind_pace(arena, rows.paces, rows.least_pace)
 
 
 cdef inline bind_negatives(Picker* picker, Arena arena, negative, aliases):
@@ -102,7 +101,7 @@ cdef inline void pick_path(
     cdef int64_t path = shared.path_offsets[word]
     cdef const int32_t* nodes = shared.path_nodes + path
     cdef const float* signs = shared.path_signs + path
-    cdef Copies table = shared.table
+    cdef Table table = shared.table
     cdef Rows targets = outputs.targets, fresh = shared.fresh
     cdef Pace pace = shared.pace
     cdef float rate = shared.rate
@@ -137,15 +136,19 @@ cdef inline void fetch_target(
     picker.fresh.count += 1
 
 
+cdef inline int from_alias(const Alias* aliases, int slot, uint64_t bits) noexcept nogil:
+    """The slot's own word or its other one, by the high bits."""
+    cdef Alias alias = aliases[slot]
+    return slot + ((alias.other - slot) & -<int>((bits >> 33) >= alias.threshold))
+
+
 cdef inline void refill_pool(Picker* picker, int count, uint64_t* random) noexcept nogil:
     cdef uint64_t bits
-    cdef Alias alias
     cdef int word
     for _ in range(count):
         # The alias slot was chosen a draw ago, so that it too is in cache by now.
-        word, alias = picker.next_alias, picker.aliases[picker.next_alias]
         bits = random_bits(random)
-        word += (alias.other - word) & -<int>((bits >> 33) >= alias.threshold)
+        word = from_alias(picker.aliases, picker.next_alias, bits)
         picker.next_alias = below(<uint32_t>bits, picker.vocabulary_size)
         prefetch_item(picker.aliases + picker.next_alias)
         prefetch_item(picker.pace.of + picker.next_alias)

@@ -20,14 +20,14 @@ cdef struct Slots:
 
 
 cdef inline bind_slots(
-    Slots* slots, Arena arena, vectors, ngrams, rows, offsets, int most_parts, int reach
+    Slots* slots, Arena arena, float* vectors, ngrams, rows, offsets, int most_parts, int reach
 ):
-    slots.vectors = <float*>arena.hold(vectors, "float32")
+    slots.vectors = vectors
     slots.ngrams = <float*>arena.hold(ngrams, "float32")
     slots.ngram_rows = <int32_t*>arena.hold(rows, "int32")
     slots.ngram_offsets = <int64_t*>arena.hold(offsets, "int64")
     slots.parts = take_rows(arena, most_parts)
-    slots.count, slots.width = 1 << (2 * reach + 1).bit_length(), vectors.shape[1]
+    slots.count, slots.width = 1 << (2 * reach + 1).bit_length(), ngrams.shape[1]
     slots.ring = <float*>arena.take(<size_t>8 * slots.count * slots.width)
 
 

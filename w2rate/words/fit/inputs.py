@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .copies import Copies
+from ...training.copies._own import OwnRows
 
 
 class Text(NamedTuple):
@@ -17,8 +17,7 @@ class Text(NamedTuple):
 class Trained(NamedTuple):
     """A table, and the steps that its rows take: see Pace in recipes.py."""
 
-    table: np.ndarray
-    copies: Copies | None
+    table: OwnRows
     paces: np.ndarray
     least_pace: float
 
@@ -49,6 +48,7 @@ class BagPart(NamedTuple):
     size: int
     zero_sum: bool
     ngrams: Ngrams | None
+    most_unseen_steps: float  # see _batches.pxd
 
 
 class ChainPart(NamedTuple):
@@ -60,3 +60,4 @@ class ChainPart(NamedTuple):
     first_record: np.ndarray
     staged: bool
     matrix_rows: np.ndarray | None
+    far_least_pace: float

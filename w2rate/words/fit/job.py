@@ -1,9 +1,14 @@
 """Word2Rate's work for the run loop: chunks of the corpus, in a shuffled order."""
 
+from contextlib import AbstractContextManager
+
 from ..._core import Worker
 from ...training.chunked._merge import project_all
 from ...training.chunked.job import ChunkJob
+from ...training.chunked.merging import round_chunks
 from ...training.communicator import ALONE, Team
+from ...training.copies.choice import choose
+from ...training.copies.threads import Copies
 from ...training.loop import Trainer
 from ...training.schedule import Schedule
 from ...util.threads import map_blocks
@@ -23,15 +28,23 @@ class WindowJob(ChunkJob):
         held_out: Plan | None = None,
         team: Team = ALONE,
     ) -> None:
-        threads = min(plan.settings.threads, plan.chunk_count)
-        self._copies = plan.copies(threads, schedule.first_rate)
+        threads, tables = min(plan.settings.threads, plan.chunk_count), plan.weights.tables()
+        self.chosen = {}
+        if threads > 1 and schedule.first_rate:
+            samples = plan.chunk_samples * round_chunks(plan, team) / threads
+            for name, traffic in plan.traffic(schedule.first_rate).items():
+                self.chosen[name] = choose(tables[name], traffic, threads, samples)
+        self._copies = Copies(tables, self.chosen, plan.weights.constraint, threads)
         super().__init__(plan, schedule, tokens, team)
         self._held_out, self._schedule, self._alone = held_out, schedule, team.size == 1
         self.chunk_loss_limit *= plan.untrained_spread()
         self.epoch_loss_limit *= plan.untrained_spread()
 
-    def _new_worker(self, schedule: Schedule) -> Worker:
-        return self._plan.worker(schedule.first_rate, self._copies)
+    def _new_worker(self, thread: int, schedule: Schedule) -> Worker:
+        return self._plan.worker(schedule.first_rate, self._copies.of[thread])
+
+    def working(self, thread: int) -> AbstractContextManager[None]:
+        return self._copies.working(thread)
 
     def end_epoch(self) -> None:
         """Two threads that wrote one matrix at once may have left a mix, whose outflows do not fit

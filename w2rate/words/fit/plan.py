@@ -9,12 +9,13 @@ from ..._core import Worker
 from ...text.corpus import Corpus
 from ...training.chunked.plan import ChunkPlan
 from ...training.communicator import ALONE, Team
+from ...training.copies._own import OwnRows
+from ...training.copies.choice import Traffic
 from ...vectors.subwords import ngram_rows
 from ..outputs import huffman, sampling
 from ..settings import Settings
 from ..state import State
 from ..weights import Weights
-from .copies import Copies, choose_copies
 from .inputs import BagPart, ChainPart, Negatives, Ngrams, Targets, Text, Trained
 
 
@@ -101,10 +102,12 @@ class Plan(ChunkPlan):
         excess = (min(alpha * first_rate, most) / default for alpha, default in self._alphas)
         return [max(times, 1) ** power for times in excess]
 
-    def worker(self, first_rate: float = 1, copies: Mapping[str, Copies | None] = {}) -> Worker:
-        """The hot loop, for one thread of a run that starts at `first_rate` times the alphas."""
+    def worker(self, first_rate: float = 1, own: Mapping[str, OwnRows] = {}) -> Worker:
+        """The hot loop, for one thread of a run that starts at `first_rate` times the alphas. It
+        trains the tables themselves, or its `own` views of them."""
         settings, recipe, weights = self.settings, self.recipe, self.weights
         layout = weights.layout
+        own = own or {name: OwnRows(table) for name, table in weights.tables().items()}
         windows = {
             "bag": settings.window,
             "chain": self._chain_reach,
@@ -122,9 +125,7 @@ class Plan(ChunkPlan):
         of_bag = np.arange(layout.width) < (layout.chain_start if layout.chain else layout.width)
         column_rates = self.column_rates * np.where(of_bag, bag_brake, chain_brake)
         targets = Targets(
-            rows=Trained(
-                weights.targets, copies.get("targets"), self.target_paces, recipe.targets.least
-            ),
+            rows=Trained(own["targets"], self.target_paces, recipe.targets.least),
             column_rates=column_rates.astype(np.float32),
             origin=layout.origin(),
         )
@@ -135,72 +136,71 @@ class Plan(ChunkPlan):
             ngrams = Ngrams(weights.ngrams, self.ngram_rows, self.ngram_offsets, self.most_parts)
         if layout.bag and weights.vectors is not None:
             bag = BagPart(
-                rows=Trained(
-                    weights.vectors, copies.get("vectors"), self.bag_paces, recipe.bag.least
-                ),
+                rows=Trained(own["vectors"], self.bag_paces, recipe.bag.least),
                 rate=self.bag_rate * bag_brake,
                 size=layout.bag_size,
                 zero_sum=layout.bag.has_rates,
                 ngrams=ngrams,
+                most_unseen_steps=recipe.most_unseen_steps * recipe.bag_alpha,
             )
         if weights.matrices is not None:
             chain = ChainPart(
-                rows=Trained(
-                    weights.matrices, copies.get("matrices"), self.chain_paces, recipe.chain.least
-                ),
+                rows=Trained(own["matrices"], self.chain_paces, recipe.chain.least),
                 rate=self.chain_rate * chain_brake,
                 shape=layout.chain_shape(),
                 first_record=layout.first_record(),
                 staged=layout.staged,
                 matrix_rows=weights.matrix_rows,
+                far_least_pace=recipe.far_least if recipe.chain.least else 0,
             )
         return Worker(self.stopped, text, windows, targets, negatives, self.paths, bag, chain)
 
-    def _uses(self) -> dict[str, np.ndarray]:
-        """About how often a sample of this corpus uses each row, for a matrix in each direction."""
+    def _uses(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """About how often a sample of this corpus uses each row, for a matrix in each direction,
+        and how often it fetches it: a word serves several windows, and a negative five samples."""
         settings, weights = self.settings, self.weights
-        tokens, targeted = max(self._read.sum(), 1), self._targeted / max(self._targeted.sum(), 1)
+        tokens, samples = max(self._read.sum(), 1), max(self._targeted.sum(), 1)
+        targeted = self._targeted / samples
         bag_words = settings.window + 1 if settings.shrink_windows else 2 * settings.window
         if self.paths:
-            scored = huffman.node_totals(self.paths, targeted)
+            scored = fetched = huffman.node_totals(self.paths, targeted)
         else:
             chances = sampling.negative_chances(self.vocabulary.counts, settings.ns_exponent)
             scored = targeted + settings.negative * chances
-        uses = {"targets": scored * (bag_words if settings.sg else 1 + settings.split)}
+            fetched = targeted + math.ceil(settings.negative / 5) * chances
+        uses = {"targets": (scored * (bag_words if settings.sg else 1 + settings.split), fetched)}
         if weights.vectors is not None and weights.ngrams is None:
-            uses["vectors"] = targeted * bag_words
+            uses["vectors"] = targeted * bag_words, targeted
         if weights.matrices is not None:
             boundaries = self._sentences * weights.layout.chain_shape()["boundary"]
             links = 2 * self._chain_reach / weights.layout.directions
             rows = weights.matrix_row(np.arange(len(targeted) + 1))
-            uses["matrices"] = np.bincount(rows, np.append(self._read, boundaries)) / tokens * links
+            shares = np.bincount(rows, np.append(self._read, boundaries)) / tokens
+            uses["matrices"] = shares * links, shares * min(links, tokens / samples)
         return uses
 
-    def traffic(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """The full steps that each row takes in a sample, and the times that it is written."""
+    def traffic(self, first_rate: float = 1) -> dict[str, Traffic]:
+        """Of each table whose rows a thread can train copies of."""
+        pairs = zip(self._alphas, self.brakes(first_rate), strict=True)
+        excess = max(1, *(brake * alpha / usual for (alpha, usual), brake in pairs))
+        if self.weights.layout.chain and not self.weights.layout.staged:
+            excess *= self.recipe.unstaged_step
         paces = {
             "targets": (self.target_paces, self.recipe.targets),
             "vectors": (self.bag_paces, self.recipe.bag),
             "matrices": (self.chain_paces, self.recipe.chain),
         }
         traffic = {}
-        for name, uses in self._uses().items():
+        for name, (uses, fetches) in self._uses().items():
             own, rule = paces[name]
-            traffic[name] = uses * own, uses * own / np.maximum(own, rule.least)
+            traffic[name] = Traffic(
+                excess * uses * own, fetches * own / np.maximum(own, rule.least)
+            )
         return traffic
 
-    def copies(self, threads: int, first_rate: float) -> dict[str, Copies | None]:
-        """The rows that each of so many threads trains a copy of."""
-        if threads < 2 or not first_rate:
-            return {}
-        pairs = zip(self._alphas, self.brakes(first_rate), strict=True)
-        scales = (brake * first_rate * alpha / usual for (alpha, usual), brake in pairs)
-        excess, tables = self.boost * max(1, *scales), self.weights.tables()
-        samples = self.chunk_size * self._targeted.sum() / max(self._read.sum(), 1)
-        return {
-            name: choose_copies(tables[name], excess * steps, writes, threads, samples)
-            for name, (steps, writes) in self.traffic().items()
-        }
+    @property
+    def chunk_samples(self) -> float:
+        return float(self.chunk_size * self._targeted.sum() / max(self._read.sum(), 1))
 
     def updates(self, table: str) -> np.ndarray:
         """How often each row of a table is picked (see Pace); 0 only if it never is."""

@@ -1,0 +1,1 @@
+"""Threads train their own copies of busy rows, and exchange their changes."""

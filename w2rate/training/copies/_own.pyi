@@ -1,0 +1,16 @@
+from numpy import ndarray
+
+from .choice import Choice
+
+SAMPLES_A_TICK: int
+
+class OwnRows:
+    def __init__(
+        self,
+        table: ndarray,
+        chosen: Choice | None = None,
+        chain_shape: dict[str, int] | None = None,
+        two_state_chains: int = 0,
+    ) -> None: ...
+    def take(self, tick: int) -> None: ...
+    def hand_over(self, part: int = 0, parts: int = 1) -> None: ...
