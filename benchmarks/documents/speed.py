@@ -79,7 +79,8 @@ def search(args: argparse.Namespace) -> None:
         rows.append([*beside_product(f"`search`, {kind}", model.search, sentences, table), ""])
         rows.append([*beside_product("with two words", model.search, pairs, table), ""])
         ask = partial(model.search, by="vectors")
-        same = agreement(ask(sentences), model.dv.index_to_key, table, model.embed(sentences))
+        own = texts[:: len(texts) // QUERIES]  # a search would correct other texts' unknown words
+        same = agreement(ask(own), model.dv.index_to_key, table, model.embed(own))
         rows.append([*beside_product('`by="vectors"`', ask, sentences, table), same])
         rows.append(neighbours("`dv`", model.dv))
         rows[-2][-2] = rows[-3][-2] = ""  # the first search has made the sketch

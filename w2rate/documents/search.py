@@ -96,10 +96,14 @@ def _queries(
                 words[place], guesses[place] = readings[token][0], families.matches(readings[token])
                 del unknown[place]
     words = families.without_punctuation(words)
+    known = index.remembered.setdefault("forms", {})
     for word in set(words[words >= 0].tolist()):
-        own = families.matches([word])
-        if not state.changed or index.holder_count(own):
-            forms[word] = own
+        if word not in known:
+            own = families.matches([word])
+            is_held = not state.changed or index.holder_count(own)
+            known[word] = own if is_held else None
+        if known[word] is not None:
+            forms[word] = known[word]
         elif word >= state.learned_words:  # it has gone with its documents
             words[words == word] = -1
     more = encoder.given_sums(tokens)

@@ -5,7 +5,8 @@ WIDEST_BAND: int
 def add_matches(
     rows: np.ndarray,
     counts: np.ndarray,
-    own: int,
+    other_rows: np.ndarray,
+    other_counts: np.ndarray,
     word_weight: float,
     family_weight: float,
     dampers: np.ndarray,

@@ -25,7 +25,8 @@ cdef inline float rarity(Py_ssize_t holders, Py_ssize_t documents) noexcept nogi
 def add_matches(
     const int32_t[::1] rows,
     const int32_t[::1] counts,
-    Py_ssize_t own,
+    const int32_t[::1] other_rows,
+    const int32_t[::1] other_counts,
     float word_weight,
     float family_weight,
     const float[::1] dampers,
@@ -35,18 +36,18 @@ def add_matches(
 ):
     """Add to `scores` the BM25 of a word, and that of its whole family taken as one word.
 
-    The first `own` postings are the word's, and the rest its other forms'. `others` is zeros before
-    and after. In between it counts those forms, so that the word's own postings, often the longest,
-    are scored once. `live` is the number of documents in the collection.
+    The other postings are those of its other forms. `others` is zeros before and after. In between
+    it counts those forms, so that the word's own postings, often the longest, are scored once.
+    `live` is the number of documents in the collection.
     """
-    cdef Py_ssize_t at, stop = rows.shape[0], holders = own
+    cdef Py_ssize_t at, own = rows.shape[0], more = other_rows.shape[0], holders = own
     cdef int32_t row
     cdef float count, total, damper
     with nogil:
-        for at in range(own, stop):
-            holders += others[rows[at]] == 0
-            others[rows[at]] += counts[at]
-        for at in range(own if stop > own else 0):
+        for at in range(more):
+            holders += others[other_rows[at]] == 0
+            others[other_rows[at]] += other_counts[at]
+        for at in range(own if more else 0):
             holders -= others[rows[at]] != 0
         word_weight *= rarity(own, live)
         family_weight *= rarity(holders, live)
@@ -54,14 +55,14 @@ def add_matches(
         for at in range(own):
             row, count = rows[at], counts[at]
             damper = dampers[row]
-            if stop > own and others[row]:
+            if more and others[row]:
                 total, others[row] = count + others[row], 0
                 total = family_weight * total / (total + damper)
                 scores[row] += word_weight * count / (count + damper) + total
             else:
                 scores[row] += (word_weight + family_weight) * count / (count + damper)
-        for at in range(own, stop):
-            row = rows[at]
+        for at in range(more):
+            row = other_rows[at]
             total, others[row] = others[row], 0
             scores[row] += family_weight * total / (total + dampers[row])
 

@@ -107,22 +107,22 @@ class Index:
 
     # Words
 
-    def postings(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-        """The live rows that hold each of these words in turn, their counts, and how many of them
-        are the first word's."""
-        rows, counts, firsts = [], [], 0
-        runs = zip(*(segment.words.runs(words) for segment in self.segments), strict=True)
-        for place, of_word in enumerate(runs):
-            for at, run in enumerate(of_word):
-                segment = self.segments[at]
-                own, uses = segment.words.documents[run], segment.words.counts[run]
-                if self.sizes[at] < len(segment):
-                    kept = self.live[at][own]
-                    own, uses = own[kept], uses[kept]
-                rows.append(np.asarray(own, np.int32) + self.firsts[at] if at else own)
-                counts.append(uses)
-                firsts += 0 if place else len(own)
-        return _joined(rows), _joined(counts), firsts
+    def postings(self, words: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The live rows that hold the first of these words and its counts there, and the same for
+        all the others in turn."""
+        lists: list[list[np.ndarray]] = [[], [], [], []]
+        for segment, live, size, first in zip(
+            self.segments, self.live, self.sizes, self.firsts, strict=False
+        ):
+            postings, has_dead = segment.words, size < len(segment)
+            for place, run in enumerate(postings.runs(words)):
+                rows, counts = postings.documents[run], postings.counts[run]
+                if has_dead:
+                    rows, counts = rows[kept := live[rows]], counts[kept]
+                at = 2 if place else 0
+                lists[at].append(np.asarray(rows, np.int32) + first if first else rows)
+                lists[at + 1].append(counts)
+        return _joined(lists[0]), _joined(lists[1]), _joined(lists[2]), _joined(lists[3])
 
     def holder_count(self, words: np.ndarray) -> int:
         """The sum over these words of the live documents that hold each."""
@@ -161,6 +161,6 @@ class Index:
 
 
 def _joined(runs: list[np.ndarray]) -> np.ndarray:
-    if len(runs) == 1:
-        return np.asarray(runs[0], np.int32)
+    if len(runs) <= 1:
+        return np.asarray(runs[0] if runs else (), np.int32)
     return np.concatenate(runs, dtype=np.int32, casting="unsafe")

@@ -33,15 +33,15 @@ def match(index: Index, terms: Sequence[Term], recipe: Recipe) -> tuple[np.ndarr
     (dampers, common), holders = known[recipe], []
     for uses, forms in terms:
         if not (kept := common.get(key := forms.tobytes())):
-            rows, counts, own = index.postings(forms)
-            is_common = len(rows) > _COMMON * size
+            rows, _, other_rows, _ = lists = index.postings(forms)
+            is_common = len(rows) + len(other_rows) > _COMMON * size
             sums, times = (np.zeros(size, np.float32), 1) if is_common else (scores, uses)
             weights = times * exact, times * (1 - exact)
-            add_matches(rows, counts, own, *weights, dampers, sums, scratch, len(index))
+            add_matches(*lists, *weights, dampers, sums, scratch, len(index))
             if not is_common:
-                holders.append(rows[:own])
+                holders.append(rows)
                 continue
-            kept = sums, rows[:own]
+            kept = sums, rows
             if len(common) < _MOST_KEPT:
                 common[key] = kept
         scores += kept[0] if uses == 1 else np.float32(uses) * kept[0]
