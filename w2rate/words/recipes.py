@@ -59,6 +59,12 @@ class Recipe:
     most_unseen_steps: float = 6
     # To the threads' copies, a step is this many where a chain makes the score, not corrects it.
     unstaged_step: float = 4
+    # On a `crowd` of threads, the busiest rows would always be on their way between caches. So a
+    # row is then written about once while every thread trains `crowded_samples`, if that leaves
+    # it `ample_updates`. Skip-gram, hs and unstaged chains are not thinned.
+    crowd: int = 8
+    crowded_samples: int = 80
+    ample_updates: int = 60_000
     form_share: float = 0.0
 
 

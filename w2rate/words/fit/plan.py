@@ -77,9 +77,19 @@ class Plan(ChunkPlan):
         rows = self.weights.matrix_rows
         of_matrices = linked if rows is None else np.bincount(rows, linked)
         self._updates = {"targets": scored, "vectors": kept, "matrices": of_matrices}
-        self.target_paces = sampling.paces(scored, recipe.targets)
-        self.bag_paces = sampling.paces(kept, recipe.bag)
-        self.chain_paces = sampling.paces(of_matrices, recipe.chain)
+        most = self._most_updates(kept.sum())
+        self.target_paces, self._least_target = sampling.thinned(scored, recipe.targets, most)
+        self.bag_paces, self._least_bag = sampling.thinned(kept, recipe.bag, most)
+        self.chain_paces, self._least_chain = sampling.thinned(of_matrices, recipe.chain, most)
+
+    def _most_updates(self, samples: float) -> float:
+        """Of one row in the run: see Recipe.crowd."""
+        settings, recipe, layout = self.settings, self.recipe, self.weights.layout
+        if settings.threads < recipe.crowd or settings.hs or settings.sg:
+            return math.inf
+        if layout.chain and not layout.staged:
+            return math.inf
+        return max(samples / (recipe.crowded_samples * settings.threads), recipe.ample_updates)
 
     def _set_rates(self) -> None:
         settings, recipe, layout = self.settings, self.recipe, self.weights.layout
@@ -125,7 +135,7 @@ class Plan(ChunkPlan):
         of_bag = np.arange(layout.width) < (layout.chain_start if layout.chain else layout.width)
         column_rates = self.column_rates * np.where(of_bag, bag_brake, chain_brake)
         targets = Targets(
-            rows=Trained(own["targets"], self.target_paces, recipe.targets.least),
+            rows=Trained(own["targets"], self.target_paces, self._least_target),
             column_rates=column_rates.astype(np.float32),
             origin=layout.origin(),
         )
@@ -136,7 +146,7 @@ class Plan(ChunkPlan):
             ngrams = Ngrams(weights.ngrams, self.ngram_rows, self.ngram_offsets, self.most_parts)
         if layout.bag and weights.vectors is not None:
             bag = BagPart(
-                rows=Trained(own["vectors"], self.bag_paces, recipe.bag.least),
+                rows=Trained(own["vectors"], self.bag_paces, self._least_bag),
                 rate=self.bag_rate * bag_brake,
                 size=layout.bag_size,
                 zero_sum=layout.bag.has_rates,
@@ -145,7 +155,7 @@ class Plan(ChunkPlan):
             )
         if weights.matrices is not None:
             chain = ChainPart(
-                rows=Trained(own["matrices"], self.chain_paces, recipe.chain.least),
+                rows=Trained(own["matrices"], self.chain_paces, self._least_chain),
                 rate=self.chain_rate * chain_brake,
                 shape=layout.chain_shape(),
                 first_record=layout.first_record(),
@@ -186,16 +196,14 @@ class Plan(ChunkPlan):
         if self.weights.layout.chain and not self.weights.layout.staged:
             excess *= self.recipe.unstaged_step
         paces = {
-            "targets": (self.target_paces, self.recipe.targets),
-            "vectors": (self.bag_paces, self.recipe.bag),
-            "matrices": (self.chain_paces, self.recipe.chain),
+            "targets": (self.target_paces, self._least_target),
+            "vectors": (self.bag_paces, self._least_bag),
+            "matrices": (self.chain_paces, self._least_chain),
         }
         traffic = {}
         for name, (uses, fetches) in self._uses().items():
-            own, rule = paces[name]
-            traffic[name] = Traffic(
-                excess * uses * own, fetches * own / np.maximum(own, rule.least)
-            )
+            own, least = paces[name]
+            traffic[name] = Traffic(excess * uses * own, fetches * own / np.maximum(own, least))
         return traffic
 
     @property

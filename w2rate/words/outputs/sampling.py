@@ -45,3 +45,13 @@ def paces(updates: np.ndarray, pace: Pace) -> np.ndarray:
     accumulator to store, share between threads or save.
     """
     return np.asarray((1 + updates / pace.updates) ** -pace.power, np.float32)
+
+
+def thinned(updates: np.ndarray, pace: Pace, most: float) -> tuple[np.ndarray, float]:
+    """The paces and the least pace, if a row that is picked over `most` times learns from only
+    about so many of them, at the pace of a row that rare."""
+    own = paces(updates, pace)
+    if updates.max(initial=0) <= most:
+        return own, pace.least
+    least = max(pace.least, float(paces(np.array(most), pace)))
+    return np.minimum(own, least * most / np.maximum(updates, 1e-9), dtype=np.float32), least
