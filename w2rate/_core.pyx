@@ -23,7 +23,7 @@ from .kernels._kernels cimport (
     prefetch_item,
     random_bits,
 )
-from .training.copies._own cimport OwnRows, Table, row_at, row_of
+from .training.copies._own cimport OwnRows, Table, row_of
 from .words.fit._ahead cimport catch_up
 from .words.fit._batches cimport BINS, list_outputs, list_windows, unseen_steps
 from .words.fit._chunk cimport (
@@ -43,7 +43,7 @@ from .words.fit._outputs cimport (
     start_picking,
     take_outputs,
 )
-from .words.fit._paces cimport Pace, bind_pace, step_of, take_rows
+from .words.fit._paces cimport Pace, bind_pace, list_rows, take_rows
 from .words.fit._slots cimport Slots, bind_slots, slide_slots, slot_at
 from .words.fit._windows cimport Span, Windows, around, damping, left_of, right_of
 
@@ -91,6 +91,7 @@ cdef class Worker:
     cdef OwnRows own_targets, own_vectors, own_matrices
     cdef Samples batched  # with no contexts, if samples are trained one by one
     cdef float bins[BINS]
+    cdef int32_t* drawn
 
     cdef Picker picker
     cdef Outputs queue[QUEUE]
@@ -212,6 +213,7 @@ cdef class Worker:
         samples.bag, samples.words = self.bag, self.bag_uses
         samples.targets = take_rows(arena, self.chunk.capacity)
         samples.negatives = take_rows(arena, self.chunk.capacity)
+        self.drawn = <int32_t*>arena.take(4 * self.chunk.capacity)
         samples.width = columns.last
         samples.contexts = <float*>arena.take(<size_t>4 * samples.width * (BATCH + 1))
         samples.reach, samples.ring = self.bag_reach, 1 << (2 * self.bag_reach + 1).bit_length()
@@ -275,18 +277,11 @@ cdef class Worker:
 
     cdef void list_bag_uses(self) noexcept nogil:
         """Find each word's row and step once, rather than in every window that holds it."""
-        # Local copies stay in registers.
-        cdef Table vectors = self.vectors
-        cdef Rows uses = self.bag_uses
-        cdef Pace pace = self.bag_pace
-        cdef uint64_t random = self.random
-        cdef float rate = self.rate * self.bag_rate
-        cdef int k, word
-        for k in range(self.chunk.kept_count if self.bag.size else 0):
-            word = self.chunk.kept_words[k]
-            uses.rows[k] = slot_at(&self.slots, k) if self.slots.ngrams else row_at(&vectors, word)
-            uses.steps[k] = step_of(pace, word, rate, &random)
-        self.random = random
+        cdef int k, count = self.chunk.kept_count if self.bag.size else 0
+        list_rows(self.bag_uses, self.chunk.kept_words, 0, count, self.vectors, self.bag_pace,
+                  self.rate * self.bag_rate, &self.random)
+        for k in range(count if self.slots.ngrams else 0):
+            self.bag_uses.rows[k] = slot_at(&self.slots, k)
 
     cdef void exchange_copies(self, int samples) noexcept nogil:
         self.own_targets.advance(samples, self.rate)
@@ -299,7 +294,7 @@ cdef class Worker:
 
     cdef void train_batches(self, int first, int last, Sentence* sentence) noexcept nogil:
         cdef Batch batch
-        list_outputs(&self.batched, &self.chunk, &self.picker, self.rate, &self.random)
+        list_outputs(&self.batched, &self.chunk, &self.picker, self.drawn, &self.random)
         while first < last and not self.stopped[0]:
             batch.first, batch.count = first, min(BATCH, last - first)
             if self.most_unseen_steps < unseen_steps(

@@ -192,3 +192,23 @@ def test_words_at_the_end_of_a_long_sentence_are_learned(set_least_paces):
     model = small([["filler", "more"] * 10_000 + ["very", "last"]]).build_vocab()
     before = Plain(model).vectors
     assert (Plain(model.train()).vectors != before).any(axis=1).all()
+
+
+def test_a_thinned_row_learns_as_much_as_one_that_is_that_rare():
+    updates, pace = np.array([0, 10, 990, 1000, 50_000.0]), Pace(10, 0.5)
+    own, least = sampling.thinned(updates, pace, 990)
+    assert least == pytest.approx(0.1)
+    assert_allclose(own[:3], sampling.paces(updates, pace)[:3])
+    assert_allclose((updates * own / least)[2:], 990, rtol=1e-5)  # the writes
+    assert sampling.thinned(updates, pace, 50_000)[1] == 0
+
+
+def test_only_a_crowd_of_threads_thins_the_busiest_rows():
+    text = [["common", f"w{number % 50}"] * 10 for number in range(9000)]
+    few, crowd = (
+        plan_of(small(text, mode="cbow", sample=0, epochs=5, workers=workers).build_vocab(), text)
+        for workers in (2, 64)
+    )
+    before, after = (plan.traffic()["vectors"].visits for plan in (few, crowd))
+    assert after[0] == pytest.approx(before[0] * 60_000 / 450_000, rel=1e-3)
+    assert_allclose(after[1:], before[1:])

@@ -3,7 +3,13 @@
  * Alone, a sample waits for its own sigmoid, and writes a dozen rows. In a batch, each word and
  * each negative is written once, and no sample waits for another. */
 
-#define EACH_VECTOR(j) UNROLL for (int j = 0; j < vectors * LANES; j += LANES)
+#define EACH_VECTOR(j) UNROLL for (ptrdiff_t j = 0; j < vectors * LANES; j += LANES)
+
+/* Hides where a row came from, or the compiler keeps an address for each of its vectors. */
+INLINE float *whole(const float *row) {
+    __asm__("" : "+r"(row));
+    return (float *)row;
+}
 
 /* A bag is the difference of two running sums of the words, less the target. */
 INLINE void sum_bags(const Batch *batch, const Samples *samples, int at, int vectors) {
@@ -16,14 +22,17 @@ INLINE void sum_bags(const Batch *batch, const Samples *samples, int at, int vec
     EACH_VECTOR(j) store(ring + (word & last) * width + j, splat(0));
     for (int i = 0; i < batch->count; i++, context += width) {
         int target = batch->first + i;
+        context = whole(context);
+        origin = whole(origin);
         for (; word <= target + reach && word < stop; word++) {
-            const float *row = rows[word] + at;
-            float *to = ring + ((word + 1) & last) * width;
+            const float *row = whole(rows[word] + at);
+            float *to = whole(ring + ((word + 1) & last) * width);
             EACH_VECTOR(j) store(to + j, sum[j / LANES] += load(row + j));
         }
-        const float *before = ring + (batch->starts[i] & last) * width, *own = rows[target] + at;
-        const float *after = ring + (batch->stops[i] & last) * width;
-        const float *later = rows[target + BATCH + SET] + at;
+        const float *before = whole(ring + (batch->starts[i] & last) * width);
+        const float *own = whole(rows[target] + at);
+        const float *after = whole(ring + (batch->stops[i] & last) * width);
+        const float *later = whole(rows[target + BATCH + SET] + at);
         EACH_VECTOR(j) {
             prefetch_line(later, j);
             store(context + j,
@@ -36,32 +45,37 @@ INLINE void sum_bags(const Batch *batch, const Samples *samples, int at, int vec
  * is what a word owes to all its windows. The ring is left zero. */
 INLINE void spread_bags(const Batch *batch, const Samples *samples, const float *shifts, int at,
                         int vectors) {
-#define CENTRED(i, j) ((load(gradients + (i) * width + j) - shifts[i]) * load(mask + j))
+#define CENTRED(j) ((load(gradient + j) - shift) * masks[j / LANES])
     Rows words = samples->words;
-    const float *gradients = samples->contexts + at, *mask = samples->bag.mask + at;
+    const float *gradients = samples->contexts + at;
     float *ring = samples->differences + at, *sink = samples->sink;
     ptrdiff_t width = samples->width;
     int last = samples->ring - 1, reach = samples->reach, word = batch->start;
     int first = batch->first, count = batch->count;
-    vec sum[STRIP] = {0};
+    vec sum[STRIP] = {0}, masks[STRIP];
+    EACH_VECTOR(j) masks[j / LANES] = load(samples->bag.mask + at + j);
     for (int i = 0; i < count; i++) {
-        float *start = ring + (batch->starts[i] & last) * width;
-        float *stop = ring + (batch->stops[i] & last) * width;
+        const float *gradient = whole(gradients + i * width);
+        float shift = shifts[i];
+        float *start = whole(ring + (batch->starts[i] & last) * width);
+        float *stop = whole(ring + (batch->stops[i] & last) * width);
         EACH_VECTOR(j) {
-            vec gradient = CENTRED(i, j);
-            store(start + j, load(start + j) + gradient);
-            store(stop + j, load(stop + j) - gradient);
+            vec centred = CENTRED(j);
+            store(start + j, load(start + j) + centred);
+            store(stop + j, load(stop + j) - centred);
         }
         for (int done = i + 1 < count ? first + i + 1 - reach : batch->stop; word < done; word++) {
             /* A word outside the batch has the gradient after the last, which stays zero. */
             int own = (unsigned)(word - first) < (unsigned)count ? word - first : BATCH;
-            float step = words.steps[word], *difference = ring + (word & last) * width;
-            const float *from = words.rows[word] + at;
-            float *to = (step > 0 ? words.rows[word] : sink) + at;
+            gradient = whole(gradients + own * width);
+            shift = shifts[own];
+            float step = words.steps[word], *difference = whole(ring + (word & last) * width);
+            const float *from = whole(words.rows[word] + at);
+            float *to = whole((step > 0 ? words.rows[word] : sink) + at);
             EACH_VECTOR(j) {
                 sum[j / LANES] += load(difference + j);
                 store(difference + j, splat(0));
-                store(to + j, load(from + j) + step * (sum[j / LANES] - CENTRED(own, j)));
+                store(to + j, load(from + j) + step * (sum[j / LANES] - CENTRED(j)));
             }
         }
     }

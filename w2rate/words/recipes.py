@@ -57,8 +57,12 @@ class Recipe:
     # Past so many unseen steps of the default rate, a batch overshoots, and its samples are trained
     # one by one. _batches.pxd counts them. Running text has about 2.
     most_unseen_steps: float = 6
-    # To the threads' copies, a step is this many where a chain makes the score, not corrects it.
-    unstaged_step: float = 4
+    # What a step counts for, when threads decide how soon to exchange their copies. A run of fewer
+    # samples has no time to forget their noise, and counts up to four times as much. A chain that
+    # makes the score, rather than corrects a bag's, has fast targets and slow matrices.
+    settling_samples: float = 12e6
+    unstaged_target_step: float = 4
+    unstaged_matrix_step: float = 0.25
     # On a `crowd` of threads, the busiest rows would always be on their way between caches. So a
     # row is then written about once while every thread trains `crowded_samples`, if that leaves
     # it `ample_updates`. Skip-gram, hs and unstaged chains are not thinned.

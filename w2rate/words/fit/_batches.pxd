@@ -5,12 +5,11 @@
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ...kernels._kernels cimport (
-    LIST_SLACK, SET, Batch, Rows, Samples, below, random_bits
+    LIST_SLACK, SET, Batch, Samples, below, prefetch_item, random_bits
 )
-from ...training.copies._own cimport Table, row_at
 from ._chunk cimport FIRST_PLACE, Chunk, Sentence, follow
 from ._outputs cimport Alias, Picker, from_alias
-from ._paces cimport Pace, step_of
+from ._paces cimport LOOK_AHEAD, list_rows
 from ._windows cimport Span, Windows, around, damping
 
 
@@ -19,28 +18,27 @@ cdef enum:
 
 
 cdef inline void list_outputs(
-    Samples* samples, Chunk* chunk, const Picker* picker, float rate, uint64_t* state
+    Samples* samples, Chunk* chunk, const Picker* picker, int32_t* drawn, uint64_t* state
 ) noexcept nogil:
-    # Local copies stay in registers.
-    cdef Table table = picker.table
-    cdef Pace pace = picker.pace
-    cdef Rows targets = samples.targets, negatives = samples.negatives
+    """`drawn` is scratch, with room for the chunk."""
     cdef const Alias* aliases = picker.aliases
-    cdef int k, word, size = picker.vocabulary_size
-    cdef uint64_t bits, random = state[0]
-    for k in range(chunk.first, chunk.last):
-        word = chunk.kept_words[k]
-        targets.rows[k], targets.steps[k] = row_at(&table, word), step_of(pace, word, rate, &random)
-    for k in range(chunk.last, chunk.last + SET):
-        targets.rows[k], targets.steps[k] = samples.zeros, 0
-    for k in range(chunk.first, chunk.last + SET):
+    cdef int k, size = picker.vocabulary_size, first = chunk.first, last = chunk.last
+    cdef uint64_t bits, random = state[0], ahead = random
+    for k in range(LOOK_AHEAD):
+        random_bits(&ahead)
+    for k in range(first, last + SET):
+        prefetch_item(aliases + below(<uint32_t>random_bits(&ahead), size))
         bits = random_bits(&random)
-        word = from_alias(aliases, below(<uint32_t>bits, size), bits)
-        negatives.rows[k] = row_at(&table, word)
-        negatives.steps[k] = step_of(pace, word, rate, &random)
-    for k in range(chunk.kept_count, chunk.last + LIST_SLACK):
-        chunk.kept_positions[k] = FIRST_PLACE
+        drawn[k] = from_alias(aliases, below(<uint32_t>bits, size), bits)
     state[0] = random
+    list_rows(samples.negatives, drawn, first, last + SET, picker.table, picker.pace, picker.rate,
+              state)
+    list_rows(samples.targets, chunk.kept_words, first, last, picker.table, picker.pace,
+              picker.rate, state)
+    for k in range(last, last + SET):
+        samples.targets.rows[k], samples.targets.steps[k] = samples.zeros, 0
+    for k in range(chunk.kept_count, last + LIST_SLACK):
+        chunk.kept_positions[k] = FIRST_PLACE
 
 
 cdef inline float unseen_steps(

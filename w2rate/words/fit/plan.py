@@ -77,19 +77,21 @@ class Plan(ChunkPlan):
         rows = self.weights.matrix_rows
         of_matrices = linked if rows is None else np.bincount(rows, linked)
         self._updates = {"targets": scored, "vectors": kept, "matrices": of_matrices}
-        most = self._most_updates(kept.sum())
+        self._run_samples = float(kept.sum())
+        most = self._most_updates()
         self.target_paces, self._least_target = sampling.thinned(scored, recipe.targets, most)
         self.bag_paces, self._least_bag = sampling.thinned(kept, recipe.bag, most)
         self.chain_paces, self._least_chain = sampling.thinned(of_matrices, recipe.chain, most)
 
-    def _most_updates(self, samples: float) -> float:
+    def _most_updates(self) -> float:
         """Of one row in the run: see Recipe.crowd."""
         settings, recipe, layout = self.settings, self.recipe, self.weights.layout
         if settings.threads < recipe.crowd or settings.hs or settings.sg:
             return math.inf
         if layout.chain and not layout.staged:
             return math.inf
-        return max(samples / (recipe.crowded_samples * settings.threads), recipe.ample_updates)
+        turns = self._run_samples / (recipe.crowded_samples * settings.threads)
+        return max(turns, recipe.ample_updates)
 
     def _set_rates(self) -> None:
         settings, recipe, layout = self.settings, self.recipe, self.weights.layout
@@ -193,8 +195,7 @@ class Plan(ChunkPlan):
         """Of each table whose rows a thread can train copies of."""
         pairs = zip(self._alphas, self.brakes(first_rate), strict=True)
         excess = max(1, *(brake * alpha / usual for (alpha, usual), brake in pairs))
-        if self.weights.layout.chain and not self.weights.layout.staged:
-            excess *= self.recipe.unstaged_step
+        excess *= np.clip(self.recipe.settling_samples / max(self._run_samples, 1), 1, 4)
         paces = {
             "targets": (self.target_paces, self._least_target),
             "vectors": (self.bag_paces, self._least_bag),
@@ -204,6 +205,9 @@ class Plan(ChunkPlan):
         for name, (uses, fetches) in self._uses().items():
             own, least = paces[name]
             traffic[name] = Traffic(excess * uses * own, fetches * own / np.maximum(own, least))
+        if self.weights.layout.chain and not self.weights.layout.staged:
+            traffic["targets"].steps[:] *= self.recipe.unstaged_target_step
+            traffic["matrices"].steps[:] *= self.recipe.unstaged_matrix_step
         return traffic
 
     @property
