@@ -94,14 +94,12 @@ def speed(args: Any) -> None:
 
 
 def quality(args: Any) -> None:
-    from w2rate.evaluation import evaluate  # slow to import, and the ranks do not need it
-
     scores, traffic = [], []
     for ranks in args.ranks:
         model, run = train(ranks, args)
         similarity = word_similarity(model.wv, args.data)["mean"]
-        shift = evaluate(model, args.cache / "senteval", ["BigramShift"])["BigramShift"]
-        scores.append([ranks, f"{similarity:.3f}", f"{shift.score:.1f}"])
+        analogies = model.wv.evaluate_word_analogies(args.data / "words" / "questions-words.txt")[0]
+        scores.append([ranks, f"{similarity:.3f}", f"{analogies:.3f}"])
         if ranks > 1:
             sizes = [merge["bytes"] / 1e6 for merge in run["merges"]]
             merging = sum(merge["cpu"] for merge in run["merges"])
@@ -109,7 +107,7 @@ def quality(args: Any) -> None:
             cells = [*(f"{figure:.1f}" for figure in figures), f"{merging / run['cpu']:.0%}"]
             traffic.append([ranks, len(sizes) // args.epochs, *cells])
     print(f"{model!r}, {model.corpus_total_words:,} tokens, {args.epochs} epochs\n")
-    print_table(["Ranks", "Word similarity", "BShift"], scores)
+    print_table(["Ranks", "Word similarity", "Analogies"], scores)
     header = ["Ranks", "Merges an epoch", "Least MB", "Median MB", "Most MB", "MB an epoch"]
     print_table([*header, "Share of rank 0's CPU time"], traffic)
 

@@ -32,7 +32,7 @@ def train(corpus: Path, min_count: int, saved: Path) -> list[str]:
     model = Word2Rate(corpus, min_count=min_count, epochs=1, progress=False).train()
     model.save(saved)
     weights = sum(table.nbytes for table in model._state.weights.tables().values()) / 1e6
-    sizes = (model.corpus_total_words, len(model.wv), weights, max(samples), 1.3 * weights + 200)
+    sizes = (model.corpus_total_words, len(model.wv), weights, max(samples))
     return [f"{size:,.0f}" for size in sizes]
 
 
@@ -57,7 +57,7 @@ def main() -> None:
         runs.append((path, 5 * copies, saved))
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as fresh:
         rows = [fresh.apply(train, run) for run in (*runs, (corpus, 5, saved))]
-        print_table(["Tokens", "Words", "Weights, MB", "Peak, MB", "1.3 x weights + 200"], rows)
+        print_table(["Tokens", "Words", "Weights, MB", "Peak, MB"], rows)
         print(fresh.apply(load, (saved,)))
 
 

@@ -1,14 +1,13 @@
 """Speed beside gensim and fastText, measured in alternating runs. Use an idle machine.
 
-Sections: kernels (words a second of each mode), default (from text file to model), classic
-(skip-gram, hierarchical softmax, subwords), queries (reading, embed, neighbours), fasttext_cbow,
-simd and scaling.
+Sections: default (from text file to model), kernels (words a second of each mode), classic
+(skip-gram, hierarchical softmax, subwords), fasttext_cbow, queries (reading, embed, neighbours),
+simd and scaling. A ratio is the median over the rounds, with its range.
 """
 
 import itertools
 import multiprocessing
 import os
-import statistics
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
@@ -28,8 +27,8 @@ GENSIM = {"window": 5, "sample": 1e-3}
 PAPER = {"window": 4, "sample": 0, "vector_size": 25}
 # The settings of both sides, and our modes to run with them.
 KERNELS = {
-    "100": (GENSIM | {"vector_size": 100}, ("fos", "cbow")),
-    "300": (GENSIM | {"vector_size": 300}, ("fos", "cbow")),
+    "100": (GENSIM | {"vector_size": 100}, ("fos",)),
+    "300": (GENSIM | {"vector_size": 300}, ("fos",)),
     "25": (PAPER, ("fop", "sos")),
 }
 OUR_WORK = {"default": {}, "fos 100": GENSIM | {"mode": "fos"}, "fop 25": PAPER | {"mode": "fop"}}
@@ -43,10 +42,15 @@ def seconds(work: Callable[[], Any]) -> float:
     return timed(work)[1]["wall"]
 
 
-def medians(timers: dict[Any, Timer], repeats: int) -> dict[Any, float]:
+def rounds(timers: dict[Any, Timer], repeats: int) -> dict[Any, np.ndarray]:
     """Run all the timers in turn, `repeats` times over."""
-    rounds = [{name: timer() for name, timer in timers.items()} for _ in range(repeats)]
-    return {name: statistics.median(times[name] for times in rounds) for name in timers}
+    times = [[timer() for timer in timers.values()] for _ in range(repeats)]
+    return dict(zip(timers, np.transpose(times), strict=True))
+
+
+def ratio(theirs: np.ndarray, ours: np.ndarray, digits: int = 1) -> str:
+    low, middle, high = np.quantile(theirs / ours, [0, 0.5, 1])
+    return f"{middle:.{digits}f}x" + f" ({low:.{digits}f} to {high:.{digits}f})" * (len(ours) > 1)
 
 
 class Bench:
@@ -61,8 +65,8 @@ class Bench:
         with self.path.open(encoding="utf-8") as lines:
             return list(itertools.islice(lines, count))
 
-    def rate(self, elapsed: float) -> str:
-        return f"{self.tokens / elapsed / 1000:,.0f}k"
+    def rate(self, elapsed: Any) -> str:
+        return f"{self.tokens / np.median(elapsed) / 1e6:.2f}M"
 
     def gensim_timer(self, workers: int, **settings: Any) -> tuple[Timer, dict[str, Any]]:
         """Times one epoch of a new model. The first call runs both of gensim's ways to read, and
@@ -112,12 +116,11 @@ class Bench:
                 timers["gensim", workers], records[workers] = self.gensim_timer(workers, **settings)
                 for mode in modes:
                     timers[mode, workers] = self.our_timer(workers, mode=mode, **settings)
-            times = medians(timers, self.repeats)
+            times = rounds(timers, self.repeats)
             for mode, workers in itertools.product(modes, self.args.threads):
                 ours, theirs = times[mode, workers], times["gensim", workers]
                 peer = f"{self.rate(theirs)} ({records[workers]['mode']})"
-                ratio = f"{theirs / ours:.1f}x"
-                rows.append([f"{mode} {size}", workers, self.rate(ours), peer, ratio])
+                rows.append([f"{mode} {size}", workers, self.rate(ours), peer, ratio(theirs, ours)])
         print_table(["Mode", "Threads", "Words/s", "gensim CBOW", "Ratio"], rows)
 
     def default(self) -> None:
@@ -127,21 +130,23 @@ class Bench:
         def timer(name: str, train: Callable[[], Any]) -> Timer:
             return lambda: seconds(lambda: vectors.update({name: train().wv}))
 
+        def ours(**settings: Any) -> Callable[[], Word2Rate]:
+            return lambda: Word2Rate(self.path, workers=workers, progress=False, **settings).train()
+
         trainers = {
-            "w2rate": lambda: Word2Rate(self.path, workers=workers, progress=False).train(),
             "gensim CBOW": self.gensim_from_file(workers),
+            "w2rate": ours(),
+            "w2rate, `fos` at gensim's settings": ours(mode="fos", **GENSIM),
         }
-        times = medians(
-            {name: timer(name, train) for name, train in trainers.items()}, self.repeats
-        )
+        times = rounds({name: timer(name, train) for name, train in trainers.items()}, self.repeats)
         name = "gensim skip-gram"
-        times[name] = timer(name, self.gensim_from_file(workers, sg=1))()
+        times |= rounds({name: timer(name, self.gensim_from_file(workers, sg=1))}, 1)
         rows = []
         for name, elapsed in times.items():
             similarity = word_similarity(vectors[name], self.args.data)["mean"]
-            ratio = elapsed / times["w2rate"]
-            rows.append([name, f"{elapsed:.1f}", f"{ratio:.1f}x", f"{similarity:.3f}"])
-        print_table(["From file to model, 5 epochs", "Seconds", "Over ours", "Similarity"], rows)
+            gain = ratio(times["gensim CBOW"], elapsed) if name.startswith("w2rate") else ""
+            rows.append([name, f"{np.median(elapsed):.1f}", gain, f"{similarity:.3f}"])
+        print_table(["5 epochs", "Seconds", "Times gensim CBOW's speed", "Similarity"], rows)
 
     def gensim_from_file(self, workers: int, **settings: Any) -> Callable[[], Word2Vec]:
         trial, record = self.gensim_timer(workers, **settings)
@@ -181,8 +186,8 @@ class Bench:
             "ours": self.our_timer(workers, mode="cbow", **GENSIM),
             "theirs": lambda: self.fasttext(workers, model="cbow", maxn=0, t=GENSIM["sample"])[1],
         }
-        ours, theirs = medians(timers, self.repeats).values()
-        row = ["cbow 100", workers, self.rate(ours), self.rate(theirs), f"{theirs / ours:.1f}x"]
+        ours, theirs = rounds(timers, self.repeats).values()
+        row = ["cbow 100", workers, self.rate(ours), self.rate(theirs), ratio(theirs, ours)]
         print_table(["Mode", "Threads", "Words/s", "fastText CBOW, no subwords", "Ratio"], [row])
 
     def queries(self) -> None:
@@ -212,8 +217,9 @@ class Bench:
         rows = []
         for name, works in pairs.items():
             timers = {str(i): (lambda work=work: seconds(work)) for i, work in enumerate(works)}
-            ours, theirs = medians(timers, self.repeats).values()
-            rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"])
+            ours, theirs = rounds(timers, self.repeats).values()
+            medians = (f"{np.median(times):.2f}" for times in (ours, theirs))
+            rows.append([name, *medians, ratio(theirs, ours)])
         print_table(["Work", "Seconds", "gensim", "Ratio"], rows)
 
     def simd(self) -> None:
@@ -224,27 +230,29 @@ class Bench:
 
         for label, settings in OUR_WORK.items():
             timers = {name: timer(name, settings) for name in _kernels.supported()}
-            rows.append([label, *map(self.rate, medians(timers, self.repeats).values())])
+            rows.append([label, *map(self.rate, rounds(timers, self.repeats).values())])
         _kernels.select(best)
         print_table(["Words/s", *_kernels.supported()], rows)
 
     def scaling(self) -> None:
-        """Threads on one model, and on a model each, which is all that the machine can give."""
+        """From file to model: threads on one model, and on a model each, which share nothing."""
         workers, rows = max(self.args.threads), []
 
-        def epoch(models: int, threads: int, settings: dict[str, Any]) -> float:
-            given = {"workers": threads, "epochs": 1, "progress": False, **settings}
-            built = [Word2Rate(self.path, **given).build_vocab() for _ in range(models)]
-            with ThreadPoolExecutor(models) as pool:
-                trained = list(pool.map(Word2Rate.train, built))
-            return statistics.fmean(model.history[0].seconds for model in trained) / models
+        def train(given: dict[str, Any]) -> KeyedVectors:
+            return Word2Rate(self.path, **given).train().wv
 
-        for label, settings in OUR_WORK.items():
+        def run(models: int, threads: int, settings: dict[str, Any]) -> float:
+            given = {"workers": threads, "progress": False, **settings}
+            with ThreadPoolExecutor(models) as pool:
+                return seconds(lambda: list(pool.map(train, [given] * models))) / models
+
+        for label in ("default", "fos 100"):
             shapes = [(1, 1), (1, workers), (workers, 1)]
-            timers = {i: partial(epoch, *shape, settings) for i, shape in enumerate(shapes)}
-            alone, *others = medians(timers, self.repeats).values()
-            rows.append([label, self.rate(alone), *(f"{alone / other:.2f}x" for other in others)])
-        print_table(["", "Words/s, 1 thread", f"{workers} threads", f"{workers} models"], rows)
+            timers = {shape: partial(run, *shape, OUR_WORK[label]) for shape in shapes}
+            alone, *others = rounds(timers, self.repeats).values()
+            gains = (ratio(alone, other, 2) for other in others)
+            rows.append([label, f"{np.median(alone):.1f}", *gains])
+        print_table(["", "Seconds, 1 thread", f"{workers} threads", f"{workers} models"], rows)
 
 
 def train_fasttext(options: dict[str, Any]) -> tuple[Any, float]:
@@ -261,11 +269,11 @@ def token_lists(path: Path) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    sections = ["kernels", "fasttext_cbow", "default", "classic", "queries", "simd", "scaling"]
+    sections = ["default", "kernels", "classic", "fasttext_cbow", "queries", "simd", "scaling"]
     options = parser(__doc__)
     options.add_argument("sections", nargs="*", default=sections, help=", ".join(sections))
     options.add_argument("--corpus", choices=["news", "full"], default="news")
-    options.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    options.add_argument("--threads", type=int, nargs="+", default=[2])
     options.add_argument("--sizes", nargs="+", choices=list(KERNELS), default=list(KERNELS))
     options.add_argument("--repeats", type=int, default=3)
     arguments = options.parse_args()

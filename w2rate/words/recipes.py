@@ -59,10 +59,9 @@ class Recipe:
     most_unseen_steps: float = 6
     # What a step counts for, when threads decide how soon to exchange their copies. A run of fewer
     # samples has no time to forget their noise, and counts up to four times as much. A chain that
-    # makes the score, rather than corrects a bag's, has fast targets and slow matrices.
+    # makes the score, rather than corrects a bag's, has faster targets.
     settling_samples: float = 12e6
     unstaged_target_step: float = 4
-    unstaged_matrix_step: float = 0.25
     # On a `crowd` of threads, the busiest rows would always be on their way between caches. So a
     # row is then written about once while every thread trains `crowded_samples`, if that leaves
     # it `ample_updates`. Skip-gram, hs and unstaged chains are not thinned.

@@ -24,7 +24,7 @@ cdef inline void list_outputs(
     cdef const Alias* aliases = picker.aliases
     cdef int k, size = picker.vocabulary_size, first = chunk.first, last = chunk.last
     cdef uint64_t bits, random = state[0], ahead = random
-    for k in range(LOOK_AHEAD):
+    for _ in range(LOOK_AHEAD):
         random_bits(&ahead)
     for k in range(first, last + SET):
         prefetch_item(aliases + below(<uint32_t>random_bits(&ahead), size))

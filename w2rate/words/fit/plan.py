@@ -207,7 +207,6 @@ class Plan(ChunkPlan):
             traffic[name] = Traffic(excess * uses * own, fetches * own / np.maximum(own, least))
         if self.weights.layout.chain and not self.weights.layout.staged:
             traffic["targets"].steps[:] *= self.recipe.unstaged_target_step
-            traffic["matrices"].steps[:] *= self.recipe.unstaged_matrix_step
         return traffic
 
     @property
