@@ -115,3 +115,15 @@ def test_the_reference_shows_every_public_name():
     shown = set(re.findall(r"(?m)^::: (\S+)", "\n".join(TEXTS.values())))
     errors = set(vars(w2rate.errors)) if "w2rate.errors" in shown else set()
     assert not {name for name in w2rate.__all__ if f"w2rate.{name}" not in shown} - errors
+
+
+def test_the_code_names_only_pages_that_exist():
+    sources = (
+        path for kind in ("py", "pyx", "pxd", "h") for path in ROOT.glob(f"w2rate/**/*.{kind}")
+    )
+    named = {
+        (path.name, page)
+        for path in sources
+        for page in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))
+    }
+    assert not {(source, page) for source, page in named if not (ROOT / page).exists()}
