@@ -47,7 +47,7 @@ class Step:
         self.pool = strata(random.normal(0, 1, len(weights.targets)), negative)
         draws = random.random(weights.targets.shape[1] + 50)
         self.dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
-        shape, rates = Shape(CONSTANTS.scale, tie, reach, grains), Rates(*RATES)
+        shape, rates = Shape(CONSTANTS.scale, tie, reach, grains, 0.5), Rates(*RATES)
         self.learner = Learner(np.zeros(1, np.intc), weights, shape, rates, self.pool, self.dropout)
 
     def draws(self, scored):
@@ -159,8 +159,9 @@ def test_long_steps_agree_on_every_path_and_keep_the_rates_valid(each_kernel, si
     tokens, results = random_tokens(700, 50), []
     for _ in each_kernel():
         weights = rough_weights(size, 50)
-        weights.sums[:] = 0.01  # so that some pushes meet their limit
-        Step(weights, 18, 0.2, tie=1.0).learner.run(tokens, np.ones(650, np.uint8), 0.07, 3)
+        weights.sums[:] = 0.01
+        weights.push[:] = np.sign(weights.push) * (1 - weights.keep) * 0.99  # near their limits
+        Step(weights, 18, 0.2, tie=1.0).learner.run(tokens, np.ones(650, np.uint8), 0.05, 3)
         slack = 1 - weights.keep - np.abs(weights.push)
         assert weights.keep.min() >= 0 and -1e-6 < slack.min() < 1e-6
         assert not weights.keep[BOUNDARY].any() and not weights.chains[..., size:].any()

@@ -5,7 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 NEGATIVE, NS_EXPONENT, ALPHA = 256, 0.5, 0.2
-GRAINS = 48  # a softmax's errors are rounded to whole parts of 1: see kernels/softmax.h
+GRAINS = 64  # a softmax's errors are rounded to whole parts of 1: see kernels/softmax.h
+# The commoner tokens of the pool stay in it for several blocks, and take one step for all. A rare
+# one stands for so many others that such a step would be too long.
+LASTING = 0.6
 # The chains start with memories from the last token alone to about thirty.
 LEAST_KEEP, MOST_KEEP = 0.2, 0.97
 PUSH_NOISE, TARGET_NOISE = 0.01, 0.05
