@@ -22,7 +22,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
         "--cache",
         type=Path,
         default=Path(__file__).parent / "cache",
-        help="where unpacked corpora, models and finished results are kept",
+        help="where unpacked corpora and the peers' results are kept",
     )
     return options
 
@@ -49,7 +49,7 @@ def timed(work: Callable[[], T]) -> tuple[T, dict[str, float]]:
 
 
 def remembered(path: Path, work: Callable[[], Any]) -> Any:
-    """The result of `work`, kept as JSON so that a long benchmark can be resumed."""
+    """A peer's result, kept as JSON. Our own are measured afresh, as our code changes."""
     if not path.exists():
         result = json.dumps(work(), indent=1)
         path.parent.mkdir(parents=True, exist_ok=True)

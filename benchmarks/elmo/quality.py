@@ -1,6 +1,7 @@
-"""ELMo beside the default, static vectors, plain taggers and MiniLM: the figures of docs/elmo.md.
+"""ELMo beside the default, static vectors, plain taggers and MiniLM.
 
 `quality` first trains ELMo on news, which takes an hour of CPU time. `speed` takes 90 seconds.
+Only the peers' figures are cached.
 """
 
 import signal
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import corpus_path, parser, print_table, remembered, timed
-from benchmarks.elmo import tasks as tasks
+from benchmarks.elmo import tasks
 from benchmarks.sequences.surprise import News
 from benchmarks.words.quality import Static
 from w2rate import Word2Rate
@@ -61,37 +62,28 @@ def mixed(all_layers: np.ndarray, layer: str) -> np.ndarray:
 class Quality:
     def __init__(self, args: Any) -> None:
         self.data, self.folder, self.minilm = args.data, args.cache / "elmo", args.minilm
-        self.corpus, self.with_elmo = (
-            corpus_path(args.data, args.cache, "news"),
-            not args.peers_only,
-        )
+        self.corpus = corpus_path(args.data, args.cache, "news")
+        self.with_elmo = not args.without_elmo
+        self.elmo_file, self.workers = args.elmo, args.workers
 
     def keep(self, name: str, work: Any) -> Any:
         return remembered(self.folder / f"{name}.json", work)
 
-    def trained(self, kind: Any, name: str) -> Any:
-        path = self.folder / f"{name}.w2r"
-
-        def train() -> dict[str, float]:
-            model, seconds = timed(kind(self.corpus, workers=2).train)
-            self.folder.mkdir(exist_ok=True)
-            model.save(path)
-            return seconds
-
-        seconds = self.keep(f"{name}-training", train)
-        print(f"{name}: trained in {seconds['cpu']:,.0f} CPU s")
-        return kind.load(path)
+    def trained(self, kind: Any) -> Any:
+        model, seconds = timed(kind(self.corpus, workers=self.workers).train)
+        print(f"{kind.__name__}: trained in {seconds['cpu']:,.0f} CPU s")
+        return model
 
     @cached_property
     def default(self) -> Word2Rate:
-        return self.trained(Word2Rate, "default")
+        return self.trained(Word2Rate)
 
     @cached_property
     def elmo(self) -> ELMo:
-        return self.trained(ELMo, "elmo")
+        return ELMo.load(self.elmo_file) if self.elmo_file else self.trained(ELMo)
 
     @cached_property
-    def peers(self) -> dict[str, tasks.Encoder]:
+    def of_default(self) -> dict[str, tasks.Encoder]:
         static = Static(self.default.wv)
         return {
             "static": lambda rows: list(map(static.tokens, rows)),
@@ -110,41 +102,42 @@ class Quality:
         def clocked(encode: tasks.Encoder) -> Any:
             return cache(partial(timed, partial(tasks.encoded, task, encode)))
 
-        work = {
+        peers = {
             "commonest-tag": partial(tasks.commonest_tag, task),
             "features": lambda: tasks.probe(task, tasks.features(task)),
-        } | {peer: partial(probed, clocked(encode)) for peer, encode in self.peers.items()}
+        }
         if self.minilm:
             layers = clocked(minilm(self.minilm))
-            work |= {f"minilm-{mix}": partial(probed, layers, mix) for mix in ("mean", "all")}
+            peers |= {f"minilm-{mix}": partial(probed, layers, mix) for mix in ("mean", "all")}
+        work = {peer: partial(self.keep, f"{name}-{peer}", each) for peer, each in peers.items()}
+        work |= {own: partial(probed, clocked(encode)) for own, encode in self.of_default.items()}
         if self.with_elmo:
             layers = clocked(partial(self.elmo.embed_tokens_many, layer="all"))
             work |= {f"elmo-{layer}": partial(probed, layers, layer) for layer in LAYERS}
         columns = ("dev", "test", "C", "penalty", "tokens a CPU second")
-        found = ((method, self.keep(f"{name}-{method}", each)) for method, each in work.items())
+        found = ((method, each()) for method, each in work.items())
         print_table(
             [name, *columns],
             ([method, *(f"{row.get(c, np.nan):.5g}" for c in columns)] for method, row in found),
         )
 
     def scws(self) -> None:
-        def of_peer(encode: tasks.Encoder) -> float:
-            return tasks.spearman(*tasks.scws(self.data, encode))
-
         def of_layers() -> dict[str, float]:
             vectors, ratings = tasks.scws(
                 self.data, partial(self.elmo.embed_tokens_many, layer="all")
             )
             return {f"elmo-{it}": tasks.spearman(mixed(vectors, it), ratings) for it in LAYERS}
 
-        found = {n: self.keep(f"scws-{n}", partial(of_peer, it)) for n, it in self.peers.items()}
-        found |= self.keep("scws-elmo", of_layers) if self.with_elmo else {}
+        found = {n: tasks.spearman(*tasks.scws(self.data, it)) for n, it in self.of_default.items()}
+        found |= of_layers() if self.with_elmo else {}
         print_table(["", "SCWS"], ([name, f"{rho:.3f}"] for name, rho in found.items()))
 
     def blimp(self) -> None:
         pairs = cache(lambda: tasks.OpenNews(self.data).blimp)
         work = {
-            "trigram": lambda: News(self.data).kneser_ney(3)["blimp"],
+            "trigram": partial(
+                self.keep, "trigram", lambda: News(self.data).kneser_ney(3)["blimp"]
+            ),
             "default-score": lambda: tasks.blimp(self.default.score(pairs())),
         }
         if self.with_elmo:
@@ -152,15 +145,15 @@ class Quality:
             work["elmo-surprise"] = lambda: tasks.blimp(
                 [-s.sum() for s in self.elmo.surprise(pairs())]
             )
-        rows = ([name, f"{self.keep(f'blimp-{name}', each):.1f}"] for name, each in work.items())
+        rows = ([name, f"{each():.1f}"] for name, each in work.items())
         print_table(["", "BLiMP"], rows)
 
     def apple(self) -> None:
-        encoders = {name: self.peers[name] for name in ("static", "default")}
+        encoders = dict(self.of_default)
         if self.with_elmo:
             encoders["elmo"] = self.elmo.embed_tokens_many
         for name, encode in encoders.items():
-            found = self.keep(f"apple-{name}", partial(tasks.apple_neighbours, self.corpus, encode))
+            found = tasks.apple_neighbours(self.corpus, encode)
             print_table([name, ""], ([asked, ", ".join(words)] for asked, words in found.items()))
         if self.with_elmo:
             pair = np.array([each[0] for each in self.elmo.embed_tokens_many(tasks.APPLES, "all")])
@@ -196,7 +189,9 @@ if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("section", choices=("quality", "speed"))
     options.add_argument("--minilm", type=Path, help="with onnx/model.onnx and tokenizer.json")
-    options.add_argument("--peers-only", action="store_true", help="leave out ELMo's rows")
+    options.add_argument("--without-elmo", action="store_true", help="leave out ELMo's rows")
+    options.add_argument("--elmo", type=Path, help="a saved ELMo of news, in place of training one")
+    options.add_argument("--workers", type=int, default=2)
     args = options.parse_args()
     if args.section == "speed":
         news = corpus_path(args.data, args.cache, "news")

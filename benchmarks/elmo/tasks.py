@@ -1,4 +1,4 @@
-"""The tasks of elmo.py, and the plain methods. An encoder gives each sentence a row a token."""
+"""The tasks of quality.py, and the plain methods. An encoder gives each sentence a row a token."""
 
 import lzma
 import random
@@ -66,7 +66,7 @@ def entities(tags: np.ndarray, sentence_starts: set[int]) -> set[tuple[Any, ...]
 
 
 def ewt(data: Path) -> Tagged:
-    """With the training sentences of quality.py."""
+    """With the training sentences of benchmarks.words.quality."""
     splits = read_ewt(data)
     splits["train"] = random.Random(1).sample(splits["train"], TAGGER_SENTENCES)
     return Tagged.of(

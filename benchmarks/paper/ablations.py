@@ -48,7 +48,7 @@ def draw_figure(path: Path, length: int = 30) -> None:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--figure", type=Path, default=Path("docs/epsilon.png"))
+    options.add_argument("--figure", type=Path, default=Path(__file__).with_name("epsilon.png"))
     options.add_argument("--workers", type=int)
     args = options.parse_args()
     draw_figure(args.figure)

@@ -1,10 +1,10 @@
-"""`compare` on changes planted in half of the news corpus, and why two runs differ.
+"""`compare` on changes planted in half of the news corpus, and how far two runs differ.
 
 The plain method rotates one space onto the other, and ranks the words by cosine. It leaves out
 words under the count that serves it best on the very words that it is scored on.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,35 +23,15 @@ LEAST_COUNTS = (5, 10, 15, 20, 30, 50, 100)
 COUNTS = (10, 100, 1000)
 
 
-class Averaged:
-    """Ends a run with the mean of the weights after its last three epochs."""
-
-    def __init__(self) -> None:
-        self.kept: list[list[np.ndarray]] = []
-
-    def on_epoch_end(self, model: Word2Rate) -> None:
-        tables = list(model._state.weights.tables().values())
-        self.kept = [*self.kept[-2:], [table.copy() for table in tables]]
-        if len(model.history) == model.epochs:
-            for table, *copies in zip(tables, *self.kept, strict=True):
-                table[:] = np.mean(copies, axis=0)
-
-
-def ours(**settings: Any) -> Callable[[Path, int], Word2Rate]:
-    return lambda text, seed: Word2Rate(text, seed=seed, workers=1, **settings).train()
+def ours(text: Path, seed: int) -> Word2Rate:
+    return Word2Rate(text, seed=seed, workers=1).train()
 
 
 def skip_gram(text: Path, seed: int) -> Any:
     return gensim.models.KeyedVectors.load(str(train_peer("gensim-sg", text, 1, seed)[0]))
 
 
-TRAINERS = {
-    "w2rate": ours(),
-    "w2rate, `sg=1`": ours(sg=1),
-    "w2rate, `alpha=0.004`": ours(alpha=0.004),
-    "w2rate, last 3 epochs averaged": ours(callbacks=[Averaged()]),
-    "gensim skip-gram": skip_gram,
-}
+TRAINERS = {"w2rate": ours, "gensim skip-gram": skip_gram}
 
 
 def rotated(before: Any, after: Any, centred: bool = False) -> tuple[np.ndarray, ...]:
@@ -91,11 +71,8 @@ def main() -> None:
         moved = found([word for word, _ in compare(first, changed).moved(1000)], texts.planted)
         changes.append([name, *np.ravel([moved, np.max(plain, axis=0), plain[0]], order="F")])
         wv = vectors_of("first", first)
-        centred = unit(wv.vectors - wv.vectors.mean(axis=0))
-        variances = np.linalg.eigvalsh(centred.T @ centred)
         figures = [
             (wv.get_normed_vectors().mean(axis=0) ** 2).sum(),
-            variances[-10:].sum() / variances.sum(),
             np.median(rotated(first, again)[2]),
             np.median(rotated(first, again, centred=True)[2]),
             np.median(rotated(first, changed, centred=True)[2]),
@@ -104,10 +81,9 @@ def main() -> None:
         noise.append([name, *(f"{figure:.2f}" for figure in figures), f"{similarity:.3f}"])
         if name == "w2rate":
             unchanged(first, train(texts.second, 2))
-            causes(first, texts.first)
     ways = "`compare`", "rotation, best least count", "rotation"
     print_table(["", *(f"{kind}: {way}" for kind in TOPS for way in ways)], changes)
-    columns = "Any two words", "Top 10 directions", "Two seeds", "The same, centred", "Two halves"
+    columns = "Any two words", "Two seeds", "The same, centred", "Two halves"
     print_table(["", *columns, "Similarity"], noise)
 
 
@@ -120,19 +96,6 @@ def unchanged(first: Word2Rate, second: Word2Rate) -> None:
     first.form_share = share
     means = [cosines[(counts >= n / 1.4) & (counts <= n * 1.4)].mean() for n in COUNTS]
     print_table(["Count", *map(str, COUNTS)], [["Noise", *(f"{1 - m:.2f}" for m in means)]])
-
-
-def causes(first: Word2Rate, text: Path) -> None:
-    """Two seeds' agreement from the same initial weights, also with more or smaller steps."""
-    rows = []
-    for settings in ({}, {"negative": 15, "sample": 1e-3}, {"alpha": 0.004}):
-        one = ours(**settings)(text, 1) if settings else first
-        start, again = (
-            Word2Rate(text, seed=n, workers=1, **settings).build_vocab() for n in (1, 2)
-        )
-        again._state.weights = start._state.weights
-        rows.append([settings or "defaults", f"{np.median(rotated(one, again.train())[2]):.2f}"])
-    print_table(["", "Two seeds from one start"], rows)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
-"""Starting from gensim's vectors of the full corpus, on a small text of another field.
-
-The first run trains those vectors, which takes 7 CPU minutes, and keeps them in the cache.
-"""
+"""Starting from vectors of the full corpus, on a small text of another field."""
 
 import copy
+import tempfile
 from collections.abc import Callable, Iterator
 from itertools import product
 from pathlib import Path
@@ -24,17 +22,12 @@ Embed = Callable[[list[str]], np.ndarray]
 Method = tuple[str, list[Embed], KeyedVectors | None]
 
 
-def gensim_vectors(data: Path, cache: Path) -> KeyedVectors:
+def published(model: Word2Rate) -> KeyedVectors:
     """Through word2vec's format, which like most published files has no counts."""
-    path = cache / "pretrained" / "gensim-cbow.bin"
-    if not path.exists():
-        from gensim.models import Word2Vec
-
-        corpus = str(corpus_path(data, cache, "full"))
-        model = Word2Vec(corpus_file=corpus, sample=1e-4, alpha=0.05, workers=1, seed=1)
-        path.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "vectors.bin"
         model.wv.save_word2vec_format(path, binary=True)
-    return KeyedVectors.load_word2vec_format(path, binary=True)
+        return KeyedVectors.load_word2vec_format(path, binary=True)
 
 
 def nearest(task: Task, embed: Embed) -> float:
@@ -89,8 +82,8 @@ def tfidf_nearest(task: Task) -> float:
     return same_label(task, np.concatenate(found))
 
 
-def collections(data: Path, cache: Path) -> None:
-    start, table = gensim_vectors(data, cache), {}
+def collections(data: Path, start: KeyedVectors) -> None:
+    table = {}
     for name in LABELLED:
         dev, test = load_task(data, name, dev=True), load_task(data, name)
         for method, embeds, wv in methods(start, test.texts):
@@ -104,9 +97,9 @@ def collections(data: Path, cache: Path) -> None:
     print_table(["", *columns], ([method, *cells] for method, cells in table.items()))
 
 
-def search(data: Path, cache: Path) -> None:
+def search(data: Path, start: KeyedVectors) -> None:
     """Doc2Rate's nDCG@10 on SciFact."""
-    task, start, rows = load_task(data, "scifact"), gensim_vectors(data, cache), []
+    task, rows = load_task(data, "scifact"), []
     for name, settings in {
         "From nothing, 100 numbers": {"vector_size": 100},
         "Pretrained": {"pretrained": start},
@@ -139,9 +132,10 @@ def updates(data: Path, cache: Path) -> None:
 
 
 if __name__ == "__main__":
-    sections = {"collections": collections, "search": search, "updates": updates}
     options = parser(__doc__)
-    options.add_argument("section", nargs="?", choices=sections, help="(default: all)")
+    options.add_argument("--model", type=Path, required=True, help="as quality.py saves it")
     args = options.parse_args()
-    for name in [args.section] if args.section else sections:
-        sections[name](args.data, args.cache)
+    general = published(Word2Rate.load(args.model))
+    collections(args.data, general)
+    search(args.data, general)
+    updates(args.data, args.cache)

@@ -3,10 +3,10 @@
 Run benchmarks.sentences.probing_data first. Only the peers' figures are cached.
 """
 
+import copy
 import lzma
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,6 @@ from benchmarks.common import (
     print_table,
     remembered,
     swap_accuracy,
-    timed,
     word_similarity,
 )
 from benchmarks.paper.tables import DOWNSTREAM, task_scores
@@ -33,13 +32,17 @@ from w2rate import KeyedVectors, Word2Rate
 from w2rate.evaluation.tasks import load_task
 from w2rate.vectors.neighbours import unit
 from w2rate.words.constants import Constants
-from w2rate.words.inflections.forms import draw_forms_together
-from w2rate.words.readout import read_out
 from w2rate.words.settings import Settings
 
 BAG_LENGTH = Constants.for_new_model(Settings()).bag_length
 SIF = 1e-3  # as its authors advise
 TAGGER_SENTENCES = 4000
+ORDERS = [
+    ("london to paris", "paris to london"),
+    ("london to paris", "london to berlin"),
+    ("the dog bit the man", "the man bit the dog"),
+    ("read the file", "read file the"),
+]
 Tokens = Sequence[str]
 Encoder = Callable[[Any], np.ndarray]
 
@@ -97,31 +100,24 @@ def word_scores(wv: KeyedVectors, data: Path) -> dict[str, float]:
 
 
 def without_forms(model: Word2Rate) -> KeyedVectors:
-    state = model._state
-    return read_out(
-        replace(state.settings, form_share=0), state.constants, state.vocabulary, state.weights
-    ).wv
+    plain = copy.copy(model)
+    plain.form_share = 0
+    return plain.wv
 
 
-def with_forms(wv: KeyedVectors) -> KeyedVectors:
-    """A peer's vectors after the last steps of our read-out, to show what those alone give."""
-    words, vectors = wv.index_to_key, wv.vectors - wv.vectors.mean(axis=0)
-    counts = np.array([wv.get_vecattr(word, "count") for word in words])
-    draw_forms_together(vectors, words, counts, Settings().form_share)
-    shared = KeyedVectors(wv.vector_size)
-    shared.add_vectors(words, vectors)
-    return shared
+def stsb_cosine(encode: Encoder, folder: Path) -> float:
+    test = load_task("STSBenchmark", folder / "senteval")["test"]
+    first, second = (unit(encode(column)) for column in test.columns)
+    return 100 * float(pearsonr((first * second).sum(axis=1), test.labels)[0])
 
 
 def sentence_scores(encode: Encoder, args: Any) -> dict[str, float]:
     tasks = [*DOWNSTREAM.values(), "BigramShift"]
     scores = task_scores(encode, args.cache, tasks, args.workers, lowercase=True)
-    test = load_task("STSBenchmark", args.cache / "senteval")["test"]
-    first, second = (unit(encode(column)) for column in test.columns)
     return scores | {
         "mean": float(np.mean([scores[task] for task in DOWNSTREAM.values()])),
-        "cosine": 100 * float(pearsonr((first * second).sum(axis=1), test.labels)[0]),
-        "size": first.shape[1],
+        "cosine": stsb_cosine(encode, args.cache),
+        "size": encode([["the"]]).shape[1],
     }
 
 
@@ -160,28 +156,36 @@ def tagging(encode: Encoder, data: Path) -> float:
     return 100 * tagger.fit(*examples(train)).score(*examples(ewt["test"]))
 
 
+def print_word_order(model: Word2Rate) -> None:
+    rows = []
+    for pair in map(list, ORDERS):
+        cosines = (np.dot(*unit(each)) for each in (model.embed(pair), model.embed(pair, "final")))
+        scores = ", ".join(f"{score:.2f}" for score in model.score(pair))
+        rows.append([*pair, *(f"{cosine:.3f}" for cosine in cosines), scores])
+    print_table(["First", "Second", "Cosine", "Cosine, final", "Scores"], rows)
+
+
 def measure(name: str, args: Any) -> dict[str, Any]:
     corpus = corpus_path(args.data, args.cache, "full")
     if name == "w2rate":
-        model, seconds = timed(Word2Rate(corpus, workers=args.workers).train)
+        model = Word2Rate(corpus, workers=args.workers).train()
+        if args.save:
+            model.save(args.save)
+        print_word_order(model)
         static, encoders = Static(model.wv), {"default": model.embed}
         held_out = (args.cache / "heldout-test.txt").read_text(encoding="utf-8").splitlines()
         own = {
             "in context": token_scores(model.embed_tokens, args.data),
             "swap": swap_accuracy(model, [line.split() for line in held_out]),
-            "loss": model.loss(held_out),
             "words, form_share=0": word_scores(without_forms(model), args.data),
         }
     else:
-        path, seconds = train_peer(name, corpus, args.workers)
+        path, _ = train_peer(name, corpus, args.workers)
         static, own = load_peer(name, path), {}
-        if name == "gensim-sg-matched":
-            own["words, with our form sharing"] = word_scores(with_forms(static.wv), args.data)
         splits = load_task("STSBenchmark", args.cache / "senteval").values()
         reference = [s for split in splits for column in split.columns for s in column]
         encoders = {"mean": static.mean, "SIF": static.sif(reference)}
     return own | {
-        "cpu": seconds["cpu"],
         "words": word_scores(static.wv, args.data),
         "static": token_scores(static.tokens, args.data),
         "sentences": {key: sentence_scores(encode, args) for key, encode in encoders.items()},
@@ -190,11 +194,10 @@ def measure(name: str, args: Any) -> dict[str, Any]:
 
 def report(results: dict[str, dict[str, Any]]) -> None:
     print_table(
-        ["", "CPU minutes", "WordSim-353", "SimLex-999", "MTurk-771", "Mean", "Analogies"],
+        ["", "WordSim-353", "SimLex-999", "MTurk-771", "Mean", "Analogies"],
         (
             [
                 name + key.removeprefix("words"),
-                f"{result['cpu'] / 60:.1f}",
                 *(f"{score:.3f}" for score in result[key].values()),
             ]
             for name, result in results.items()
@@ -222,13 +225,13 @@ def report(results: dict[str, dict[str, Any]]) -> None:
     )
     if ours := results.get("w2rate"):
         print(f"score prefers the sentence to its swap: {ours['swap']:.1f}%")
-        print(f"held-out loss: {ours['loss']:.3f}")
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
     options.add_argument("names", nargs="*", default=["w2rate", *PEERS])
     options.add_argument("--workers", type=int, default=2)
+    options.add_argument("--save", type=Path, help="a file for our model")
     arguments = options.parse_args()
     folder = arguments.cache / "quality"
     results = {}
