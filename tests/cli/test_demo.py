@@ -69,7 +69,8 @@ def test_a_python_without_sources_is_explained(monkeypatch, capsys):
 def test_the_demo_prints_what_its_model_says(monkeypatch, capsys, tmp_path):
     some = list(itertools.islice(demo.docstring_sentences(demo.library_folders()), 3000))
     monkeypatch.setattr(demo, "docstring_sentences", lambda _: some + some)
-    code = [f"for i in range ( n{number} ) :" for number in range(1000)]
+    code = ["unheard_of = n"]  # the first line is held out
+    code += [f"for i in range ( n{number} ) :" for number in range(1000)]
     code += [f"for i{number} in range ( n ) :" for number in range(300)]  # so that "n" is known
     monkeypatch.setattr(demo, "code_lines", lambda _: code)
     texts = [(f"f{number}", text) for number, text in enumerate([demo.QUERIES[1], *some[:300]])]
@@ -78,7 +79,9 @@ def test_the_demo_prints_what_its_model_says(monkeypatch, capsys, tmp_path):
     assert unseen and not set(unseen) & set(sentences)
 
     assert main(["demo", "-o", str(tmp_path / "m.w2r")]) == 0
-    lines, model = capsys.readouterr().out.splitlines(), Word2Rate.load(tmp_path / "m.w2r")
+    shown = capsys.readouterr()
+    assert "warning" not in shown.err
+    lines, model = shown.out.splitlines(), Word2Rate.load(tmp_path / "m.w2r")
     assert model.corpus_count == len(sentences)
     nearest = model.most_similar("file", restrict_vocab=demo.COMMON_WORDS)[0][0]
     assert any(line.startswith(f"  file     {nearest},") for line in lines)

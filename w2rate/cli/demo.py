@@ -173,7 +173,8 @@ def report_code(model: Word2Rate, unseen: list[str]) -> Iterator[str]:
     for opening in OPENINGS:
         guesses = model.predict_next(opening, topn=3)
         yield f"  {opening:<26}" + "".join(f"{p:5.0%} {token:<12}" for token, p in guesses).rstrip()
-    rows = [line.split() for line in unseen]
+    # A history of unknown tokens alone gets no guesses.
+    rows = [row for row in map(str.split, unseen) if row[0] in model]
     histories = [row[:at] for row in rows for at in range(1, len(row))]
     answers = [token for row in rows for token in row[1:]]
 
