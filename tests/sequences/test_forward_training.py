@@ -176,6 +176,22 @@ def test_a_toy_list_trains_at_the_defaults(shape):
     assert max(epoch.loss for epoch in model.history) < np.log(len(model.wv) + 2) + 0.1
 
 
+@pytest.mark.parametrize(
+    ("chances", "settings"),
+    [
+        (np.ones(2), {}),
+        (np.ones(17), {"negative": 5}),
+        (np.append(3000, np.ones(600)), {}),
+    ],
+    ids=["few tokens", "a small pool", "one common token"],
+)
+def test_long_sequences_do_not_overshoot_in_the_first_epoch(chances, settings):
+    chances = chances / chances.sum()
+    text = np.random.default_rng(1).choice(len(chances), (10, 2000), p=chances)
+    model = Word2Rate(text, mode="forward", min_count=1, epochs=2, workers=1, **settings).train()
+    assert model.history[0].loss < -chances @ np.log(chances) + 0.75
+
+
 def test_divergence_names_alpha():
     with pytest.raises(DivergenceError, match="Lower alpha, which was 1000"):
         forward(topic_sentences(), alpha=1000).train()

@@ -54,8 +54,10 @@ class Plan(ChunkPlan):
         self.events, self.rehearsal, self._log_prior = events, rehearsal, state.log_prior
         self.is_single = state.is_single if state.is_single.any() else None
         self._excused_loss = SURPRISED_LOSS if state.trained else 0
-        self._shape = Shape(constants.scale, tie, constants.repeat_reach, recipe.GRAINS, recipe.LASTING)
         self._pool = strata(self._log_prior * settings.ns_exponent, settings.negative)
+        top_share = math.exp(self._log_prior[FIRST_WORD:].max())
+        lasting = recipe.lasting_for(len(self._pool.bounds) - 1, top_share)
+        self._shape = Shape(constants.scale, tie, constants.repeat_reach, recipe.GRAINS, lasting)
         draws = np.random.default_rng(schedule.seed).random(MASKS + self.weights.targets.shape[1])
         self._dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
 
