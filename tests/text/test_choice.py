@@ -197,6 +197,8 @@ TABLES = {
     "header.csv": delimited([RECORDS[0], *CELLS]),
     "titled.csv": "Report\n" * 3
     + delimited([["", *RECORDS[0], ""], *(["", *c, ""] for c in CELLS)]),
+    "sheet.csv": "Report,,,\n,,,\n" + delimited([RECORDS[0], *CELLS]),
+    "padded.csv": "kind, text\n" + "".join(f'pets, "{line}"\n' for line in PROSE),
     "none.csv": delimited(CELLS),
     "semicolons.csv.gz": delimited([RECORDS[0], *CELLS], delimiter=";"),
     "one.csv": delimited([["text"], *zip(PROSE)]),

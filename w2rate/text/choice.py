@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, filterfalse
+from itertools import chain, dropwhile, filterfalse
 from typing import Any
 
 import numpy as np
@@ -231,12 +231,17 @@ def _even_rows(text: str, delimiter: str, is_whole: bool, least_width: int = 2) 
     """The rows of the usual width, if nearly all have it."""
     rows: list[list[str]] = []
     quote = None if delimiter == "\t" else '"'
+    # A header such as "name, label, text" shows that spaces are only padding.
+    is_padded = bool(re.match(rf"[a-z_]+({re.escape(delimiter)} [a-z_]+)+\r?\n", text, re.I))
     with suppress(csv.Error):
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, quotechar=quote)
+        lines = io.StringIO(text, newline="")
+        reader = csv.reader(lines, delimiter=delimiter, quotechar=quote, skipinitialspace=is_padded)
         rows.extend(filter(None, reader))
     rows = rows if is_whole else rows[:-1]
     width, count = (Counter(map(len, rows)).most_common(1) or [(0, 0)])[0]
     even = [row for row in rows if len(row) == width]
+    # A spreadsheet fills a title up to the table's width.
+    even = list(dropwhile(lambda row: width > 1 and not any(row[1:]), even))
     # A sentence's comma has a space after it, and a table's has none.
     is_prose = width > 1 and 2 * sum(row[-1][:1] == " " for row in even) > count
     others = len(rows) - count  # such as titles and notes
