@@ -5,7 +5,9 @@ A page's Python blocks run in order as one script, and its shell blocks as anoth
 
 import argparse
 import ast
+import inspect
 import os
+import pkgutil
 import re
 import shlex
 import shutil
@@ -127,3 +129,20 @@ def test_the_code_names_only_pages_that_exist():
         for page in re.findall(r"docs/[\w/-]+\.md", path.read_text("utf-8"))
     }
     assert not {(source, page) for source, page in named if not (ROOT / page).exists()}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Word2Rate", "Doc2Rate", "Event2Rate", "TextClassifier", "GloVe", "Teacher", "elmo.ELMo"),
+        *("sklearn.Word2RateTransformer", "sklearn.Doc2RateTransformer"),
+    ],
+)
+def test_the_reference_describes_every_argument(name):
+    described = pkgutil.resolve_name(f"w2rate.{name}")
+    text = described.__doc__
+    for other in ("Doc2Rate", "Word2Rate"):
+        if "not listed here" in " ".join(text.split()) and f"`{other}`" in text:
+            text += pkgutil.resolve_name(f"w2rate.{other}").__doc__
+    arguments = inspect.signature(described).parameters
+    assert [it for it in arguments if not re.search(rf"\b{it}[:,`]", text)] == []

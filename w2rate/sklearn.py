@@ -198,7 +198,16 @@ class Word2RateTransformer(_TextTransformer):
 
 
 class Doc2RateTransformer(_TextTransformer):
-    """As `Word2RateTransformer`, with a `Doc2Rate`, its settings and its `teacher`."""
+    """Turns a column of texts, or of token lists, into the rows of `Doc2Rate.embed`.
+
+    It works as `Word2RateTransformer` does. Arguments that are not listed here are `Doc2Rate`'s
+    settings, with which `fit` trains a model on its texts.
+
+    Args:
+        model: A trained `Doc2Rate` or its path, which is never trained further.
+        teacher: As for `Doc2Rate`. Clones share it.
+        column: The text's column, where `X` is a table or dicts.
+    """
 
     _MODEL = Doc2Rate
     _SHARED = ("pretrained", "teacher")

@@ -45,7 +45,7 @@ COMPARED = (
 )
 MOST_LINES = 50_000
 OPENINGS = ("for i in", "if not isinstance ( x ,", "def __init__ ( self )", "with open ( path ) as")
-TYPED = ("for i in range ( n ) :", "for i = range ( n ) :", "for i in range ( n )")
+TYPED = ("for i in range ( n ) :", "for i = range ( n ) :", "for i in range ( n")
 QUERIES = (
     "delete a folder and everything in it",
     "shuffle a list randomly",

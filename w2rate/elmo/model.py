@@ -33,7 +33,8 @@ class ELMo(CorpusModel[State]):
     """A vector for each token from its sentence and its spelling, after Peters et al. (2018).
 
     The constructor never trains: call `train()`, which needs the extra `elmo` (JAX). A saved
-    model answers with NumPy alone. Settings that are not listed here are as for `Word2Rate`.
+    model answers with NumPy alone. `corpus_file`, `max_final_vocab`, `max_vocab_size`, `seed`,
+    `tokenizer`, `encoding`, `errors`, `column`, `callbacks` and `progress` are as for `Word2Rate`.
     There is no `held_out`, MPI or `compact`. `wv` holds the softmax's rows, and editing it changes
     no other answer.
 

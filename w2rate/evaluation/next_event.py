@@ -32,6 +32,8 @@ class NextResult:
         hit_rate: The share within `topn`, by method.
         margin: Half the 95% interval of the model's NDCG less that of the transitions. A smaller
             lead may be luck.
+        topn: The guesses that counted.
+        exclude_seen: Whether each sequence's own events were left out of its guesses.
         test_size: The sequences scored. One of a single event is only trained on.
         new: The share of hidden events that training never saw, which all methods miss.
         repeated: The share that occur earlier in their own sequence.

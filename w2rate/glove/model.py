@@ -68,8 +68,9 @@ class _State(CorpusState[_GloVeTables]):
 class GloVe(CorpusModel[_State]):
     """Word vectors by the method of Pennington, Socher and Manning (2014).
 
-    The constructor never trains: call `train()`. `wv` holds word plus context vectors. Settings
-    that are not listed here are as for `Word2Rate`.
+    The constructor never trains: call `train()`. `wv` holds word plus context vectors.
+    `corpus_file`, `max_vocab_size`, `seed`, `tokenizer`, `encoding`, `errors`, `column`,
+    `callbacks` and `progress` are as for `Word2Rate`.
 
     Args:
         sentences: Any corpus that `Word2Rate` takes.

@@ -73,7 +73,8 @@ class Tracker:
     def observe(self, user: Any, item: Any, time: Any = None) -> Any:
         """Take one event, or three sequences of them in any order.
 
-        Events up to the model's last instant are not counted into the trends again.
+        `time` is given as the log's were. Events up to the model's last instant are not counted
+        into the trends again.
 
         Returns:
             A `Surprise`, or for sequences a record array with the fields `item` and `gap`.
@@ -135,7 +136,8 @@ class Tracker:
         """What raises an item's chance, as `[(reason, share), ...]`, the strongest first.
 
         A reason is "own repeats", "trend", or "after" one of the user's last ten items. Each is
-        taken away in turn, and its share is of the log-odds that they all add.
+        taken away in turn, and its share is of the log-odds that they all add. `at` is as for
+        `predict_next`.
         """
         catalogue, constants = self._engine.catalogue, self._engine.state.constants
         with self._lock:
@@ -148,7 +150,7 @@ class Tracker:
     # When
 
     def when(self, user: Any, quantiles: Sequence[float] = _QUANTILES) -> np.ndarray:
-        """Quantiles of the gap from the user's last event to the next, if there is a next.
+        """The `quantiles` of the gap from the user's last event to the next, if there is a next.
 
         They are in seconds for dates, or else the log's unit, and none is longer than the longest
         gap in training. A list of users gives a row for each. An untracked user is a `KeyError`.
