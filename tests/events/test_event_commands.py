@@ -170,3 +170,31 @@ def test_watch_goes_on_with_an_updated_model_and_forgets_whom_it_is_told_to(fold
     assert tracker.forget("secret")
     tracker.save("state")
     assert b"secret" not in (folder / "state").read_bytes()
+
+
+def test_excels_csv_needs_only_its_encoding(folder, capsys):
+    tickets().replace("check", "prüfen").to_csv("old.csv", index=False, encoding="cp1252")
+    live_log().replace("check", "prüfen").to_csv("live.csv", index=False, encoding="cp1252")
+    (folder / "items.csv").write_text("item,text\nprüfen,Prüfung\n", encoding="cp1252")
+    train = ["train-events", "old.csv", "--items", "items.csv", "-o", "model", *SHORT]
+    assert main(train) == 1
+    advice = capsys.readouterr().err
+    assert "encoding=" in advice and "errors=" not in advice
+    assert main([*train, "--encoding", "cp1252"]) == main([*WATCH, "--once"]) == 0
+    wrong = next(alert for alert in alerts(folder) if alert["item"] == "explode")
+    assert wrong["expected"][0]["item"] == "prüfen" and not capsys.readouterr().err
+
+
+def test_one_look_at_a_file_reads_a_last_line_that_has_no_end(folder, capsys):
+    (folder / "live.csv").write_text(f"user,item,time\nx,open,{START}\nx,explode,{START + 60}")
+    assert main(["watch", "model", "live.csv", "--once"]) == 0
+    assert json.loads(capsys.readouterr().out.splitlines()[0])["item"] == "explode"
+
+
+def test_stray_spaces_make_no_new_case_or_activity():
+    clean, padded = ticket_model().track(), ticket_model().track()
+    for tracker, space in ((clean, ""), (padded, "\xa0")):
+        tracker.observe("x", f"{space}open", START)
+        tracker.observe(f"x{space}", f"check{space}", START + 60)
+    assert padded.predict_next("x") == clean.predict_next("x")
+    assert padded.forget("x ") and not padded.users

@@ -277,6 +277,7 @@ def test_split_by_date_puts_the_plain_methods_beside_the_model():
     assert own.new.mean < 0.1 < ours.new.mean and own.repeats.mean > 0.7
     assert found.model._state.until < shop().time.quantile(0.901) and not found.next_activity
     assert "live transitions" in str(found) and f"{ours.ndcg.mean:.3f}" in str(found)
+    assert f"gap (d): Event2Rate {found.gap_error['Event2Rate'].mean / DAY:.4g} ±" in str(found)
 
 
 def test_split_by_date_lets_no_method_see_the_instant_that_it_ranks():

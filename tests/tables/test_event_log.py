@@ -250,3 +250,10 @@ def test_item_texts_of_a_dict_and_of_text():
     assert read_item_texts("items.csv", "sku") == {"007": "Tent big"}
     with pytest.raises(ValueError, match="line 2: 'item' is empty"):
         read_item_texts(saved("items.csv", "item,name\n,Tent\n"))
+
+
+def test_an_id_that_is_spelt_in_several_ways_is_one():
+    items = ["café noir", " café noir ", "cafe\u0301 noir", "café\xa0noir", "tea ", "Café noir"]
+    log = read_log({"user": ["a ", " a", *"bbbb"], "item": items}, time=None)
+    assert (log.users, log.items) == (["a", "b"], ["Café noir", "café noir", "tea "])
+    assert log.item_rows.tolist() == [1, 1, 1, 1, 2, 0]

@@ -56,7 +56,7 @@ def test_bad_rows_are_reported_and_passed_over(tmp_path, monkeypatch):
     batches = list(follow(path, NAMES, wait=False))
     assert rows(*batches) == [*((line, "u", "i") for line in range(5, 35)), (36, "last", "i")]
     faults = [fault for batch in batches for fault in batch.faults]
-    causes = ["line 2 has 3 cells", "line 3 is not UTF-8", "line 4: a quoted", "line 35 is over"]
+    causes = ["line 2 has 3 cells", "line 3 is not utf-8", "line 4: a quoted", "line 35 is over"]
     assert all(cause in fault for cause, fault in zip(causes, faults, strict=True))
 
     (path := tmp_path / "a.jsonl").write_bytes(b'{"user"\n{"user":[1]}\n{"user":"a","item":"b"}\n')
@@ -102,3 +102,13 @@ def test_a_pipe(monkeypatch):
         os.write(writing, b"2")
         os.close(writing)
         assert rows(*batches) == [(3, "b", "2")]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b"user,item\ra,1\r", "CR alone"), ("user,item\na,1\n".encode("utf-16"), "is UTF-16")],
+)
+def test_a_file_whose_lines_cannot_be_told_is_refused(data, cause, tmp_path):
+    (path := tmp_path / "a.csv").write_bytes(data)
+    with pytest.raises(ValueError, match=cause):
+        next(follow(path, NAMES))

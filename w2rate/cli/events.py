@@ -5,7 +5,7 @@ from typing import Any
 
 from ..evaluation.dated.split import split_by_date as evaluate_by_date
 from ..events.model import Event2Rate
-from ..events.settings import TIES, EventSettings
+from ..events.settings import READING, TIES, EventSettings
 from .common import options
 from .common.files import STANDARD, check_output, column_name, load_model, output_path, source_of
 from .common.pictures import write_picture
@@ -13,7 +13,6 @@ from .common.table_output import table_output
 from .common.terminal import note, progress_log, to_json
 
 _LOGS = "CSV, TSV, JSON Lines, Parquet or XES; folders of them; or -"
-_COLUMNS = ("user", "item", "time", "day_first")
 _NUMBERS = {
     "vector_size": (int, f"chains (default: {EventSettings.vector_size})"),
     "negative": (int, f"items drawn for each basket (default: {EventSettings.negative})"),
@@ -79,9 +78,10 @@ def add_columns(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "columns (default: user, item and time, or the model's)"
     ).add_argument
-    for name in _COLUMNS[:3]:
+    for name in READING[:3]:
         add(f"--{name}", metavar="COLUMN", type=column_name)
     add("--day-first", action=argparse.BooleanOptionalAction, help="for dates such as 01/02/2024")
+    add("--encoding", help="of the files, such as cp1252 (default: utf-8, or the model's)")
 
 
 def _add_training(parser: argparse.ArgumentParser) -> None:
@@ -104,7 +104,7 @@ def load_events(args: argparse.Namespace, job: str, path: str | None = None) -> 
             f"{job} needs a model of events, not a {type(model).__name__}: make one with "
             "w2rate train-events"
         )
-    for name, value in _given(args, _COLUMNS).items():
+    for name, value in _given(args, READING).items():
         setattr(model, name, value)
     return model
 
@@ -186,7 +186,7 @@ def _given(args: argparse.Namespace, names: Any) -> dict[str, Any]:
 def _settings(args: argparse.Namespace) -> dict[str, Any]:
     if args.no_time and args.time is not None:
         raise ValueError("give --time or --no-time, not both")
-    given = _given(args, ["ties", *_COLUMNS, *_NUMBERS])
+    given = _given(args, ["ties", *READING, *_NUMBERS])
     return given | ({"time": None} if args.no_time else {})
 
 

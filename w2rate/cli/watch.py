@@ -3,19 +3,20 @@
 import argparse
 import bisect
 import contextlib
+import functools
 import json
 import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import IO, Any
 
 from ..events.tracking.saved import OtherModelError
 from ..events.tracking.watcher import MOST_CASES, Alert, Columns, Watcher
 from ..files.tensor_file import read_file
-from ..tables.following import Position, follow
+from ..tables.following import Batch, Position, follow
 from ..util import sigterm
 from .common import options
 from .common.files import STANDARD, check_output
@@ -24,6 +25,7 @@ from .events import add_columns, load_events
 
 SAVE_SECONDS, SWEEP_SECONDS = 5, 1
 _BUSY_SHARE = 0.1  # of the time may go to saving, and as much to looking for silences
+_Reader = Callable[..., Iterator[Batch]]
 
 
 def add_commands(commands: Any) -> None:
@@ -75,6 +77,7 @@ def watch(args: argparse.Namespace) -> None:
     model = load_events(args, "watch")
     threshold = model.threshold(args.false_alarms, normal=args.normal, timing=not args.no_timing)
     columns = [model.user, model.item, *([] if model.time is None else [model.time])]
+    read = functools.partial(follow, args.log, columns, encoding=model.settings.encoding)
     tracker, earlier = model.track(), None
     if args.state and os.path.exists(os.path.expanduser(args.state)):
         try:
@@ -87,26 +90,26 @@ def watch(args: argparse.Namespace) -> None:
     if earlier:
         note(f"the model has changed since {args.state} was saved, so its cases are read again")
         position = earlier.metadata["note"]["position"]
-        watcher.take_over(earlier, _rows_watched(args.log, columns, position))
+        watcher.take_over(earlier, _rows_watched(args.log, read, position))
     with contextlib.ExitStack() as stack:
         file = sys.stdout.buffer
         if args.output != STANDARD:
             file = stack.enter_context(open(os.path.expanduser(args.output), "a+b"))
         writer = _Writer(file, args.output != STANDARD, watcher.written, watcher.has_dates)
-        _follow(args, watcher, writer, columns)
+        _follow(args, watcher, writer, read)
 
 
 def _rows_watched(
-    log: str, columns: list[Any], position: list[Any] | None
+    log: str, read: _Reader, position: list[Any] | None
 ) -> Iterator[tuple[Columns, Sequence[int]]]:
     """Those before `position`, if the log is still the file that it was."""
     if log == STANDARD or not position or not os.path.isfile(os.path.expanduser(log)):
         return
-    first = next(follow(log, columns, start=position, wait=False), None)
+    first = next(read(start=position, wait=False), None)
     if first and first.restarted:
         return
     last = Position(*position).line
-    for batch in follow(log, columns, wait=False):
+    for batch in read(wait=False):
         count = bisect.bisect(batch.lines, last)
         yield [column[:count] for column in batch.columns], batch.lines[:count]
         if batch.position.line >= last:
@@ -158,9 +161,7 @@ def _identity(alert: Alert) -> tuple[Any, ...]:
     )
 
 
-def _follow(
-    args: argparse.Namespace, watcher: Watcher, writer: _Writer, columns: list[Any]
-) -> None:
+def _follow(args: argparse.Namespace, watcher: Watcher, writer: _Writer, read: _Reader) -> None:
     last_event = save_due = sweep_due = time.monotonic()
     is_whole, is_saved = True, False  # whether the tracker has all of each batch that it has begun
 
@@ -173,7 +174,9 @@ def _follow(
     save()
     try:
         with sigterm.handled() as handler:
-            for batch in follow(args.log, columns, start=watcher.position, wait=not args.once):
+            # With a state, a later run reads the rest of a last line that has no end yet.
+            is_finished = args.once and not args.state
+            for batch in read(start=watcher.position, wait=not args.once, is_finished=is_finished):
                 is_whole, handler.deferred, now = False, True, time.monotonic()
                 if batch.restarted:
                     note(f"{args.log} was replaced or cut short, and is read from its start")

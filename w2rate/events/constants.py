@@ -13,6 +13,7 @@ FEW_KINDS = 128  # of item, up to which all are scored exactly, and by the netwo
 RECENT_ITEMS = 10
 CLOCKS = ("dates", "numbers", "rows")
 _DAY = 86_400.0
+_UNITS = (("d", 1), ("h", 24), ("min", 1440), ("s", 86_400))  # with how many make a day
 _TREND_SPANS, _PAIR_SPAN = (0.002, 0.01, 0.05, 0.25, 1.0), 0.03  # as shares of the log's events
 _HALF_LIVES = 8, 2_000_000  # the least and the most, in events
 # What a basket leaves of an own item's counts. The first marks the item as the user's own, and the
@@ -87,6 +88,14 @@ class Constants:
     def basket_fades(self) -> np.ndarray:
         rest = padded_size(1) - len(_BASKET_FADES)
         return np.array([*_BASKET_FADES, *[1] * rest], np.float32)
+
+
+def unit_for(time: float, day: float) -> tuple[str, float]:
+    """The name and size of a unit to show a duration in: the log's own, if `day` is not known."""
+    if not day:
+        return "", 1
+    name, parts = next((unit for unit in _UNITS if time * unit[1] >= day), _UNITS[-1])
+    return name, day / parts
 
 
 def day_of(times: np.ndarray, clock: str) -> float:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..tables.event_log import EventLog, read_log
+from ..tables.event_log import EventLog, read_item_texts, read_log
+from ..tables.ids import plain_spelling
 from ..text.tokens import Token, twin
 from .constants import day_of
 from .settings import EventSettings
@@ -17,10 +18,17 @@ MOST_EVENTS, MOST_TIME = 2**31 - 1, 1e25
 _CLOCK_NAMES = {"dates": "dates", "numbers": "plain numbers", "rows": "the order of rows"}
 
 
+def spelt_as_in(index: Mapping[Token, int], key: Token) -> Token:
+    """A text file gives "7" where a table in memory gives 7, and those are one id. So is "7 "."""
+    if key in index:
+        return key
+    plain = plain_spelling(key) if isinstance(key, str) else key
+    return plain if plain in index or (other := twin(plain)) is None else other
+
+
 def find(index: Mapping[Token, int], key: Token) -> int | None:
-    """A text file gives "7" where a table in memory gives 7, and those are one id."""
     found = index.get(key)
-    return index.get(twin(key)) if found is None else found  # type: ignore[arg-type]
+    return index.get(spelt_as_in(index, key)) if found is None else found
 
 
 def number(index: dict[Token, int], item: Token) -> int:
@@ -32,9 +40,9 @@ def number(index: dict[Token, int], item: Token) -> int:
 def read(source: Any, settings: EventSettings, state: EventState | None = None) -> EventLog:
     """With a `state`, the log must keep time as the model's own did."""
     if not isinstance(log := source, EventLog):
-        columns = {name: getattr(settings, name) for name in ("user", "item", "time")}
+        reading = {name: getattr(settings, name) for name in ("user", "item", "time", "encoding")}
         day_first = day_first_of(settings, state)
-        log = read_log(source, **columns, day_first=day_first, workers=settings.threads)
+        log = read_log(source, **reading, day_first=day_first, workers=settings.threads)
     if len(log) > MOST_EVENTS:
         raise ValueError(f"the log has over {MOST_EVENTS:,} events: give its latest part")
     if len(log) and np.abs(log.times).max() > MOST_TIME:
@@ -45,6 +53,10 @@ def read(source: Any, settings: EventSettings, state: EventState | None = None) 
             f"{_CLOCK_NAMES[log.clock]}: convert its column {settings.time!r}"
         )
     return log
+
+
+def texts(items: Any, settings: EventSettings) -> dict[Token, str]:
+    return {} if items is None else read_item_texts(items, settings.item, settings.encoding)
 
 
 def day_first_of(settings: EventSettings, state: EventState | None) -> bool | None:

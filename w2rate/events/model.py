@@ -12,8 +12,7 @@ from ..files.local import FilePath
 from ..files.pickles import Contents
 from ..files.tensor_file import Stored, read_file
 from ..sequences.weights import FIRST_WORD
-from ..tables.event_log import EventLog, read_item_texts
-from ..text.tokens import Token
+from ..tables.event_log import EventLog
 from ..text.vocabulary import Vocabulary
 from ..training.communicator import together
 from ..training.mpi import join
@@ -26,7 +25,7 @@ from . import logs
 from .fit.material import Material
 from .fit.runs import first_run, resumed_run, update_run
 from .item_words import ItemWords
-from .settings import EventSettings
+from .settings import READING, EventSettings
 from .state import EventState
 from .tracking import saved
 from .tracking.alarms import Threshold, passing, threshold_for, worst_surprises
@@ -54,6 +53,7 @@ class Event2Rate(TrainableModel[EventState]):
             rows' order, as XES always does.
         day_first: Whether 01/02/2024 is in February. None takes it from the training log, if that
             shows it.
+        encoding: Of the files of logs and items, such as "cp1252" for Excel's CSV on Windows.
         vector_size: The number of chains, up to 1,024.
         negative: The items drawn for each basket. Up to 128 kinds of item are all scored instead.
         alpha: The learning rate.
@@ -68,7 +68,7 @@ class Event2Rate(TrainableModel[EventState]):
 
     _KIND = "events"
     _SETTINGS = EventSettings
-    _ADJUSTABLE = ("user", "item", "time", "day_first", "workers", "alpha", "epochs", "dropout")
+    _ADJUSTABLE = (*READING, "workers", "alpha", "epochs", "dropout")
     _LOCAL = (*TrainableModel._LOCAL, "_items")
     _NOT_PICKLED = (*TrainableModel._NOT_PICKLED, "_items", "_trackers")
 
@@ -87,6 +87,7 @@ class Event2Rate(TrainableModel[EventState]):
         items: Any = None,
         ties: str = EventSettings.ties,
         day_first: bool | None = None,
+        encoding: str = EventSettings.encoding,
         vector_size: int = EventSettings.vector_size,
         negative: int = EventSettings.negative,
         alpha: float = EventSettings.alpha,
@@ -105,6 +106,7 @@ class Event2Rate(TrainableModel[EventState]):
             time=time,
             ties=ties,
             day_first=day_first,
+            encoding=encoding,
             vector_size=vector_size,
             negative=negative,
             alpha=alpha,
@@ -178,7 +180,7 @@ class Event2Rate(TrainableModel[EventState]):
                 )  # refuses, before the log is read, if there is no run
             material = Material(
                 logs.learnable(logs.read(log, self.settings, old)),
-                self._texts(items),
+                logs.texts(items, self.settings),
                 self.settings,
                 old,
             )
@@ -218,7 +220,7 @@ class Event2Rate(TrainableModel[EventState]):
                     InputWarning,
                 )
                 return self
-            if texts := self._texts(items):
+            if texts := logs.texts(items, self.settings):
                 _require_words(old)
             material = Material(events, texts, self.settings, old)
             try:
@@ -243,7 +245,8 @@ class Event2Rate(TrainableModel[EventState]):
             words = _require_words(old)
             self._note_inputs(items)
             index = dict(old.vocabulary.index)
-            texts = {logs.number(index, item): text for item, text in self._texts(items).items()}
+            given = logs.texts(items, self.settings)
+            texts = {logs.number(index, item): text for item, text in given.items()}
             counts = np.pad(old.vocabulary.counts, (0, len(index) - len(old.vocabulary)))
             texts = {at: text for at, text in texts.items() if not counts[at]}
             weights = old.weights.grown(len(index), self.settings.seed)
@@ -320,7 +323,7 @@ class Event2Rate(TrainableModel[EventState]):
     def anomalies(
         self, log: Any, false_alarms: float = 0.01, *, normal: Any = None, timing: bool = True
     ) -> list[tuple[Any, str, float]]:
-        """The cases of `log` that pass `threshold`, which takes the other arguments.
+        """The cases of `log` that pass `threshold`, given `false_alarms`, `normal` and `timing`.
 
         Returns:
             `(case, signal, how far past the threshold)`, the worst first. The signal is "item",
@@ -360,9 +363,6 @@ class Event2Rate(TrainableModel[EventState]):
         engine = Engine(self._finished_state())
         timeline, _ = engine.timeline_of(events)
         return worst_surprises(engine, timeline, events.times.max(initial=-np.inf))
-
-    def _texts(self, items: Any) -> dict[Token, str]:
-        return {} if items is None else read_item_texts(items, self.settings.item)
 
     def _finished_state(self) -> EventState:
         state = self._trained_state()

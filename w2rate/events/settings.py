@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..files.streams import text_encoding
 from ..training.settings import MAX_NEGATIVE, RunSettings
 from ..util.checks import check_bool, check_float
 
 MAX_VECTOR_SIZE = 1024
+READING = ("user", "item", "time", "day_first", "encoding")  # which may differ from log to log
 TIES = ("basket", "ordered")
 # What the benchmarks can leave out, to show what each adds.
 PARTS = ("chains", "time", "habits", "trends", "pairs", "ranker", "words", "hours")
@@ -21,6 +23,7 @@ class EventSettings(RunSettings):
     time: str | int | None = None
     ties: str = "basket"
     day_first: bool | None = None
+    encoding: str = "utf-8"
     vector_size: int = 64
     negative: int = 64
     alpha: float = 0.04
@@ -37,6 +40,7 @@ class EventSettings(RunSettings):
             raise ValueError(f"ties must be 'basket' or 'ordered', not {self.ties!r}")
         if self.day_first is not None:
             self._set("day_first", check_bool("day_first", self.day_first))
+        text_encoding(self.encoding)
         self._check_int("vector_size", 0, 2, MAX_VECTOR_SIZE)
         self._check_int("negative", 0, 2, MAX_NEGATIVE)
         self._set("alpha", check_float("alpha", self.alpha, 0, 10, above=True))

@@ -14,10 +14,8 @@ from .local import FilePath, atomic_output
 from .names import find_files
 
 MAX_LINE_LENGTH = 4_000_000
-ENCODING_ADVICE = (
-    "Give the file's encoding with encoding=, such as 'cp1252' or 'utf-16', "
-    "or pass errors='replace'."
-)
+NAME_THE_ENCODING = "Give the file's encoding with encoding=, such as 'cp1252' or 'utf-16'"
+ENCODING_ADVICE = f"{NAME_THE_ENCODING}, or pass errors='replace'."
 _PIECE = 1 << 18
 
 
@@ -137,7 +135,7 @@ def line_batches(
     try:
         for piece in pieces:
             if not done and b"\0" in piece.partition(b"\n")[0]:
-                raise NotText(holds_nul("" if advice is ENCODING_ADVICE else advice))
+                raise NotText(holds_nul("" if NAME_THE_ENCODING in advice else advice))
             held.append(text := piece.decode(errors="surrogatepass"))
             length += len(text)
             if not done and length >= MAX_LINE_LENGTH > length - len(text) and "\n" not in text:

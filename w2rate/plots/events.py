@@ -10,7 +10,7 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from ..events import logs
-from ..events.constants import day_of
+from ..events.constants import day_of, unit_for
 from ..events.model import Event2Rate
 from ..events.timeline import NEW_USER
 from ..steps import chance_text
@@ -22,7 +22,6 @@ from .style import ALERT, AS_TEXT, new_axes, short
 MOST_ACTIVITIES, MOST_STEPS = 20, 40
 _LONGEST_NAME = 32
 _BLUE, _GREY = "#1c7ed6", "#868e96"
-_UNITS = (("d", 1), ("h", 1 / 24), ("min", 1 / 1440), ("s", 1 / 86_400))  # in days
 _BOX, _LANE = 1.3, 0.95  # inches: half a box's width, and between the arcs beside them
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 _ARROW_HEAD: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 12}
@@ -174,6 +173,6 @@ def _duration(time: float, day: float) -> str:
     """In the log's own unit, if a day's length is not known."""
     if not day:
         return f"{time:.3g}"
-    name, days = next((unit for unit in _UNITS if time >= unit[1] * day), _UNITS[-1])
-    count = time / (days * day)
+    name, size = unit_for(time, day)
+    count = time / size
     return f"{count:.0f} {name}" if count >= 10 else f"{count:.2g} {name}"

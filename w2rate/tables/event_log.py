@@ -27,7 +27,7 @@ from .files import (
     readable_paths,
     text_table,
 )
-from .ids import BadId, Id, as_id, without_float_spellings
+from .ids import BadId, Id, as_id, with_one_spelling
 from .item_texts import read_item_texts
 from .log_columns import Coded, Loaded, Times, coded_in_memory, times_in_memory
 from .memory import as_columns, column_names, column_of, rows_in_memory
@@ -246,7 +246,7 @@ def _drop_padding(cells: _Cells) -> None:
 def _sorted_ids(
     coded: Coded, column: Column, place: Callable[[int], str]
 ) -> tuple[list[Id], np.ndarray]:
-    ids, faults = [], {}
+    ids, faults = list[Id](), {}
     for at, value in enumerate(coded.values):
         try:
             ids.append(as_id(value))
@@ -256,7 +256,7 @@ def _sorted_ids(
         row = _first_row(coded, list(faults))
         raise ValueError(f"{place(row)}: {column!r} {faults[coded.rows[row]]}")
     coded.values = []
-    given = np.array(without_float_spellings(ids), object)
+    given = np.array(ids := with_one_spelling(ids), object)
     is_text = np.fromiter((type(it) is str for it in ids), bool, len(ids))
     moved = np.empty(len(ids), np.int32)
     integers, moved[~is_text] = _ranked(given[~is_text])

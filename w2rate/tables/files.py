@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from ..files.compression import extension_of
 from ..files.inputs import Stream, is_plain, open_stream
 from ..files.names import reads_once
-from ..files.streams import line_batches, text_encoding
+from ..files.streams import ENCODING_ADVICE, NAME_THE_ENCODING, line_batches, text_encoding
 from . import json_lines
 from .columns import Column, NoColumn, matches, position
 from .database import Database, Refused, literal, open_database, path_literal
@@ -191,7 +191,7 @@ def tables_in(
     files: Sequence[Any],
     columns: Sequence[Column] | None,
     encoding: str,
-    errors: str = "strict",
+    errors: str | None = None,
     key: str = "",
 ) -> Iterator[Table]:
     """Each of `find_files`, open until the next is asked for. With `columns=None`, a table is one
@@ -227,15 +227,16 @@ def text_table(
     stream: Stream,
     columns: Sequence[Column] | None,
     encoding: str,
-    errors: str = "strict",
+    errors: str | None = None,
     key: str = "",
 ) -> Table:
-    """The table in `stream`, which is `file` opened."""
+    """The table in `stream`, which is `file` opened. Readers of ids take no `errors`."""
+    advice, errors = ENCODING_ADVICE if errors else f"{NAME_THE_ENCODING}.", errors or "strict"
     start, encoding = stream.file.peek(256), text_encoding(encoding)
     if encoding == "utf-8" and start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-32" if start.startswith(codecs.BOM_UTF32_LE) else "utf-16"
     longest = math.inf if stream.extension == ".json" else MAX_RECORD_LENGTH
-    lines = Lines(line_batches(stream, encoding, errors, longest=longest))
+    lines = Lines(line_batches(stream, encoding, errors, advice, longest))
     blank = 0
     while (first := lines.peek(blank)) is not None and not first.strip():
         blank += 1

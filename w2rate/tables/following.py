@@ -1,5 +1,6 @@
 """Follow a growing CSV, TSV or JSON Lines file, or a pipe, and give its records as they end."""
 
+import codecs
 import contextlib
 import csv
 import io
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..files.compression import compression_of, extension_of
+from ..files.streams import NAME_THE_ENCODING, text_encoding
 from .columns import Column, NoColumn
 from .json_lines import Keys, is_json
 from .lines import BadRecord, Layout, Lines, read_layout
@@ -50,25 +52,30 @@ def follow(
     *,
     start: Sequence[Any] | None = None,
     wait: bool = True,
+    is_finished: bool = False,
     idle: float = 0.2,
+    encoding: str = "utf-8",
 ) -> Iterator[Batch]:
-    """Batches of the whole records of a UTF-8 file, or of standard input for "-".
+    """Batches of the whole records of a file, or of standard input for "-".
 
     An empty batch comes after `idle` seconds without news. With `wait=False` it stops at the end
-    of the file. A pipe stops when it is closed, and ignores `start`, as it cannot go back.
+    of the file, whose last line needs no end if the file `is_finished`. A pipe stops when it is
+    closed, and ignores `start`, as it cannot go back.
     """
     path = None if source == "-" else os.path.expanduser(os.fsdecode(source))
     if path and (compression_of(path) or extension_of(path) in (".parquet", ".xes")):
         raise ValueError(f"{path} cannot be followed: give plain CSV, TSV or JSON Lines")
     if path is None and sys.stdin is None:
         raise ValueError("standard input is closed: name a file instead of -")
+    if "\n".encode(encoding := text_encoding(encoding)) != b"\n":
+        raise ValueError(f"text in {encoding} cannot be followed: give UTF-8, with encoding=utf-8")
     position = Position(*start or ())
     while True:
         with open(path or sys.stdin.fileno(), "rb", buffering=0, closefd=bool(path)) as file:
-            tail = _Tail(file, path, columns, position)
+            tail = _Tail(file, path, columns, position, encoding)
             if tail.is_file and tail.position != position:
                 yield Batch([[] for _ in columns], [], tail.position, restarted=True)
-            yield from tail.batches(wait, idle)
+            yield from tail.batches(wait, is_finished, idle)
         if not tail.is_outdated:
             return
         position = tail.position
@@ -82,7 +89,12 @@ class _Tail:
     """One open file, from `position` if it still has those bytes, and else from its start."""
 
     def __init__(
-        self, file: io.FileIO, path: str | None, columns: Sequence[Column], position: Position
+        self,
+        file: io.FileIO,
+        path: str | None,
+        columns: Sequence[Column],
+        position: Position,
+        encoding: str,
     ) -> None:
         self._file, self._path, self._columns = file, path, columns
         self.name = path or "standard input"
@@ -94,9 +106,9 @@ class _Tail:
         if self.is_file:
             file.seek(position.offset)
         self.position, self._held, self._is_skipping = position, b"", False
-        self._parser = _Parser(self.name, columns, position.header)
+        self._parser = _Parser(self.name, columns, position.header, encoding)
 
-    def batches(self, wait: bool, idle: float) -> Iterator[Batch]:
+    def batches(self, wait: bool, is_finished: bool, idle: float) -> Iterator[Batch]:
         while True:
             # Asked first, so that what was written before a replacement is still read.
             is_replaced = self._is_replaced()
@@ -112,7 +124,7 @@ class _Tail:
                 yield self._batch([], [], [])
             else:
                 self.is_outdated = is_replaced
-                if self._held and self.is_file:
+                if self._held and self.is_file and not is_finished:
                     line = self.position.line + 1
                     yield self._batch([], [], [f"{self.name}, line {line} has not ended yet"])
                 elif self._held and (batch := self._take(b"", is_last=True)):
@@ -140,6 +152,8 @@ class _Tail:
 
     def _take(self, piece: bytes, is_last: bool = False) -> Batch | None:
         data = self._held + piece
+        if not self.position.offset:
+            self._require_lines(data)
         if self._is_skipping or (len(data) > _LONGEST_LINE and b"\n" not in piece):
             return self._skip_long_line(data)
         if is_last and not data.endswith(b"\n"):
@@ -150,6 +164,13 @@ class _Tail:
             end = data.rfind(b"\n", 0, end - 1) + 1
         self._advance(data, end)
         return self._batch(columns, numbers, faults) if end else None
+
+    def _require_lines(self, start: bytes) -> None:
+        """Otherwise it would wait for ever for the header's end."""
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise ValueError(f"{self.name} is UTF-16, which cannot be followed: save it as UTF-8")
+        if b"\n" not in start and b"\r" in start.rstrip(b"\r"):
+            raise ValueError(f"{self.name} ends its lines with CR alone: save it with LF or CRLF")
 
     def _skip_long_line(self, data: bytes) -> Batch | None:
         fault = f"{self.name}, line {self.position.line + 1} is over {_LONGEST_LINE:,} bytes long"
@@ -169,8 +190,8 @@ class _Tail:
 
 
 class _Parser:
-    def __init__(self, name: str, columns: Sequence[Column], header: str) -> None:
-        self._name, self._columns = name, columns
+    def __init__(self, name: str, columns: Sequence[Column], header: str, encoding: str) -> None:
+        self._name, self._columns, self._encoding = name, columns, encoding
         self._layout: Layout | None = None
         self._keys: Keys | None = None
         if header:
@@ -188,9 +209,9 @@ class _Parser:
         self, data: bytes, before: int, is_last: bool
     ) -> tuple[list[list[str]], Sequence[int], list[str], int]:
         """The columns, lines and faults of whole lines, and how many lines must wait for more."""
-        text = data.decode(errors="surrogateescape").replace("\r\n", "\n")
+        text = data.decode(self._encoding, "surrogateescape").replace("\r\n", "\n")
         given = text.removeprefix("\ufeff").split("\n")[:-1]
-        is_utf8, end, start = _is_utf8(text), before + len(given), before
+        is_text, end, start = _is_text(text), before + len(given), before
 
         def more() -> Any:
             if not is_last and end - start < _MOST_LINES:
@@ -203,13 +224,13 @@ class _Parser:
             if not (self._layout or self._keys):
                 self._begin(lines)
                 start = lines.number
-            if is_utf8 and (columns := self._at_once(given[start - before :])):
+            if is_text and (columns := self._at_once(given[start - before :])):
                 return columns, range(start + 1, end + 1), [], 0
             while lines.arrived:
                 try:
                     if cells := self._record(next(iter(lines)), lines):
-                        if not (is_utf8 or _is_utf8("".join(cells))):
-                            raise BadRecord(" is not UTF-8 text")
+                        if not (is_text or _is_text("".join(cells))):
+                            raise BadRecord(f" is not {self._encoding} text. {NAME_THE_ENCODING}")
                         records.append(cells)
                         numbers.append(start + 1)
                 except BadRecord as fault:
@@ -251,7 +272,7 @@ class _Parser:
         return None
 
 
-def _is_utf8(text: str) -> bool:
+def _is_text(text: str) -> bool:
     try:
         return text.isascii() or bool(text.encode())
     except UnicodeEncodeError:

@@ -3,7 +3,9 @@
 import numbers
 import re
 import reprlib
+import unicodedata
 import uuid
+from collections import Counter
 from decimal import Decimal
 from typing import Any
 
@@ -50,7 +52,23 @@ def is_missing(value: Any) -> bool:
     return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
 
 
-def without_float_spellings(ids: list[Any]) -> list[Any]:
+def plain_spelling(text: str) -> str:
+    """Without the differences that nobody sees: of white space, and of Unicode form."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def with_one_spelling(ids: list[Id]) -> list[Id]:
+    """An id that is written in several ways gets its plain spelling. All others stay as given."""
+    odd = {it: plain for it in ids if type(it) is str and (plain := plain_spelling(it)) != it}
+    if odd:
+        ways = Counter(odd.values())
+        ways.update(ways.keys() & set(ids))
+        merged: dict[Id, Id] = {it: plain for it, plain in odd.items() if ways[plain] > 1}
+        ids = [merged.get(it, it) for it in ids]
+    return _without_float_spellings(ids)
+
+
+def _without_float_spellings(ids: list[Any]) -> list[Any]:
     """With "1.0" as "1", if all are whole numbers and one is written in both ways. pandas writes
     integers so in any part of a table that has a missing value."""
     if not all(type(it) is str for it in ids) or not any(it.endswith(".0") for it in ids):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...events import logs
-from ...events.constants import FEW_KINDS
+from ...events.constants import FEW_KINDS, unit_for
 from ...events.model import Event2Rate
 from ...events.tracking.tracker import Tracker
 from ...tables.event_log import EventLog, read_item_texts
@@ -31,6 +31,7 @@ class DateResult:
 
     Attributes:
         baskets: How many were scored.
+        topn: The guesses that counted.
         ranking: The figures `ndcg` for whole baskets, `repeats` for the items that the user had
             had and `new` for the rest; and `coverage`, the share of items that were in some list.
         next_activity: How often the first guess is right, for up to 128 kinds of item.
@@ -56,9 +57,12 @@ class DateResult:
             rows.append([name, *(f"{each:.3f}" for each in figures), f"{coverage:.1%}"])
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        least = min((figure.mean for figure in self.gap_error.values()), default=0)
+        unit, size = unit_for(least, self.model._trained_state().constants.day)
+        errors = {name: Figure(*np.divide(it, size)) for name, it in self.gap_error.items()}
         for title, figures_by_name, spec in (
             ("Next activity, time unknown", self.next_activity, ".3f"),
-            ("Mean error of the gap", self.gap_error, ",.4g"),
+            ("Mean error of the gap" + (unit and f" ({unit})"), errors, ",.4g"),
         ):
             if figures_by_name:
                 parts = (f"{name} {figure:{spec}}" for name, figure in figures_by_name.items())
@@ -159,15 +163,15 @@ def split_by_date(
     share = check_float("test_share", test_share, 1e-9, 0.9)
     events = logs.learnable(logs.read(log, model.settings))
     split = Split(events, events.ordered or model.ties == "ordered", share, model.seed)
-    earlier, texts = split.until(split.cut), texts_of(events, items, model.item)
+    earlier, texts = split.until(split.cut), texts_of(events, items, model.item, model.encoding)
     model.train(earlier, items={it: texts[it] for it in earlier.items if it in texts})
     return report(model, split, topn, model.track(earlier), texts)
 
 
-def texts_of(log: EventLog, items: Any, column: Any) -> Texts:
+def texts_of(log: EventLog, items: Any, column: Any, encoding: str = "utf-8") -> Texts:
     """Under the log's own ids."""
     index = {item: at for at, item in enumerate(log.items)}
-    texts = {} if items is None else read_item_texts(items, column)
+    texts = {} if items is None else read_item_texts(items, column, encoding)
     found = ((logs.find(index, item), text) for item, text in texts.items())
     return {log.items[at]: text for at, text in found if at is not None}
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from ...tables.dates import as_time
 from ...tables.event_log import EventLog
-from ...text.tokens import Token, twin
+from ...text.tokens import Token
 from ..compiled._scorer import Scorer
 from ..compiled._users import Users
 from ..counts import Counts
-from ..logs import MOST_TIME, by_time, day_first_of, find
+from ..logs import MOST_TIME, by_time, day_first_of, find, spelt_as_in
 from ..state import EventState
 from ..timeline import Timeline
 from .catalogue import Catalogue
@@ -58,7 +58,7 @@ class Engine:
         return place
 
     def forget(self, user: Token) -> None:
-        place = self.places.pop(user if user in self.places else twin(user))  # type: ignore[arg-type]
+        place = self.places.pop(spelt_as_in(self.places, user))
         self.users.forget(place)
         self._free.append(place)
 
