@@ -130,7 +130,7 @@ def test_the_map_shows_chances_waits_and_labels_as_text(folder):
     figure.savefig(folder / "map.svg")
     timeline = plot_case(model, log[:2], "c0")
     timeline.savefig(folder / "case.png")
-    assert r"next: $\frac{$ <b>" in timeline.axes[0].texts[0].get_text()
+    assert "next:\n    $\\frac{$ <b>" in timeline.axes[0].texts[0].get_text()
     tickets(20).to_csv("log.csv", index=False)
     assert main(["plot-events", "model", "log.csv", "--case", "c3", "-o", "c3.png"]) == 0
     assert (folder / "c3.png").read_bytes().startswith(b"\x89PNG")
@@ -198,3 +198,11 @@ def test_stray_spaces_make_no_new_case_or_activity():
         tracker.observe(f"x{space}", f"check{space}", START + 60)
     assert padded.predict_next("x") == clean.predict_next("x")
     assert padded.forget("x ") and not padded.users
+
+
+def test_a_cases_forecast_fits_its_picture_with_long_names():
+    log = tickets().assign(item=lambda log: log.item + " the confirmation of the receipt")
+    model = Event2Rate(log, vector_size=8, epochs=1, dropout=0, workers=1).train()
+    (figure := plot_case(model, log, log.user.iloc[0])).draw_without_rendering()
+    [ax] = figure.axes
+    assert all(ax.bbox.contains(*corner) for corner in ax.texts[0].get_window_extent().corners())

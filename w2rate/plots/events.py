@@ -139,18 +139,16 @@ def plot_case(model: Event2Rate, log: Any, case: Any, ax: Axes | None = None) ->
             f"{name}   at {_duration(time, day):>7}"
             for name, time in zip(names, since, strict=True)
         ]
-    ax, steps = ax or new_axes(8, 0.32 * len(names) + 2.2), np.arange(len(names))
+    ax, steps = ax or new_axes(8, 0.32 * len(names) + 2.5), np.arange(len(names))
     ax.barh(steps - 0.18, surprise["item"], 0.36, color=ALERT, label="of the activity")
     if is_timed:
         ax.barh(steps + 0.18, surprise["gap"], 0.36, color=_BLUE, label="of the gap before it")
     ax.set_yticks(steps, names, **AS_TEXT)
     guesses = (
-        f"{short(item, _LONGEST_NAME)} {chance_text(p)}"
+        f"    {short(item, _LONGEST_NAME)} {chance_text(p)}"
         for item, p in tracker.predict_next(case, 3)
     )
-    lines = [
-        f"Ended: {chance_text(float(tracker.ended(case)))}. If not, next: {', '.join(guesses)}"
-    ]
+    lines = [f"Ended: {chance_text(float(tracker.ended(case)))}. If not, next:", *guesses]
     for name, ask in (("Next event", tracker.when), ("End", tracker.remaining)) if is_timed else ():
         low, middle, high = (_duration(time, day) for time in ask(case))
         lines.append(f"{name} in {middle} (10% to 90%: {low} to {high})")
@@ -163,7 +161,7 @@ def plot_case(model: Event2Rate, log: Any, case: Any, ax: Axes | None = None) ->
         transform=ax.get_yaxis_transform(),
         **AS_TEXT,
     )
-    ax.set(ylim=(len(names) + 2, -0.7), xlabel="surprise, in nats: 7 is one in a thousand")
+    ax.set(ylim=(len(names) + 2.7, -0.7), xlabel="surprise, in nats: 7 is one in a thousand")
     ax.set_title(f"Case {short(case, _LONGEST_NAME)}", **AS_TEXT)
     ax.legend(loc="best", fontsize=8)
     return ax.figure  # type: ignore[return-value]
