@@ -176,6 +176,13 @@ def test_fit_looks_at_the_words_and_the_classes():
         small().fit(X, ["yes,", *Y[1:]])
 
 
+def test_labels_that_look_alike_are_one_class():
+    texts = ["espresso"] * 6 + ["oolong"] * 6
+    model = small().fit(texts, ["café", "cafe\u0301", "café "] * 2 + ["green  tea"] * 6)
+    assert model.classes_.tolist() == ["café", "green  tea"]
+    assert model.score(["espresso", "oolong"], ["cafe\u0301", "green\xa0tea"]) == 1
+
+
 def test_tokens_may_be_integers(tmp_path):
     rows, labels = [[1, 20, 3], [3, 20, 1], [7, 7, 7]] * 10, ["up", "down", "flat"] * 10
     model = small().fit(np.array(rows), labels)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import InputWarning, warn
 from ..tables.columns import Column, checked_column
+from ..tables.ids import plain_spelling, respellings
 from ..tables.memory import is_table, only_column, rows_in_memory
 from ..text.rows import listed_texts
 from .labels import LISTS, label_cells, label_list, parted, saved_list
@@ -135,18 +136,24 @@ def _spell_lists(cells: Counter[str]) -> bool:
 
 def with_one_spelling(examples: Examples, classes: Sequence[Any] = ()) -> Examples:
     """One missing value makes pandas write a column's 1 as 1.0. Where both are met they are one
-    label: the class that is spelt either way, or with no `classes` yet, the whole number."""
+    label: the class that is spelt either way, or with no `classes` yet, the whole number.
+    So are spellings that differ only in white space or Unicode form."""
     labels = set(chain.from_iterable(examples.answers))
     if classes:
-        known = {_whole(label): label for label in classes}
-        names = {label: known.get(_whole(label), label) for label in labels.difference(classes)}
+        known = {_plain(label): label for label in classes}
+        names = {label: known.get(_plain(label), label) for label in labels.difference(classes)}
     else:
         names = {label: _whole(label) for label in labels}
         names = names if len(set(names.values())) < len(names) else {}
+        names |= respellings(labels)
     if not names:
         return examples
     answers = [tuple(dict.fromkeys(names.get(it, it) for it in row)) for row in examples.answers]
     return replace(examples, answers=answers)
+
+
+def _plain(label: Any) -> Any:
+    return _whole(plain_spelling(label)) if isinstance(label, str) else label
 
 
 def _whole(label: Any) -> Any:

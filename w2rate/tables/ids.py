@@ -6,6 +6,7 @@ import reprlib
 import unicodedata
 import uuid
 from collections import Counter
+from collections.abc import Collection
 from decimal import Decimal
 from typing import Any
 
@@ -57,13 +58,16 @@ def plain_spelling(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+def respellings(names: Collection[Any]) -> dict[Any, str]:
+    """The plain spelling of each name that is written in several ways. All others stay as given."""
+    odd = {it: plain for it in names if type(it) is str and (plain := plain_spelling(it)) != it}
+    if ways := Counter(odd.values()):
+        ways.update(ways.keys() & set(names))
+    return {it: plain for it, plain in odd.items() if ways[plain] > 1}
+
+
 def with_one_spelling(ids: list[Id]) -> list[Id]:
-    """An id that is written in several ways gets its plain spelling. All others stay as given."""
-    odd = {it: plain for it in ids if type(it) is str and (plain := plain_spelling(it)) != it}
-    if odd:
-        ways = Counter(odd.values())
-        ways.update(ways.keys() & set(ids))
-        merged: dict[Id, Id] = {it: plain for it, plain in odd.items() if ways[plain] > 1}
+    if merged := respellings(ids):
         ids = [merged.get(it, it) for it in ids]
     return _without_float_spellings(ids)
 
