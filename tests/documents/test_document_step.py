@@ -5,10 +5,14 @@ import document_reference as reference
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_matrix
 
 from w2rate.documents.encoder._learn import Learner
 from w2rate.documents.encoder.recipe import ABSTRACTS, LONGEST_PASSAGE, TITLES, recipe_for
 from w2rate.documents.encoder.weights import Weights
+from w2rate.documents.job import PassageJob
+from w2rate.training.loop import Trainer
+from w2rate.training.schedule import Schedule
 
 
 def problem(size, recipe):
@@ -67,6 +71,21 @@ def test_a_merge_shrinks_the_steps_by_what_other_threads_have_learned():
     second = (alone[1].rows - start.rows) * np.sqrt(alone[1].squares / squares)[:, None]
     assert_allclose(both.squares, squares, 1e-5)
     assert_allclose(both.rows, alone[0].rows + second, atol=1e-6)
+
+
+def test_an_interrupted_epoch_keeps_what_the_copies_had_learned():
+    class Interrupted(PassageJob):
+        def train_chunk(self, *arguments):
+            super().train_chunk(*arguments)
+            raise KeyboardInterrupt
+
+    counts = np.random.default_rng(0).integers(2, size=(3000, 20), dtype=np.int32)
+    weights = Weights.start(counts.sum(axis=0), len(counts), 16, TITLES, [1])
+    before = weights.rows.copy()
+    job = Interrupted(csr_matrix(counts), weights, TITLES, 0.05, threads=2)
+    with pytest.raises(KeyboardInterrupt):
+        Trainer(job, Schedule(1, seed=[1])).advance()
+    assert (weights.rows != before).any(axis=1).all()
 
 
 def test_the_gradients_are_the_slopes_of_the_loss():

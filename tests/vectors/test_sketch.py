@@ -130,6 +130,16 @@ def test_a_vector_that_is_not_finite_is_refused():
         sketch_of(rows, None)
 
 
+def test_an_earlier_query_does_not_change_what_an_edit_does():
+    wv = table_of(np.ones((200, 4)))
+    wv[0] = np.ones(4)
+    wv.fill_norms()
+    wv.add_vectors([1], np.full((1, 4), 1e200), {"tag": ["huge"]}, replace=True)
+    assert wv.get_vecattr(1, "tag") == "huge"
+    with pytest.raises(ValueError, match="too large to square"):
+        wv.most_similar(0)
+
+
 def test_a_few_queries_get_the_answers_of_a_batch():
     wv = table_of(np.random.default_rng(6).standard_normal((4000, 64)).astype(np.float32))
     few, many = (wv.most_similar_batch(range(count), restrict_vocab=3900) for count in (2, 9))

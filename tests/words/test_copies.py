@@ -1,6 +1,8 @@
 """Threads train their own copies of the busiest rows, and nothing that they learn is lost."""
 
 import threading
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from w2rate.training.copies._own import SAMPLES_A_TICK
 from w2rate.training.copies.choice import Choice, Traffic, choose
 from w2rate.training.copies.threads import Copies
 from w2rate.training.schedule import Schedule
+from w2rate.util.threads import run_threads
 from w2rate.words.fit.job import WindowJob
 
 MODES = [
@@ -124,11 +127,32 @@ def test_threads_that_hand_over_at_once_lose_no_change():
             plan.worker(1, copies.of[thread]).run(*plan.chunk(0), 0.1, 7)
             trained.wait(60)
 
-    threads = [threading.Thread(target=work, args=(thread,)) for thread in range(8)]
-    for step in ("start", "join"):
-        for thread in threads:
-            getattr(thread, step)()
+    run_threads(work, 8, trained.abort)
     assert_allclose(tables["vectors"] - before, 8 * change, atol=1e-5)
+
+
+def test_no_two_threads_hand_over_one_part_at_once():
+    """Real ones meet too seldom to show it, so here one lingers while the others pass."""
+    table, inside, meetings = np.zeros((4, 16), np.float32), [], []
+    copies = Copies({"rows": table}, {"rows": every_other_row(table)}, lambda name: {}, 3)
+    has_begun = threading.Event()
+
+    def hand_over(part, parts):
+        meetings.append(part in inside)
+        inside.append(part)
+        if not has_begun.is_set():
+            has_begun.set()
+            time.sleep(0.1)
+        inside.remove(part)
+
+    def work(thread):
+        with copies.working(thread):
+            if thread:
+                has_begun.wait(60)
+
+    copies.of = [{"rows": SimpleNamespace(take=lambda tick: None, hand_over=hand_over)}] * 3
+    run_threads(work, 3, has_begun.set)
+    assert meetings and not any(meetings)
 
 
 def test_one_thread_or_a_run_that_learns_nothing_has_no_copies():

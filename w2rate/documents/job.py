@@ -1,5 +1,7 @@
 """Doc2Rate's work for the run loop: chunks of shuffled passages."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -49,14 +51,16 @@ class PassageJob(Job):
     def train_chunk(self, thread: int, turn: int, schedule: Schedule) -> Tally:
         learner = self._learners[thread]
         loss, samples, guessing = learner.train(self._chunks[turn], self._alpha, self._seeds[turn])
-        if learner.unmerged == _CHUNKS_TO_MERGE or turn + self.threads >= self.chunk_count:
+        if learner.unmerged == _CHUNKS_TO_MERGE:
             learner.merge()
         return Tally(loss, samples, 0 if turn else self.size, guessing)
 
-    def end_round(self, pause: bool) -> bool:
-        for learner in self._learners:
-            learner.merge()
-        return pause
+    @contextmanager
+    def working(self, thread: int) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._learners[thread].merge()
 
     def cure(self, schedule: Schedule) -> str:
         return f"Lower alpha, which was {self._alpha:g}, and start again with fit()."

@@ -161,7 +161,10 @@ class EditableTable(VectorTable):
         if scales is None or sketch is None or len(rows) > _FEW * len(self):
             return
         scales = np.pad(scales, (0, len(self) - len(scales)))
-        scales[rows] = inverse_norms(self._rows[rows])
+        try:
+            scales[rows] = inverse_norms(self._rows[rows])
+        except ValueError:  # the next query says so, and this edit must not be left half done
+            return
         for row in rows.tolist():
             sketch.fill(row, units(self._rows, scales, np.array([row])).astype(np.float32))
         self._cached_scales, self._cached_sketch = scales, sketch
