@@ -7,6 +7,7 @@ from support import On, assert_same_tables, small, tables_of, topic_sentences
 
 from w2rate import DivergenceError, Word2Rate
 from w2rate.sequences import counts
+from w2rate.sequences.fit.job import ForwardJob
 from w2rate.sequences.fit.mixing import likeliest_shares
 
 
@@ -190,6 +191,20 @@ def test_long_sequences_do_not_overshoot_in_the_first_epoch(chances, settings):
     text = np.random.default_rng(1).choice(len(chances), (10, 2000), p=chances)
     model = Word2Rate(text, mode="forward", min_count=1, epochs=2, workers=1, **settings).train()
     assert model.history[0].loss < -chances @ np.log(chances) + 0.75
+
+
+def test_a_chunk_that_is_cut_short_does_not_lower_the_epochs_loss(monkeypatch):
+    train_chunk, text = ForwardJob.train_chunk, walks(100, 20, 12, 1)
+    whole = forward(text).train().history[0].loss
+
+    def every_other_cut(job, thread, turn, schedule):
+        job.stopped[0] = turn % 2  # as Ctrl-C does
+        tally = train_chunk(job, thread, turn, schedule)
+        job.stopped[0] = 0
+        return tally
+
+    monkeypatch.setattr(ForwardJob, "train_chunk", every_other_cut)
+    assert forward(text).train().history[0].loss == pytest.approx(whole, rel=0.05)
 
 
 def test_divergence_names_alpha():

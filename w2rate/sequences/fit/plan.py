@@ -77,6 +77,7 @@ class Plan(ChunkPlan):
 class Worker:
     def __init__(self, plan: Plan, rates: recipe.Rates) -> None:
         self._events, self._is_single, self._rehearsal = plan.events, plan.is_single, plan.rehearsal
+        self._stopped = plan.stopped
         self._learner, self._rehearser = plan.learner(plan.weights, rates), None
         if plan.rehearsal.is_needed:
             of_targets = recipe.Rates(keep=0, push=0, target=rates.target, repeat=0)
@@ -93,6 +94,8 @@ class Worker:
         if self._is_single is not None:
             _hide_some(tokens, self._is_single[tokens], seed)
         loss = self._learner.run(tokens, scored, rate, seed)
+        if self._stopped[0]:  # the loss may be of only some of the samples
+            return 0.0, 0, int(words)
         return loss, int(np.count_nonzero(scored)), int(words)
 
     def catch_up(self, start: int, stop: int, rate: float, seed: int) -> None:
