@@ -93,7 +93,8 @@ def test_missing_repeated_unknown_and_stuck_steps_are_anomalies_and_open_cases_a
 def test_false_alarms_come_at_most_at_the_rate_asked_for(rate):
     normal, fresh = tickets(2000, seed=1, first=1000), tickets(2000, seed=2, first=4000)
     own, given = (len(ticket_model().anomalies(fresh, rate, normal=it)) for it in (None, normal))
-    assert own / 2000 < 1.3 * rate and rate / 8 < given / 2000 < 1.3 * rate
+    # These tickets take no rare step, so only the times use their shares of the rate.
+    assert own / 2000 < 1.3 * rate and rate / 20 < given / 2000 < 1.3 * rate
     with pytest.raises(ValueError, match="give a log of more as normal="):
         ticket_model().threshold(normal=CASES)
 
@@ -118,6 +119,12 @@ def test_a_threshold_holds_its_rate_beyond_the_cases_that_set_it():
         0.01, 0.1
     )
     assert (fresh > threshold_for(normal[:100], 0.001, True)).any(axis=1).mean() < 0.003
+
+
+def test_a_few_odd_normal_cases_do_not_hide_wrong_steps():
+    normal = np.random.default_rng(0).exponential(size=(500, 4))
+    normal[:2, 0] = 25
+    assert threshold_for(normal, 0.01, True).item < 8
 
 
 def test_a_long_case_has_a_bounded_chance_of_a_false_alarm():

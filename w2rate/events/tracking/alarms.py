@@ -11,6 +11,9 @@ from ..timeline import Timeline
 from .engine import Engine, Judged
 
 FEWEST_CASES = 20
+# How SIGNALS share the rate of false alarms. Most faults show as a wrong step, and normal cases
+# have such a long tail of those that a small share would put the limit above the faults too.
+_SHARES = np.array([7, 1, 1, 1])
 # A case is over when it has all but surely ended, or an event so late has next to no chance.
 _ENDED, _STUCK = 0.98, 1e-4
 
@@ -109,10 +112,10 @@ def threshold_for(normal: np.ndarray, false_alarms: float, timing: bool) -> Thre
             f"there are {count}: give a log of more as normal="
         )
     is_on = np.array([True, timing, timing, True])
-    rate /= max(int(np.sum(normal.any(axis=0) & is_on)), 1)
-    limits = np.array([_limit(np.sort(column), rate) for column in normal.T])
-    # What has a greater chance than the rate is no alarm, whatever a few cases say.
-    limits[:3] = np.maximum(limits[:3], -np.log(rate))
+    rates = rate * _SHARES / np.maximum(_SHARES @ (normal.any(axis=0) & is_on), _SHARES)
+    limits = np.array(list(map(_limit, np.sort(normal.T), rates)))
+    # What has a greater chance than its rate is no alarm, whatever a few cases say.
+    limits[:3] = np.maximum(limits[:3], -np.log(rates[:3]))
     return Threshold(*np.where(is_on, limits + 1e-3, np.inf).tolist())
 
 
