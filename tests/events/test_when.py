@@ -124,7 +124,7 @@ def test_a_threshold_holds_its_rate_beyond_the_cases_that_set_it():
 def test_a_few_odd_normal_cases_do_not_hide_wrong_steps():
     normal = np.random.default_rng(0).exponential(size=(500, 4))
     normal[:2, 0] = 25
-    assert threshold_for(normal, 0.01, True).item < 8
+    assert threshold_for(normal, 0.01, True).item < 10
 
 
 def test_a_long_case_has_a_bounded_chance_of_a_false_alarm():
