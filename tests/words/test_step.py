@@ -266,7 +266,12 @@ def test_rate_conditions_hold_after_training_even_at_huge_rates(sentences, each_
 
 @pytest.mark.parametrize(
     "settings",
-    [{"mode": mode} for mode in MODES] + [{"sg": 1}, {"hs": 1}, SUBWORDS, {"asymmetric": True}],
+    [{"mode": mode} for mode in MODES]
+    + [{"sg": 1}, {"hs": 1}, SUBWORDS, {"asymmetric": True}]
+    # Half of a wide vector is then padding, which holds the bias.
+    + [
+        {"mode": m, "vector_size": n} for m in ("fop", "sos", "fop_minus", "bifop") for n in (8, 20)
+    ],
     ids=str,
 )
 def test_a_whole_run_is_the_same_on_every_simd_path(sentences, each_kernel, settings):

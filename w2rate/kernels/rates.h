@@ -15,6 +15,10 @@ INLINE void walk_forward(MatrixStep step, float *out, float *walk, float *const 
     for (int j = 0; j < padded(size); j += NARROW) store_narrow(out + j, load_narrow(walk + j));
 }
 
+/* A step writes whole vectors, since learning leaves its scratch in later records' padding. */
+#define EACH_NARROW(i) \
+    UNROLL for (int i = 0; i < (size + LANES - 1) / LANES * LANES; i += NARROW)
+
 /* Entries i to i + NARROW of A x, or of A 1. */
 INLINE narrow flow_or_drift(const float *matrix, const float *x, int of_ones, int i, int size) {
 #define TERM(row, j) (of_ones ? load_narrow(row + j) : load_narrow(row + j) * load_narrow(x + j))
@@ -131,7 +135,7 @@ INLINE void nudge(float *matrix, int pulls, float *earlier, float step, const fl
 
 /* fop: x <- (I + A) x. A record is [x]. */
 INLINE void fop_step(float *next, const float *record, const float *matrix, int size) {
-    UNROLL for (int i = 0; i < size; i += NARROW)
+    EACH_NARROW(i)
         store_narrow(next + i, load_narrow(record + i) + flow(matrix, record, i, size));
 }
 
@@ -161,7 +165,7 @@ INLINE void fop_learn(const float *gradient, float *walk, float *const *matrices
 /* fop_minus: the product without its first-order terms. A record is [x - sum of A 1, x]. */
 INLINE void fop_minus_step(float *next, const float *record, const float *matrix, int size) {
     int width = padded(size);
-    for (int i = 0; i < size; i += NARROW) {
+    EACH_NARROW(i) {
         narrow moved = flow(matrix, record + width, i, size);
         store_narrow(next + i, load_narrow(record + i) + moved - drift(matrix, i, size));
         store_narrow(next + width + i, load_narrow(record + width + i) + moved);
@@ -178,12 +182,12 @@ INLINE void fop_minus_learn(const float *gradient, float *walk, float *const *ma
 INLINE void sos_step(float *next, const float *record, const float *matrix, int size) {
     int width = padded(size);
     float *y = next + 2 * width;
-    UNROLL for (int i = 0; i < size; i += NARROW) {
+    EACH_NARROW(i) {
         narrow u = drift(matrix, i, size), s = load_narrow(record + width + i);
         store_narrow(next + width + i, s + u);
         store_narrow(y + i, s + 0.5f * u);
     }
-    UNROLL for (int i = 0; i < size; i += NARROW)
+    EACH_NARROW(i)
         store_narrow(next + i, load_narrow(record + i) + flow(matrix, y, i, size));
 }
 
