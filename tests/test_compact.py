@@ -408,7 +408,7 @@ def test_a_damaged_file_is_refused_or_harmless(name, tmp_path, trials=150):
             write_file(path, stored.kind, metadata, tensors)  # with checksums that fit
             try:
                 loaded = type(compact).load(path, mmap="r")
-                answers(loaded, asked=ASKED[:2])
+                answers(loaded, asked=[" ".join(loaded.wv.index_to_key[:3]), ASKED[0]])
                 loaded.compact(5)
             except (ValueError, OverflowError) as error:
                 causes = "damaged", "NaN", "overflows", "in the vocabulary"  # words were respelt

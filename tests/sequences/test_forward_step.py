@@ -154,7 +154,7 @@ def test_adagrad_sums_each_rows_mean_square_and_steps_by_its_root():
     assert_allclose(forward_parameters(weights).targets - before.targets, steps, atol=1e-6)
 
 
-@pytest.mark.parametrize("size", [3, 32, 70])
+@pytest.mark.parametrize("size", [5, 32, 70])
 def test_long_steps_agree_on_every_path_and_keep_the_rates_valid(each_kernel, size):
     tokens, results = random_tokens(700, 50), []
     for _ in each_kernel():

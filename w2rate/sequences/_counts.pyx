@@ -33,7 +33,7 @@ def near_entries(const int[::1] tokens, const unsigned char[::1] counted, int re
     Followers are taken in their own order, so each context's entries need no sorting. A first pass
     finds how many each has.
     """
-    cdef int rows = np.max(tokens) + 1, token, distance, writes
+    cdef int rows = np.max(tokens, initial=BOUNDARY) + 1, token, distance, writes
     cdef Py_ssize_t t, k, size, total = 0, first = tokens.shape[0] - counted.shape[0]
     cdef Py_ssize_t[::1] ends = np.zeros(rows + 1, np.intp)
     cdef Py_ssize_t[::1] places = np.empty(counted.shape[0], np.intp)
