@@ -135,7 +135,7 @@ class Counts:
         """Add a corpus, given this rank's tokens and flags of those to count."""
         own, events, left = [Table()] * len(TABLES), 0, iter(stretches)
         while some := list(islice(left, min(threads, _MOST_AT_ONCE))):
-            made = _each(lambda stretch: _tables_of(*stretch, reach, 1), some, threads)
+            made = _each(lambda it: _tables_of(it[0], it[1], reach, 1), some, threads)
             own = _added(own, made, 2 * room, threads)
             events += sum(int(np.count_nonzero(counted)) for _, counted in some)
         tables = _added(self.tables, team.each(own), 2 * room, threads)
@@ -150,14 +150,15 @@ class Counts:
         return Counts(tuple(kept), events, [*self.corpora, corpus], by_row)
 
     def without(
-        self, tokens: np.ndarray, positions: np.ndarray, reach: int, team: Team
+        self, tokens: np.ndarray, positions: np.ndarray, reach: int, team: Team, threads: int = 1
     ) -> "Counts":
         """The tables alone, less every rank's events that follow its `positions`."""
         counted = np.zeros(len(tokens), np.uint8)
         counted[positions + 1] = 1
         less = team.each(_tables_of(tokens, counted[1:], reach, -1))
-        tables = _added(self.tables, less, MAX_COUNT, 1)
-        return Counts(tuple(map(Table.above, tables, LEAST_WEIGHTS)))
+        tables = _added(self.tables, less, MAX_COUNT, threads)
+        kept = _each(lambda at: tables[at].above(LEAST_WEIGHTS[at]), range(len(TABLES)), threads)
+        return Counts(tuple(kept))
 
     def tensors(self) -> dict[str, np.ndarray]:
         return {

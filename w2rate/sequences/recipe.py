@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 NEGATIVE, NS_EXPONENT, ALPHA = 256, 0.5, 0.2
-GRAINS = 64  # a softmax's errors are rounded to whole parts of 1: see kernels/softmax.h
+GRAINS = 32  # a softmax's errors are rounded to whole parts of 1: see kernels/softmax.h
 LASTING, MOST_LASTING_SHARE = 0.6, 0.15  # see lasting_for
 # The chains start with memories from the last token alone to about thirty.
 LEAST_KEEP, MOST_KEEP = 0.2, 0.97

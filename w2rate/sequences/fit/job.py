@@ -6,6 +6,7 @@ exact softmax. kernels/softmax.h has the rest. A chunk first reads some of its s
 the gradient goes back a bounded way, so any length trains in bounded memory.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..events import Events
 from ..padding import UnpaddedCorpus
 from ..queries import mean_surprise
 from ..state import ForwardState
-from .mixing import fitted_tuning
+from .mixing import Probes
 from .pacing import earlier_events, events_by_row, pace_rows
 from .plan import Plan
 from .rehearsal import Rehearsal
@@ -50,6 +51,7 @@ class ForwardJob(ChunkJob):
         self._tuning = replace(state.tuning, dropout=dropout)
         self._filler = corpus.filler if isinstance(corpus, UnpaddedCorpus) else state.filler
         self._last_probed_epoch = 0
+        self._probes: Probes | None = None
         self._hold_out(
             corpus.token_count + corpus.sentence_count, counts.events > state.counts.events
         )
@@ -80,12 +82,11 @@ class ForwardJob(ChunkJob):
         return super().begin_round()
 
     def end_epoch(self) -> None:
-        """Fit the mix after epochs 1, 2, 4 and so on, and after the last that has probes."""
+        """Fit the mix after epochs 1, 4, 16 and so on, and after the last that has probes."""
         state, number, last = self._state, self._schedule.epoch + 1, self._last_probed_epoch
-        if number == last or (number < last and number.bit_count() == 1):
-            state.tuning = self._tuning = fitted_tuning(
-                state, *self._events.probe_histories(), self._team
-            )
+        if number == last or (number < last and math.log2(number) % 2 == 0):
+            self._probes = self._probes or Probes(state, self._events, self._team)
+            state.tuning = self._tuning = self._probes.fitted_tuning()
             state.after_writing()
         if number == last:
             self._events.is_released = True

@@ -6,6 +6,8 @@ import numpy as np
 
 from ...training.communicator import Team
 from ..constants import Tuning
+from ..counts import Counts
+from ..events import Events
 from ..state import ForwardState
 from ..weights import UNKNOWN
 
@@ -23,22 +25,33 @@ NO_REPEATS, FORGIVEN = -3, 0.05
 EM_STEPS = 100
 
 
-def fitted_tuning(
-    state: ForwardState, tokens: np.ndarray, positions: np.ndarray, team: Team
-) -> Tuning:
-    """The tuning under which all ranks' events, which follow `positions`, are likeliest."""
-    counts = state.counts.without(tokens, positions, state.constants.near_reach, team)
-    predictor = state.new_predictor(counts)
-    # A probe that occurs nowhere else is a token that the model has never met.
-    probes, tokens = positions + 1, tokens.copy()
-    tokens[probes[state.is_single[tokens[probes]]]] = UNKNOWN
-    blocks = [np.zeros((len(SHARPNESSES), 0))]
-    for some, logits in predictor.logits(tokens, positions):
-        blocks.append(
-            np.array([predictor.kernel.learned(logits, tokens, some, s) for s in SHARPNESSES])
+class Probes:
+    """Held-out events after their histories, with what the counts of all the others give them."""
+
+    def __init__(self, state: ForwardState, events: Events, team: Team) -> None:
+        self._state, self._team = state, team
+        tokens, positions = events.probe_histories()
+        reach, threads = state.constants.near_reach, state.settings.threads
+        predictor = state.new_predictor(
+            state.counts.without(tokens, positions, reach, team, threads)
         )
-    own = np.hstack(blocks), predictor.kernel.counted(tokens, positions)
-    learned, counted = (np.hstack(parts) for parts in zip(*team.each(own), strict=True))
+        # A probe that occurs nowhere else is a token that the model has never met.
+        probes = positions + 1
+        tokens[probes[state.is_single[tokens[probes]]]] = UNKNOWN
+        self._tokens, self._positions = tokens, positions
+        self._counted = np.hstack([*team.each(predictor.kernel.counted(tokens, positions))])
+
+    def fitted_tuning(self) -> Tuning:
+        """The tuning under which all ranks' probes are now likeliest."""
+        predictor, tokens = self._state.new_predictor(Counts()), self._tokens
+        blocks = [np.zeros((len(SHARPNESSES), 0))]
+        for some, logits in predictor.logits(tokens, self._positions):
+            logs = [predictor.kernel.learned(logits, tokens, some, s) for s in SHARPNESSES]
+            blocks.append(np.array(logs))
+        return _fitted(self._state, np.hstack([*self._team.each(np.hstack(blocks))]), self._counted)
+
+
+def _fitted(state: ForwardState, learned: np.ndarray, counted: np.ndarray) -> Tuning:
     if not np.isfinite(learned).all():
         return state.tuning
     mixtures = [mixture_parts(np.exp(np.maximum(row, -100)), *counted) for row in learned]
@@ -58,7 +71,7 @@ def mixture_parts(learned: np.ndarray, given: np.ndarray, handed_out: np.ndarray
 
 def likeliest_shares(parts: np.ndarray) -> np.ndarray:
     """By expectation-maximisation."""
-    shares = np.full(parts.shape[1], 1 / parts.shape[1])
+    shares, parts = np.full(parts.shape[1], 1 / parts.shape[1]), np.asfortranarray(parts)
     for _ in range(EM_STEPS):
         credits = shares * (parts / (parts * shares).sum(axis=1, keepdims=True)).mean(axis=0)
         credits[:-1] = np.maximum(credits[:-1], LEAST_TABLE_SHARE)
