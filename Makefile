@@ -9,7 +9,7 @@ COMPILED := pyproject.toml setup.py $(CYTHON) $(wildcard w2rate/kernels/*.[ch])
 ARM_TESTS := tests/words/test_step.py tests/words/test_queries.py \
 	tests/classifier/test_classifier_step.py tests/sequences/test_forward_step.py \
 	tests/documents/test_document_step.py tests/words/test_products.py \
-	tests/words/test_copies.py tests/events/test_event_step.py
+	tests/words/test_copies.py tests/words/test_batches.py tests/events/test_event_step.py
 SANITIZED := build/sanitize
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

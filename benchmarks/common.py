@@ -10,7 +10,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 T = TypeVar("T")
+Timer = Callable[[], float]
 CORPORA = {"news": ["news"], "full": ["news", "wiki-1", "wiki-2"]}
 
 
@@ -46,6 +49,21 @@ def timed(work: Callable[[], T]) -> tuple[T, dict[str, float]]:
     wall, cpu = time.perf_counter(), time.process_time()
     result = work()
     return result, {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    return timed(work)[1]["wall"]
+
+
+def rounds(timers: dict[Any, Timer], repeats: int) -> dict[Any, np.ndarray]:
+    """Run all the timers in turn, `repeats` times over."""
+    times = [[timer() for timer in timers.values()] for _ in range(repeats)]
+    return dict(zip(timers, np.transpose(times), strict=True))
+
+
+def ratio(theirs: np.ndarray, ours: np.ndarray, digits: int = 1) -> str:
+    low, middle, high = np.quantile(theirs / ours, [0, 0.5, 1])
+    return f"{middle:.{digits}f}x" + f" ({low:.{digits}f} to {high:.{digits}f})" * (len(ours) > 1)
 
 
 def remembered(path: Path, work: Callable[[], Any]) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.common import parser, print_table, timed
+from benchmarks.common import parser, print_table, ratio, rounds, seconds, timed
 from benchmarks.documents.tasks import load_task
 from w2rate import Doc2Rate, KeyedVectors
 
@@ -95,15 +95,13 @@ def training(args: argparse.Namespace) -> None:
             texts, file = load_task(args.data, name).texts[: args.documents], Path(folder, name)
             file.write_text("".join(text + "\n" for text in texts), encoding="utf-8")
 
-            def seconds(workers: int, file: Path = file, **settings: int) -> float:
+            def train(workers: int, file: Path = file, **settings: int) -> float:
                 model = Doc2Rate(file, workers=workers, progress=False, **settings)
-                return timed(lambda: model.train().dv)[1]["wall"]
+                return seconds(lambda: model.train().dv)
 
-            seconds(2, epochs=1)  # for the imports
-            one, two = np.array([[seconds(1), seconds(2)] for _ in range(ROUNDS)]).T
-            ratios = one / two
-            spread = f"{np.median(ratios):.2f} ({ratios.min():.2f} to {ratios.max():.2f})"
-            rows.append([name, f"{np.median(one):.2f}", f"{np.median(two):.2f}", spread])
+            train(2, epochs=1)  # for the imports
+            one, two = rounds({n: partial(train, n) for n in (1, 2)}, ROUNDS).values()
+            rows.append([name, *(f"{np.median(it):.2f}" for it in (one, two)), ratio(one, two, 2)])
     print_table(["", "One thread, s", "Two threads, s", "Ratio"], rows)
 
 

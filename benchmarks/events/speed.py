@@ -1,4 +1,4 @@
-"""The cost of `observe`, `predict_next` and `watch`, and of training as the log grows.
+"""The cost of `observe`, `predict_next` and `watch`, and of training on threads and large logs.
 
 Run it on an idle machine, with OPENBLAS_NUM_THREADS=1.
 """
@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import parser, print_table, timed
+from benchmarks.common import parser, print_table, ratio, rounds, seconds, timed
 from benchmarks.events.data import items_of, split_of
 from w2rate import Event2Rate
 from w2rate.cli import main
@@ -77,14 +78,26 @@ def watching(_: Any) -> None:
                 log["time"] = pd.to_datetime(log.time, unit="s")
             log.to_csv(live, index=False)
             command = ["watch", model, live, "--once", "--state", state + clock, "-o", os.devnull]
-            code, seconds = timed(lambda command=command: main(command))
+            code, took = timed(lambda command=command: main(command))
             assert code == 0
-            print(f"watch, with {clock}: {len(log) / seconds['wall']:,.0f} events a second")
+            print(f"watch, with {clock}: {len(log) / took['wall']:,.0f} events a second")
+
+
+def threads(args: Any) -> None:
+    """From a log in memory to a model, in 3 rounds that take turns."""
+    rows = []
+    for name in ("retail", "beauty"):
+        split, items = split_of(args.data, name), items_of(args.data, name)
+        new = partial(Event2Rate, split.until(split.cut), items=items, progress=False)
+        timers = {n: lambda new=new, n=n: seconds(new(workers=n).train) for n in (1, 2)}
+        one, two = rounds(timers, 3).values()
+        rows.append([name, f"{np.median(one):.1f}", f"{np.median(two):.1f}", ratio(one, two, 2)])
+    print_table(["", "One thread, s", "Two threads, s", "Ratio"], rows)
 
 
 def _train(path: Path) -> tuple[dict[str, float], dict[str, Any], float]:
-    model, seconds = timed(Event2Rate(path).train)
-    return seconds, model.tuned, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    model, took = timed(Event2Rate(path).train)
+    return took, model.tuned, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def scale(args: Any) -> None:
@@ -100,14 +113,14 @@ def scale(args: Any) -> None:
                 FROM range({events}))"""
             ).write_parquet(str(path))
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                seconds, tuned, peak = pool.submit(_train, path).result()
+                took, tuned, peak = pool.submit(_train, path).result()
         sizes = (f"{count:,}" for count in (events, users, 1000 * group, tuned["epochs"]))
-        rows.append([*sizes, f"{seconds['wall']:.0f}", f"{seconds['cpu']:.0f}", f"{peak:.2f}"])
+        rows.append([*sizes, f"{took['wall']:.0f}", f"{took['cpu']:.0f}", f"{peak:.2f}"])
     print_table(["Events", "Users", "Items", "Epochs", "Seconds", "CPU s", "Peak GiB"], rows)
 
 
 if __name__ == "__main__":
-    sections = {"queries": queries, "watch": watching, "scale": scale}
+    sections = {"queries": queries, "watch": watching, "threads": threads, "scale": scale}
     options = parser(__doc__)
     options.add_argument("sections", nargs="*", default=list(sections), help=", ".join(sections))
     options.add_argument("--events", type=int, default=50_000_000, help="in the larger log")

@@ -17,7 +17,17 @@ from typing import Any
 import numpy as np
 from gensim.models import Word2Vec
 
-from benchmarks.common import corpus_path, parser, print_table, timed, word_similarity
+from benchmarks.common import (
+    Timer,
+    corpus_path,
+    parser,
+    print_table,
+    ratio,
+    rounds,
+    seconds,
+    timed,
+    word_similarity,
+)
 from w2rate import KeyedVectors, Word2Rate, kernel
 from w2rate.kernels import _kernels
 from w2rate.text.corpus import read_corpus
@@ -34,23 +44,6 @@ KERNELS = {
 OUR_WORK = {"default": {}, "fos 100": GENSIM | {"mode": "fos"}, "fop 25": PAPER | {"mode": "fop"}}
 GENSIM_MODES = ("corpus_file", "in memory")
 SUBWORDS = {"min_n": 3, "max_n": 6, "bucket": 1_000_000}
-
-Timer = Callable[[], float]
-
-
-def seconds(work: Callable[[], Any]) -> float:
-    return timed(work)[1]["wall"]
-
-
-def rounds(timers: dict[Any, Timer], repeats: int) -> dict[Any, np.ndarray]:
-    """Run all the timers in turn, `repeats` times over."""
-    times = [[timer() for timer in timers.values()] for _ in range(repeats)]
-    return dict(zip(timers, np.transpose(times), strict=True))
-
-
-def ratio(theirs: np.ndarray, ours: np.ndarray, digits: int = 1) -> str:
-    low, middle, high = np.quantile(theirs / ours, [0, 0.5, 1])
-    return f"{middle:.{digits}f}x" + f" ({low:.{digits}f} to {high:.{digits}f})" * (len(ours) > 1)
 
 
 class Bench:
