@@ -181,3 +181,10 @@ def test_rows_that_would_be_exchanged_at_every_few_visits_stay_shared():
     assert choose(table, Traffic(visits / 100, visits), 2, 10_000)
     assert choose(table, Traffic(visits, visits), 64, 10_000) is None
     assert choose(table, Traffic(visits / 100, visits), 2, 100) is None
+
+
+def test_copies_that_would_not_fit_in_memory_are_refused(monkeypatch):
+    model = small(TEXT, sample=0, workers=2).build_vocab()
+    monkeypatch.setattr("w2rate.util.resources.available_memory", lambda: 100)
+    with pytest.raises(MemoryError, match="fewer workers"):
+        job_of(model, TEXT)

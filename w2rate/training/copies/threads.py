@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...util.resources import require_memory
 from ._own import OwnRows
 from .choice import Choice
 
@@ -22,6 +23,8 @@ class Copies:
         constraint: Callable[[str], dict[str, Any]],
         threads: int,
     ) -> None:
+        copied = sum(len(it.rows) * tables[name][0].nbytes for name, it in chosen.items() if it)
+        require_memory(2 * threads * copied, "use fewer workers, as each copies the busiest rows")
         self.of = [
             {name: OwnRows(it, chosen.get(name), **constraint(name)) for name, it in tables.items()}
             for _ in range(threads)
