@@ -1,5 +1,7 @@
 """Threads train their own copies of the busiest rows, and nothing that they learn is lost."""
 
+import itertools
+import math
 import threading
 import time
 from types import SimpleNamespace
@@ -11,10 +13,12 @@ from support import plan_of, roughen, small, topic_sentences
 
 from w2rate.training.copies import choice
 from w2rate.training.copies._own import SAMPLES_A_TICK
+from w2rate.training.copies._relay import run_laps
 from w2rate.training.copies.choice import Choice, Traffic, choose
 from w2rate.training.copies.threads import Copies
 from w2rate.training.schedule import Schedule
 from w2rate.util.threads import run_threads
+from w2rate.words.fit import job
 from w2rate.words.fit.job import WindowJob
 
 MODES = [
@@ -68,9 +72,13 @@ def test_a_lone_thread_learns_the_same_with_copies(settings, each_kernel):
             assert_allclose(found[name], expected[name], atol=1e-5)
 
 
-def test_the_changes_of_all_threads_add_up(monkeypatch):
+@pytest.mark.parametrize("nearness", [[False], [True], [True, False]], ids=str)
+def test_the_changes_of_all_threads_add_up(monkeypatch, nearness):
     """At a tiny rate a row's change is the sum of its gradients, in whatever order."""
     monkeypatch.setattr(choice, "BLIND_STEPS", 1000)
+    monkeypatch.setattr(job, "CHUNKS_TO_A_MEASURE", 16)
+    answers = itertools.cycle(nearness)
+    monkeypatch.setattr(job, "are_near", lambda threads: next(answers))
     text, changes = topic_sentences(200_000), []
     for workers in (1, 4):
         model = small(text, mode="cbow", sample=0, workers=workers, epochs=1, alpha=1e-4)
@@ -188,3 +196,18 @@ def test_copies_that_would_not_fit_in_memory_are_refused(monkeypatch):
     monkeypatch.setattr("w2rate.util.resources.available_memory", lambda: 100)
     with pytest.raises(MemoryError, match="fewer workers"):
         job_of(model, TEXT)
+
+
+@pytest.mark.parametrize(("workers", "shares"), [(2, True), (8, False)])
+def test_only_a_few_threads_drop_their_copies_while_they_are_near(monkeypatch, workers, shares):
+    monkeypatch.setattr(job, "choose", lambda table, *_: every_other_row(table))
+    run = job_of(small(TEXT, sample=0, workers=workers).build_vocab(), TEXT)
+    for is_near in (True, False):
+        monkeypatch.setattr(job, "are_near", lambda threads, is_near=is_near: is_near)
+        run.begin_round()
+        assert bool(run._copies._copied) != (is_near and shares)
+
+
+def test_a_ring_is_timed_and_one_that_lacks_a_thread_gives_up():
+    assert 0 < run_laps(np.zeros(1, np.int64), 0, 1, 60) < 1
+    assert run_laps(np.zeros(1, np.int64), 0, 2, 0.001) == math.inf

@@ -17,9 +17,9 @@ cdef float SLOWEST = 1.0 / 3, FASTEST = 8
 
 @cython.final
 cdef class OwnRows:
-    """It trusts `chosen`, a Choice or None. The other arguments are those of `take_changes`."""
+    """It trusts `chosen`, a Choice or None. `chain_shape` is that of `take_changes`."""
 
-    def __init__(self, table, chosen=None, chain_shape=None, int two_state_chains=0):
+    def __init__(self, table, chosen=None, chain_shape=None):
         cdef Arena arena = Arena()
         cdef ChainShape shape
         self.arena, self.kernels = arena, active()
@@ -37,9 +37,6 @@ cdef class OwnRows:
             shape = chain_shape
             self.project = self.kernels.compositions[shape.composition].project
             self.size, self.directions = shape.size, shape.directions
-        if two_state_chains:
-            self.project = self.kernels.sequences.project_chains
-            self.size, self.directions = two_state_chains, 1
 
     def take(self, int64_t tick):
         """Copy the rows. Threads start at different ticks, so that they seldom meet at a row."""

@@ -8,11 +8,14 @@ from ...training.chunked.job import ChunkJob
 from ...training.chunked.merging import round_chunks
 from ...training.communicator import ALONE, Team
 from ...training.copies.choice import choose
+from ...training.copies.distance import are_near
 from ...training.copies.threads import Copies
 from ...training.loop import Trainer
 from ...training.schedule import Schedule
 from ...util.threads import map_blocks
 from .plan import Plan
+
+CHUNKS_TO_A_MEASURE = 256  # for each thread: a few seconds
 
 
 class WindowJob(ChunkJob):
@@ -29,12 +32,17 @@ class WindowJob(ChunkJob):
         team: Team = ALONE,
     ) -> None:
         threads, tables = min(plan.settings.threads, plan.chunk_count), plan.weights.tables()
+        self._may_share = 1 < threads < plan.recipe.crowd
+        self._round = round_chunks(plan, team)
+        if self._may_share and team.size == 1:
+            self._round = min(self._round, threads * CHUNKS_TO_A_MEASURE)
         self.chosen = {}
         if threads > 1 and schedule.first_rate:
-            samples = plan.chunk_samples * round_chunks(plan, team) / threads
+            samples = plan.chunk_samples * self._round / threads
             for name, traffic in plan.traffic(schedule.first_rate).items():
                 self.chosen[name] = choose(tables[name], traffic, threads, samples)
         self._copies = Copies(tables, self.chosen, plan.weights.constraint, threads)
+        self._is_sharing = False
         super().__init__(plan, schedule, tokens, team)
         self._held_out, self._schedule, self._alone = held_out, schedule, team.size == 1
         self.chunk_loss_limit *= plan.untrained_spread()
@@ -42,6 +50,17 @@ class WindowJob(ChunkJob):
 
     def _new_worker(self, thread: int, schedule: Schedule) -> Worker:
         return self._plan.worker(schedule.first_rate, self._copies.of[thread])
+
+    def begin_round(self) -> int:
+        """Threads that are near each other now share every row."""
+        if not (self._may_share and any(self.chosen.values())):
+            return super().begin_round()
+        if are_near(self.threads) != self._is_sharing:
+            self._is_sharing, weights = not self._is_sharing, self._plan.weights
+            chosen = {} if self._is_sharing else self.chosen
+            self._copies = Copies(weights.tables(), chosen, weights.constraint, self.threads)
+            self._workers = [self._new_worker(at, self._schedule) for at in range(self.threads)]
+        return min(super().begin_round(), (self._schedule.chunks // self._round + 1) * self._round)
 
     def working(self, thread: int) -> AbstractContextManager[None]:
         return self._copies.working(thread)

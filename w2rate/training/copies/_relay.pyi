@@ -1,0 +1,3 @@
+from numpy import ndarray
+
+def run_laps(baton: ndarray, thread: int, threads: int, patience: float) -> float: ...
