@@ -43,6 +43,7 @@ class WindowJob(ChunkJob):
                 self.chosen[name] = choose(tables[name], traffic, threads, samples)
         self._copies = Copies(tables, self.chosen, plan.weights.constraint, threads)
         self._is_sharing = False
+        self._spare: tuple[Copies, list[Worker]] | None = None  # for the other way to train
         super().__init__(plan, schedule, tokens, team)
         self._held_out, self._schedule, self._alone = held_out, schedule, team.size == 1
         self.chunk_loss_limit *= plan.untrained_spread()
@@ -56,11 +57,15 @@ class WindowJob(ChunkJob):
         if not (self._may_share and any(self.chosen.values())):
             return super().begin_round()
         if are_near(self.threads) != self._is_sharing:
-            self._is_sharing, weights = not self._is_sharing, self._plan.weights
-            chosen = {} if self._is_sharing else self.chosen
-            self._copies = Copies(weights.tables(), chosen, weights.constraint, self.threads)
-            self._workers = [self._new_worker(at, self._schedule) for at in range(self.threads)]
+            self._is_sharing = not self._is_sharing
+            spare, self._spare = self._spare, (self._copies, self._workers)
+            self._copies, self._workers = spare or self._without_copies()
         return min(super().begin_round(), (self._schedule.chunks // self._round + 1) * self._round)
+
+    def _without_copies(self) -> tuple[Copies, list[Worker]]:
+        weights, rate = self._plan.weights, self._schedule.first_rate
+        copies = Copies(weights.tables(), {}, weights.constraint, self.threads)
+        return copies, [self._plan.worker(rate, views) for views in copies.of]
 
     def working(self, thread: int) -> AbstractContextManager[None]:
         return self._copies.working(thread)
