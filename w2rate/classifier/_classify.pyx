@@ -6,7 +6,7 @@ from libc.math cimport expf, fabsf, isfinite, logf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ..files._quantised cimport Reader, read_row
+from ..files._quantised cimport Reader, expect_row, read_row
 from ..kernels._kernels cimport (
     Arena,
     Kernels,
@@ -150,6 +150,8 @@ cdef class Worker:
         cdef float share = 1.0 / max(end - start, 1)
         cdef float* row
         memset(self.inputs, 0, self.width * sizeof(float))
+        for at in range(start, end):
+            expect_row(self.reader, max(self.rows[at], 0))
         for at in range(start, end):
             if self.rows[at] >= 0:
                 row = read_row(self.reader, self.rows[at], 0)
