@@ -47,7 +47,7 @@ class Step:
         self.pool = strata(random.normal(0, 1, len(weights.targets)), negative)
         draws = random.random(weights.targets.shape[1] + 50)
         self.dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
-        shape, rates = Shape(CONSTANTS.scale, tie, reach, grains, 0.5), Rates(*RATES)
+        shape, rates = Shape(CONSTANTS.scale, tie, reach, grains), Rates(*RATES)
         self.learner = Learner(np.zeros(1, np.intc), weights, shape, rates, self.pool, self.dropout)
 
     def draws(self, scored):

@@ -44,14 +44,13 @@ cdef extern from "kernels/kernels.h" nogil:
         float luck[BLOCK]
         float* contexts
         float* turned
-        int kept
-        float* pool
         float* directions
         float* logits
         uint32_t* slot_bits
         uint64_t* position_bits
         float* amounts
         float** rows
+        int* stepped
 
     ctypedef struct Candidates:
         int count

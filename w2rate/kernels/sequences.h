@@ -44,14 +44,13 @@ typedef struct {
     uint64_t *repeats; /* where each would be a repeat */
     float grains;      /* in an error of 1: see softmax.h */
     float luck[BLOCK]; /* from 0 to 1: where each position's rounding starts */
-    int kept; /* so many slots go on from the block before, with their targets and directions */
-    float *pool, *directions; /* slots x width, with slots padded here and below */
-    /* Scratch: BLOCK x width twice, slots x BLOCK, the same in bits, and a mask for each slot; then
-     * a number and a pointer for each slot and position. */
-    float *contexts, *turned, *logits;
+    /* Scratch, with slots padded: BLOCK x width twice, slots x width, slots x BLOCK, the same in
+     * bits, and for each slot a mask, a number, a pointer and a token. */
+    float *contexts, *turned, *directions, *logits;
     uint32_t *slot_bits;
     uint64_t *position_bits;
     float *amounts, **rows;
+    int *stepped;
 } Block;
 
 /* What one basket's softmax runs over. The arrays have room for `count`, padded. */
@@ -104,8 +103,8 @@ typedef struct {
                     const float *const *masks, int count);
     /* From the first of `states`, write the state after each step. */
     void (*scan)(float *states, const Step *steps, int count, int size);
-    /* A sampled softmax. Steps the wanted targets that are not in the pool, writes the ascent
-     * gradients of the states, and returns the loss. */
+    /* One step of the targets on a sampled softmax. Writes the ascent gradients of the states,
+     * and returns the loss. */
     float (*learn_block)(const Scanner *model, const Block *block);
     /* To the gradient of the state after each step, add what it owes to the later steps. */
     void (*unscan)(float *gradients, const Step *steps, int count, int size);

@@ -36,8 +36,7 @@ INLINE void make_contexts(const Scanner *model, const Block *block) {
     for (int t = 0; t < block->count; t++) {
         const float *state = block->states + t * width, *mask = block->masks[t];
         float *context = block->contexts + t * width;
-        if (t < 2 * TILE_ROWS && block->kept + t < block->slots)
-            prefetch_target(model, block->drawn[block->kept + t]);
+        if (t < 2 * TILE_ROWS) prefetch_target(model, block->drawn[t]);
         for (int j = 0; j < width; j += LANES)
             store(context + j, model->scale * load(mask + j) * load(state + j));
         context[size] = 1;
@@ -53,7 +52,7 @@ INLINE void score_tile(const Scanner *model, const Block *block, vec *tops, int 
     const float *rows[TILE_ROWS], *turned = block->turned + first * LANES;
     vec sums[TILE_ROWS][TILE_VECTORS], repeat = splat(model->repeat[0]);
     UNROLL for (int i = 0; i < TILE_ROWS; i++) {
-        rows[i] = block->pool + (slot + i) * scan_width(model->size);
+        rows[i] = target_of(model, block->drawn[slot + i]);
         UNROLL for (int j = 0; j < vectors; j++)
             sums[i][j] = rows[i][model->size] +
                          in_lanes(block->repeats[slot + i] >> (first + j) * LANES, repeat);
@@ -75,14 +74,8 @@ INLINE void score_block(const Scanner *model, const Block *block, float *own, ve
     ptrdiff_t width = scan_width(model->size);
     for (int g = 0; g < GROUPS; g++) tops[g] = splat(-1e30f);
     for (int slot = 0; slot < block->slots; slot += TILE_ROWS) {
-        for (int k = slot; k < slot + TILE_ROWS; k++) {
-            if (k < block->kept) continue;
-            const float *row = target_of(model, block->drawn[k]);
-            if (k + 2 * TILE_ROWS < block->slots)
-                prefetch_target(model, block->drawn[k + 2 * TILE_ROWS]);
-            for (int j = 0; j < width; j += LANES)
-                store(block->pool + k * width + j, load(row + j));
-        }
+        for (int k = slot + 2 * TILE_ROWS; k < slot + 3 * TILE_ROWS && k < block->slots; k++)
+            prefetch_target(model, block->drawn[k]);
         int t = slot / TILE_ROWS;
         if (t < block->count) prefetch_target(model, block->wanted[t]);
         for (int g = 0; g < WHOLE; g += TILE_VECTORS)
@@ -144,7 +137,7 @@ INLINE float gradient_of_state(const Scanner *model, const Block *block, int t, 
         for (uint64_t bits = halves[0] | (uint64_t)halves[BLOCK] << 32; bits; bits &= bits - 1) {
             int k = start + __builtin_ctzll(bits);
             float error = block->logits[k * BLOCK + t];
-            block->rows[count] = block->pool + k * width;
+            block->rows[count] = target_of(model, block->drawn[k]);
             block->amounts[count++] = error;
             block->position_bits[k] |= (uint64_t)1 << t;
             of_repeat += (int)(block->repeats[k] >> t & 1) * error;
@@ -157,21 +150,23 @@ INLINE float gradient_of_state(const Scanner *model, const Block *block, int t, 
     return of_repeat;
 }
 
-/* Add to each slot's direction, which starts from 0 unless the slot was kept. */
-INLINE void direct_slots(const Block *block, ptrdiff_t width) {
+/* Write the direction of each slot that has an error, and return how many have. */
+INLINE int direct_slots(const Scanner *model, const Block *block) {
+    ptrdiff_t width = scan_width(model->size);
+    int stepped = 0;
     for (int k = 0; k < block->slots; k++) {
-        int count = k < block->kept;
-        float *direction = block->directions + k * width;
-        block->rows[0] = direction;
-        block->amounts[0] = 1;
+        int count = 0;
         for (uint64_t bits = block->position_bits[k]; bits; bits &= bits - 1) {
             int t = __builtin_ctzll(bits);
             block->rows[count] = block->contexts + t * width;
             block->amounts[count++] = block->logits[k * BLOCK + t];
         }
+        if (!count) continue;
         block->position_bits[k] = 0;
-        gather(direction, block->rows, block->amounts, count, width);
+        gather(block->directions + stepped * width, block->rows, block->amounts, count, width);
+        block->stepped[stepped++] = block->drawn[k];
     }
+    return stepped;
 }
 
 /* Step a target along amount * direction. It is stored with its share of the push added, so that
@@ -230,7 +225,7 @@ static float learn_block(const Scanner *model, const Block *block) {
         block->position_bits[slot] |= (uint64_t)1 << t;
         own[t] = 0;
     }
-    direct_slots(block, width);
+    step_targets(model, block->stepped, block->directions, direct_slots(model, block));
     for (int t = 0; t < block->count; t++)
         if (own[t]) step_target(model, block->wanted[t], block->contexts + t * width, own[t]);
     model->repeat[1] += of_repeat * of_repeat;

@@ -6,7 +6,6 @@ import numpy as np
 
 NEGATIVE, NS_EXPONENT, ALPHA = 256, 0.5, 0.2
 GRAINS = 32  # a softmax's errors are rounded to whole parts of 1: see kernels/softmax.h
-LASTING, MOST_LASTING_SHARE = 0.6, 0.15  # see lasting_for
 # The chains start with memories from the last token alone to about thirty.
 LEAST_KEEP, MOST_KEEP = 0.2, 0.97
 PUSH_NOISE, TARGET_NOISE = 0.01, 0.05
@@ -46,13 +45,6 @@ def dropout_for(novelty: float) -> float:
 def tie_for(novelty: float) -> float:
     """Where most pairs are new, "b came after a" is good evidence that a may come after b."""
     return float(np.interp(novelty, (0.2, 0.6), (0, 6)))
-
-
-def lasting_for(slots: int, top_share: float) -> float:
-    """The share of the pool, commonest first, that stays for several blocks and takes one step for
-    all. That step overshoots if its token has much of the error: as a rare one that stands for many
-    others has, or any in a small pool, or a word whose `top_share` of the events is large."""
-    return LASTING if slots >= NEGATIVE and top_share <= MOST_LASTING_SHARE else 0
 
 
 def epochs_for(events: int) -> int:

@@ -39,7 +39,6 @@ cdef class Learner:
     cdef Scanner model
     cdef Block block
     cdef int width
-    cdef int lasting  # the slots whose draws serve a whole stretch
     cdef object rates
     cdef const int* order
     cdef const int* bounds
@@ -83,14 +82,13 @@ cdef class Learner:
         self.block.repeats = <uint64_t*>arena.take(8 * room)
         self.block.contexts = <float*>arena.take(BLOCK * row)
         self.block.turned = <float*>arena.take(BLOCK * row)
-        self.block.pool = <float*>arena.take(room * row)
         self.block.directions = <float*>arena.take(room * row)
         self.block.logits = <float*>arena.take(room * 4 * BLOCK)
         self.block.slot_bits = <uint32_t*>arena.take((room // 32 + 2) * 4 * BLOCK)
         self.block.position_bits = <uint64_t*>arena.take(8 * room)
         self.block.amounts = <float*>arena.take(4 * (room + BLOCK))
         self.block.rows = <float**>arena.take(sizeof(float*) * (room + BLOCK))
-        self.block.grains, self.lasting = shape.grains, int(shape.lasting * len(sizes))
+        self.block.stepped, self.block.grains = <int*>arena.take(4 * room), shape.grains
 
     def run(
         self, const int[::1] tokens, const unsigned char[::1] scored, float rate, uint64_t seed
@@ -148,7 +146,7 @@ cdef class Learner:
         cdef Block* block = &self.block
         cdef double loss = 0
         cdef uint64_t bits
-        cdef int k, t, first
+        cdef int k, t
         for t in range(count):
             bits = random_bits(&self.random)
             self.push_masks[t] = self.dropout + below(<uint32_t>bits, self.mask_count)
@@ -160,15 +158,9 @@ cdef class Learner:
             block.count, block.wanted = min(count - t, BLOCK), tokens + start + t + 1
             block.states, block.masks = self.states + (t + 1) * self.width, self.state_masks + t
             block.gradients = self.gradients + t * self.width
-            block.kept = self.lasting if k else 0
-            self.draw()
+            self.draw_pool()
             self.mark_block(tokens + start + t, scored + t, start + t)
             loss += self.kernels.learn_block(&self.model, block)
-            first = self.lasting if t + BLOCK < count else 0
-            self.kernels.step_targets(
-                &self.model, block.drawn + first, block.directions + first * self.width,
-                block.slots - first,
-            )
         self.kernels.unscan(self.gradients, self.steps, count, self.model.size)
         for t in range(count - 1, -1, -1):
             k = t * self.width
@@ -179,10 +171,10 @@ cdef class Learner:
         memcpy(self.states, self.states + count * self.width, 4 * self.width)
         return loss
 
-    cdef void draw(self) noexcept nogil:
+    cdef void draw_pool(self) noexcept nogil:
         cdef int k
         cdef uint64_t random = self.random
-        for k in range(self.block.kept, self.block.slots):
+        for k in range(self.block.slots):
             self.block.drawn[k] = self.order[
                 self.bounds[k]
                 + below(<uint32_t>random_bits(&random), self.bounds[k + 1] - self.bounds[k])

@@ -26,7 +26,6 @@ class Shape(NamedTuple):
     tie: float  # a word's target is a vector of its own plus this much of its push
     repeat_reach: int
     grains: float  # to which a position's errors are rounded
-    lasting: float  # the share of the pool that serves a whole stretch
 
 
 class Pool(NamedTuple):
@@ -55,9 +54,7 @@ class Plan(ChunkPlan):
         self.is_single = state.is_single if state.is_single.any() else None
         self._excused_loss = SURPRISED_LOSS if state.trained else 0
         self._pool = strata(self._log_prior * settings.ns_exponent, settings.negative)
-        top_share = math.exp(self._log_prior[FIRST_WORD:].max())
-        lasting = recipe.lasting_for(len(self._pool.bounds) - 1, top_share)
-        self._shape = Shape(constants.scale, tie, constants.repeat_reach, recipe.GRAINS, lasting)
+        self._shape = Shape(constants.scale, tie, constants.repeat_reach, recipe.GRAINS)
         draws = np.random.default_rng(schedule.seed).random(MASKS + self.weights.targets.shape[1])
         self._dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
 

@@ -147,13 +147,14 @@ class Plan(ChunkPlan):
             assert self.ngram_rows is not None and self.ngram_offsets is not None
             ngrams = Ngrams(weights.ngrams, self.ngram_rows, self.ngram_offsets, self.most_parts)
         if layout.bag and weights.vectors is not None:
+            width = settings.window / recipe.window  # a wider one holds more of the batch's words
             bag = BagPart(
                 rows=Trained(own["vectors"], self.bag_paces, self._least_bag),
                 rate=self.bag_rate * bag_brake,
                 size=layout.bag_size,
                 zero_sum=layout.bag.has_rates,
                 ngrams=ngrams,
-                most_unseen_steps=recipe.most_unseen_steps * recipe.bag_alpha,
+                most_unseen_steps=recipe.most_unseen_steps * recipe.bag_alpha / max(width, 1),
             )
         if weights.matrices is not None:
             chain = ChainPart(
