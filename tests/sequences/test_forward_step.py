@@ -154,14 +154,13 @@ def test_adagrad_sums_each_rows_mean_square_and_steps_by_its_root():
     assert_allclose(forward_parameters(weights).targets - before.targets, steps, atol=1e-6)
 
 
-@pytest.mark.parametrize("size", [5, 32, 70])
+@pytest.mark.parametrize("size", [3, 32, 70])
 def test_long_steps_agree_on_every_path_and_keep_the_rates_valid(each_kernel, size):
     tokens, results = random_tokens(700, 50), []
     for _ in each_kernel():
         weights = rough_weights(size, 50)
-        weights.sums[:] = 0.01
-        weights.push[:] = np.sign(weights.push) * (1 - weights.keep) * 0.99  # near their limits
-        Step(weights, 18, 0.2, tie=1.0).learner.run(tokens, np.ones(650, np.uint8), 0.05, 3)
+        weights.sums[:] = 0.01  # so that some pushes meet their limit
+        Step(weights, 18, 0.2, tie=1.0).learner.run(tokens, np.ones(650, np.uint8), 0.07, 3)
         slack = 1 - weights.keep - np.abs(weights.push)
         assert weights.keep.min() >= 0 and -1e-6 < slack.min() < 1e-6
         assert not weights.keep[BOUNDARY].any() and not weights.chains[..., size:].any()

@@ -76,7 +76,7 @@ def test_a_lone_thread_learns_the_same_with_copies(settings, each_kernel):
 def test_the_changes_of_all_threads_add_up(monkeypatch, nearness):
     """At a tiny rate a row's change is the sum of its gradients, in whatever order."""
     monkeypatch.setattr(choice, "BLIND_STEPS", 1000)
-    monkeypatch.setattr(job, "CHUNKS_TO_A_MEASURE", 16)
+    monkeypatch.setattr("w2rate.words.fit.plan.CHUNKS_TO_A_MEASURE", 16)
     answers = itertools.cycle(nearness)
     monkeypatch.setattr(job, "are_near", lambda threads: next(answers))
     text, changes = topic_sentences(200_000), []

@@ -10,7 +10,7 @@ from ..tables.event_log import EventLog, read_item_texts, read_log
 from ..tables.ids import plain_spelling
 from ..text.tokens import Token, twin
 from .constants import day_of
-from .settings import EventSettings
+from .settings import READING, EventSettings
 from .state import EventState
 from .timeline import Timeline, time_order
 
@@ -40,9 +40,9 @@ def number(index: dict[Token, int], item: Token) -> int:
 def read(source: Any, settings: EventSettings, state: EventState | None = None) -> EventLog:
     """With a `state`, the log must keep time as the model's own did."""
     if not isinstance(log := source, EventLog):
-        reading = {name: getattr(settings, name) for name in ("user", "item", "time", "encoding")}
-        day_first = day_first_of(settings, state)
-        log = read_log(source, **reading, day_first=day_first, workers=settings.threads)
+        reading = {name: getattr(settings, name) for name in READING}
+        reading["day_first"] = day_first_of(settings, state)
+        log = read_log(source, **reading, workers=settings.threads)
     if len(log) > MOST_EVENTS:
         raise ValueError(f"the log has over {MOST_EVENTS:,} events: give its latest part")
     if len(log) and np.abs(log.times).max() > MOST_TIME:

@@ -53,8 +53,8 @@ class Plan(ChunkPlan):
         self.events, self.rehearsal, self._log_prior = events, rehearsal, state.log_prior
         self.is_single = state.is_single if state.is_single.any() else None
         self._excused_loss = SURPRISED_LOSS if state.trained else 0
-        self._pool = strata(self._log_prior * settings.ns_exponent, settings.negative)
         self._shape = Shape(constants.scale, tie, constants.repeat_reach, recipe.GRAINS)
+        self._pool = strata(self._log_prior * settings.ns_exponent, settings.negative)
         draws = np.random.default_rng(schedule.seed).random(MASKS + self.weights.targets.shape[1])
         self._dropout = ((draws >= dropout) / (1 - dropout)).astype(np.float32)
 

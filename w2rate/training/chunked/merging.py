@@ -106,7 +106,7 @@ class Merger:
 
 def round_chunks(plan: ChunkPlan, team: Team) -> int:
     if team.size == 1:
-        return plan.chunk_count
+        return plan.lone_round
     return min(-(-plan.chunk_count // ROUNDS_WANTED), MOST_CHUNKS_A_ROUND)
 
 

@@ -39,6 +39,7 @@ class ChunkPlan:
         wanted = max(CHUNKS_WANTED, team_chunks)
         self.chunk_size = min(max(self._longest_shard // wanted, MIN_CHUNK), MAX_CHUNK)
         self.chunk_count = -(-self._longest_shard // self.chunk_size)
+        self.lone_round = self.chunk_count  # the chunks of a round in a team of one
 
     def chunk(self, number: int) -> tuple[int, int]:
         length, longest = len(self.ids), max(self._longest_shard, 1)

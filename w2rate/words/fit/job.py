@@ -15,8 +15,6 @@ from ...training.schedule import Schedule
 from ...util.threads import map_blocks
 from .plan import Plan
 
-CHUNKS_TO_A_MEASURE = 256  # for each thread: a few seconds
-
 
 class WindowJob(ChunkJob):
     """Predicts each word from its window."""
@@ -32,19 +30,14 @@ class WindowJob(ChunkJob):
         team: Team = ALONE,
     ) -> None:
         threads, tables = min(plan.settings.threads, plan.chunk_count), plan.weights.tables()
-        self._may_share = 1 < threads < plan.recipe.crowd
-        self._round = round_chunks(plan, team)
-        if self._may_share and team.size == 1:
-            self._round = min(self._round, threads * CHUNKS_TO_A_MEASURE)
         self.chosen = {}
         if threads > 1 and schedule.first_rate:
-            samples = plan.chunk_samples * self._round / threads
+            samples = plan.chunk_samples * round_chunks(plan, team) / threads
             for name, traffic in plan.traffic(schedule.first_rate).items():
                 self.chosen[name] = choose(tables[name], traffic, threads, samples)
         self._copies = Copies(tables, self.chosen, plan.weights.constraint, threads)
-        self._is_sharing = False
-        self._spare: tuple[Copies, list[Worker]] | None = None  # for the other way to train
         super().__init__(plan, schedule, tokens, team)
+        self._by_nearness = {False: (self._copies, self._workers)}
         self._held_out, self._schedule, self._alone = held_out, schedule, team.size == 1
         self.chunk_loss_limit *= plan.untrained_spread()
         self.epoch_loss_limit *= plan.untrained_spread()
@@ -54,13 +47,12 @@ class WindowJob(ChunkJob):
 
     def begin_round(self) -> int:
         """Threads that are near each other now share every row."""
-        if not (self._may_share and any(self.chosen.values())):
-            return super().begin_round()
-        if are_near(self.threads) != self._is_sharing:
-            self._is_sharing = not self._is_sharing
-            spare, self._spare = self._spare, (self._copies, self._workers)
-            self._copies, self._workers = spare or self._without_copies()
-        return min(super().begin_round(), (self._schedule.chunks // self._round + 1) * self._round)
+        if self._plan.may_share and any(self.chosen.values()):
+            is_near = are_near(self.threads)
+            if is_near not in self._by_nearness:
+                self._by_nearness[is_near] = self._without_copies()
+            self._copies, self._workers = self._by_nearness[is_near]
+        return super().begin_round()
 
     def _without_copies(self) -> tuple[Copies, list[Worker]]:
         weights, rate = self._plan.weights, self._schedule.first_rate

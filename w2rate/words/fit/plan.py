@@ -18,6 +18,8 @@ from ..state import State
 from ..weights import Weights
 from .inputs import BagPart, ChainPart, Negatives, Ngrams, Targets, Text, Trained
 
+CHUNKS_TO_A_MEASURE = 256  # of how near the threads are, for each thread: a few seconds
+
 
 class Plan(ChunkPlan):
     """A corpus, a model's weights and the tables that join them. Threads share it, read-only."""
@@ -36,6 +38,10 @@ class Plan(ChunkPlan):
         settings, vocabulary, weights = state.settings, state.vocabulary, state.weights
         super().__init__(state, weights, corpus, team, team_chunks)
         self.recipe, self._constants = settings.recipe, state.constants
+        threads = min(settings.threads, self.chunk_count)
+        self.may_share = 1 < threads < self.recipe.crowd  # every row, while they are near
+        if self.may_share:
+            self.lone_round = min(self.chunk_count, threads * CHUNKS_TO_A_MEASURE)
 
         least = state.constants.least_thinned_count
         keep = sampling.keep_chances(vocabulary.counts, settings.sample, least)
